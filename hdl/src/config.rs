@@ -1,0 +1,230 @@
+//! What to generate.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// An enum that reads and prints as a lower-case word, in flags and files alike.
+macro_rules! keyword_enum {
+    ($(#[$doc:meta])* $name:ident, $what:literal { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            /// Every value.
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self { $(Self::$variant => $word),+ })
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                match text.trim().to_ascii_lowercase().as_str() {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(Error::Config(format!(
+                        "unknown {} `{text}`: expected one of {}", $what, [$($word),+].join(", ")
+                    ))),
+                }
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = Error;
+
+            fn try_from(text: String) -> Result<Self, Error> {
+                text.parse()
+            }
+        }
+    };
+}
+
+keyword_enum! {
+    /// The link layer around the BTH.
+    Link, "link" {
+        /// InfiniBand.
+        Ib = "ib",
+        /// Omni-Path, 9B and 16B.
+        Opa = "opa",
+        /// RoCE v1 and v2 on Ethernet.
+        Roce = "roce",
+    }
+}
+
+keyword_enum! {
+    /// A family of packets that a core may leave out.
+    Transport, "transport" {
+        /// Reliable connection.
+        Rc = "rc",
+        /// Unreliable connection.
+        Uc = "uc",
+        /// Reliable datagram.
+        Rd = "rd",
+        /// Unreliable datagram.
+        Ud = "ud",
+        /// Extended reliable connection.
+        Xrc = "xrc",
+        /// Congestion notification.
+        Cnp = "cnp",
+        /// Raw packets, which have no BTH.
+        Raw = "raw",
+    }
+}
+
+/// The options of a core. Start from [`Config::default`] and set fields.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// The first part of file and module names.
+    pub name: String,
+    /// Bus width in bits.
+    pub width: usize,
+    /// The link layer.
+    pub link: Link,
+    /// Whether the bus has 128-bit segments, with several packets in a beat.
+    pub segmented: bool,
+    /// Width in bits of a tag that travels with each packet; 0 for none.
+    pub sideband: usize,
+    /// The transports that the core knows.
+    pub transports: Vec<Transport>,
+    /// Whether the core knows the GRH.
+    pub grh: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            name: "ib".into(),
+            width: 512,
+            link: Link::Ib,
+            segmented: false,
+            sideband: 0,
+            transports: Transport::ALL.to_vec(),
+            grh: true,
+        }
+    }
+}
+
+const MAX_SIDEBAND: usize = 1024;
+
+impl Config {
+    /// Reads a configuration file. Missing keys take their defaults.
+    pub fn from_toml(text: &str) -> Result<Self, Error> {
+        Self::default().with_toml(text)
+    }
+
+    /// This configuration with the keys of a configuration file applied.
+    pub fn with_toml(&self, text: &str) -> Result<Self, Error> {
+        let text = lower_case_keys(text.trim_start_matches('\u{feff}'));
+        // Reading straight into `Self` first gives errors their line numbers.
+        parse::<Self>(&text)?;
+        let mut merged: toml::Table = parse(&self.to_toml())?;
+        merged.extend(parse::<toml::Table>(&text)?);
+        parse(&merged.to_string())
+    }
+
+    /// The configuration as a file that [`Config::from_toml`] reads back.
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).unwrap_or_default()
+    }
+
+    /// Names the first option that no core can have.
+    pub fn check(&self) -> Result<(), Error> {
+        let refuse = |reason: String| Err(Error::Config(reason));
+        let name_is_valid = self.name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && self.name.len() <= 64
+            && self
+                .name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !name_is_valid {
+            return refuse(format!(
+                "name `{}` is not a letter followed by up to 63 letters, digits and underscores",
+                self.name
+            ));
+        }
+        let (bus, widths): (_, &[usize]) = if self.segmented {
+            ("segmented", &[512, 1024, 2048])
+        } else {
+            ("plain", &[64, 128, 256, 512, 1024])
+        };
+        if !widths.contains(&self.width) {
+            return refuse(format!(
+                "width {} is not one of {widths:?}, the widths of a {bus} bus",
+                self.width
+            ));
+        }
+        if self.sideband > MAX_SIDEBAND {
+            return refuse(format!(
+                "sideband {} is over the limit of {MAX_SIDEBAND} bits",
+                self.sideband
+            ));
+        }
+        if self
+            .transports
+            .iter()
+            .all(|&transport| transport == Transport::Raw)
+        {
+            return refuse(
+                "transports must name at least one of rc, uc, rd, ud, xrc and cnp".into(),
+            );
+        }
+        Ok(())
+    }
+
+    /// The flags that give this configuration, as a shell reads them.
+    pub fn flags(&self) -> String {
+        let mut flags = format!("--width {} --link {}", self.width, self.link);
+        if self.segmented {
+            flags += " --segmented";
+        }
+        if self.name != Self::default().name {
+            flags += &format!(" --name {}", self.name);
+        }
+        if self.sideband > 0 {
+            flags += &format!(" --sideband {}", self.sideband);
+        }
+        let included = Transport::ALL
+            .iter()
+            .filter(|&&transport| self.has(transport));
+        let included: Vec<_> = included.map(Transport::to_string).collect();
+        if included.len() < Transport::ALL.len() {
+            flags += &format!(" --transports {}", included.join(","));
+        }
+        if !self.grh {
+            flags += " --no-grh";
+        }
+        flags
+    }
+
+    pub(crate) fn has(&self, transport: Transport) -> bool {
+        self.transports.contains(&transport)
+    }
+}
+
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    toml::from_str(text).map_err(|error| Error::Config(error.to_string().trim_end().into()))
+}
+
+fn lower_case_keys(text: &str) -> String {
+    let lower = |line: &str| match line.split_once('=') {
+        Some((key, value)) => format!("{}={value}\n", key.to_ascii_lowercase()),
+        None => format!("{line}\n"),
+    };
+    text.lines().map(lower).collect()
+}

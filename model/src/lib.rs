@@ -1,0 +1,1 @@
+//! Golden model of InfiniBand packets: headers, CRCs and checks.

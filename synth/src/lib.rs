@@ -1,0 +1,1 @@
+//! Yosys and nextpnr flows and their reports.

@@ -1,0 +1,1 @@
+//! Stimulus, scoreboard and conformance tests for the ibforge cores.
