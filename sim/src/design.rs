@@ -1,0 +1,176 @@
+//! From Verilog text to a loaded model.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, thread};
+
+use crate::binding::{self, Library};
+use crate::toolchain::{MODEL_FLAGS, Toolchain, write};
+use crate::{Error, Simulator, cache};
+
+const SHIM: &str = include_str!("cpp/shim.cpp");
+const VERILATOR_FLAGS: &str = "--cc --prefix Vtop --Mdir . --x-initial unique --x-assign unique \
+    --no-timing -Wno-fatal -Wno-lint -Wno-style --timescale 1ns/1ns --output-split-cfuncs 500";
+
+/// Verilog source and the name of its top module.
+#[derive(Clone, Debug)]
+pub struct Design {
+    top: String,
+    files: Vec<(String, String)>,
+    traced: bool,
+}
+
+/// One port of a model's top module.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Port {
+    /// Its Verilog name.
+    pub name: String,
+    /// Its width in bits.
+    pub width: usize,
+    /// Whether the module reads it.
+    pub is_input: bool,
+}
+
+/// A compiled design. Clones share it, and any thread may start simulators from it.
+#[derive(Clone)]
+pub struct Model {
+    pub(crate) library: &'static Library,
+    pub(crate) top: Arc<str>,
+    ports: Arc<[Port]>,
+    traced: bool,
+}
+
+impl Design {
+    /// A design whose one file holds the module `top`.
+    pub fn new(top: &str, verilog: &str) -> Self {
+        Self::from_files(top, [(format!("{top}.v"), verilog.to_owned())])
+    }
+
+    /// A design of several files, each a name and its text. They may include each other by
+    /// name; those that end in `.vh` or `.svh` are only included.
+    pub fn from_files(top: &str, files: impl IntoIterator<Item = (String, String)>) -> Self {
+        let plain = |name: String| name.rsplit('/').next().unwrap_or_default().to_owned();
+        let files = files.into_iter().map(|(name, text)| (plain(name), text));
+        Self {
+            top: top.into(),
+            files: files.collect(),
+            traced: false,
+        }
+    }
+
+    /// Whether the model can write waves. Tracing lengthens the build, so it is off by default.
+    pub fn traced(mut self, traced: bool) -> Self {
+        self.traced = traced;
+        self
+    }
+
+    /// Compiles the design, unless the cache has it, and loads it.
+    pub fn build(&self) -> Result<Model, Error> {
+        let toolchain = Toolchain::get()?;
+        let mut args: Vec<_> = VERILATOR_FLAGS.split_whitespace().collect();
+        args.extend(["--top-module", &self.top]);
+        args.extend(self.traced.then_some("--trace"));
+
+        let sources = self.files.iter().flat_map(|(name, text)| [name, text]);
+        let inputs = sources.map(String::as_str).chain(args.iter().copied());
+        let inputs = inputs.chain(MODEL_FLAGS.iter().copied());
+        let name = format!(
+            "model-{}",
+            cache::key(inputs.chain([&toolchain.identity, SHIM]))
+        );
+        let (runtime, dir) = thread::scope(|scope| {
+            let runtime = scope.spawn(|| binding::load_runtime(toolchain));
+            let dir = cache::entry(&name, "model.so", |dir| self.compile(toolchain, &args, dir));
+            (runtime.join(), dir)
+        });
+        runtime.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let library = Library::open(&dir?.join("model.so"))?;
+        Ok(Model {
+            library,
+            top: self.top.as_str().into(),
+            ports: library.ports().into(),
+            traced: self.traced,
+        })
+    }
+
+    fn compile(&self, toolchain: &Toolchain, args: &[&str], dir: &Path) -> Result<(), Error> {
+        let work = dir.join("work");
+        fs::create_dir(&work).map_err(Error::io(&work))?;
+        let mut sources = Vec::new();
+        for (name, text) in &self.files {
+            if work.join(name).exists() {
+                return Err(Error::Build(format!("two source files are named `{name}`")));
+            }
+            write(&work.join(name), text)?;
+            if !name.ends_with(".vh") && !name.ends_with(".svh") {
+                sources.push(format!("./{name}"));
+            }
+        }
+        let mut args = args.to_vec();
+        args.extend(sources.iter().map(String::as_str));
+        toolchain.verilate(&work, &args)?;
+        write(&work.join("unit.cc"), &self.translation_unit(&work)?)?;
+        toolchain.compile_model(&work, "unit.cc", &dir.join("model.so"))?;
+        fs::remove_dir_all(&work).map_err(Error::io(work))
+    }
+
+    /// All of Verilator's output and the shim as one file, so that headers are read once.
+    fn translation_unit(&self, work: &Path) -> Result<String, Error> {
+        let entries = fs::read_dir(work).map_err(Error::io(work))?;
+        let mut parts: Vec<_> = entries
+            .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
+            .filter(|name| name.starts_with("Vtop") && name.ends_with(".cpp"))
+            .collect();
+        parts.sort();
+        let mut unit = format!("#define VM_TRACE {}\n", u8::from(self.traced));
+        for part in parts {
+            let _ = writeln!(unit, "#include \"{part}\"");
+        }
+
+        let header = work.join("Vtop.h");
+        let header = fs::read_to_string(&header).map_err(Error::io(header))?;
+        let (mut list, mut table) = (String::new(), String::new());
+        for port in header.lines().filter_map(declared_port) {
+            let _ = write!(list, " X({})", port.name);
+            let direction = if port.is_input { "in" } else { "out" };
+            let _ = write!(table, "{} {} {direction}\\n", port.name, port.width);
+        }
+        let _ = writeln!(unit, "#define PORTS(X){list}");
+        let _ = writeln!(unit, "#define PORT_TABLE \"{table}\"");
+        Ok(unit + SHIM)
+    }
+}
+
+/// Reads a line of Verilator's header such as `VL_INW(&a,511,0,16);`.
+fn declared_port(line: &str) -> Option<Port> {
+    let (kind, arguments) = line.trim().strip_prefix("VL_")?.split_once("(&")?;
+    let mut arguments = arguments.split([',', ')']);
+    let name = arguments.next()?;
+    let mut bit = || arguments.next()?.trim().parse::<i64>().ok();
+    Some(Port {
+        name: name.into(),
+        width: bit()?.abs_diff(bit()?) as usize + 1,
+        is_input: kind.starts_with("IN") && !kind.starts_with("INOUT"),
+    })
+}
+
+impl Model {
+    /// The ports of the top module.
+    pub fn ports(&self) -> &[Port] {
+        &self.ports
+    }
+
+    /// A new instance, whose registers start with random bits drawn from `seed`. It writes a VCD
+    /// file to `waves`, for which the design must be [`Design::traced`].
+    pub fn start(&self, seed: u64, waves: Option<&Path>) -> Result<Simulator, Error> {
+        if waves.is_some() && !self.traced {
+            return Err(Error::Build(format!(
+                "{} was built without tracing, so it cannot write waves",
+                self.top
+            )));
+        }
+        Simulator::new(self.clone(), seed, waves)
+    }
+}
