@@ -19,11 +19,14 @@ struct Cli {
 enum Command {
     /// Write the Verilog and a description of its ports
     Generate(commands::generate::Args),
+    /// Measure area, LUT levels and clock rate, or build for a board
+    Synth(commands::synth::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Generate(args) => commands::generate::run(args),
+        Command::Synth(args) => commands::synth::run(args),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("ibforge: {error:#}");

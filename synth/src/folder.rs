@@ -1,0 +1,87 @@
+//! The folder that a flow works in.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use serde::de::DeserializeOwned;
+use tempfile::TempDir;
+
+use crate::Error;
+
+/// Where a flow puts its sources, scripts, logs and results.
+#[derive(Debug)]
+pub struct Folder {
+    path: PathBuf,
+    _removed_on_drop: Option<TempDir>,
+}
+
+impl Folder {
+    /// A folder that is removed when this is dropped.
+    pub fn temporary() -> Result<Self, Error> {
+        let dir = TempDir::with_prefix("ibforge-synth-").map_err(at(env::temp_dir()))?;
+        Ok(Self {
+            path: dir.path().into(),
+            _removed_on_drop: Some(dir),
+        })
+    }
+
+    /// A folder that stays. It is made if it does not exist.
+    pub fn kept(path: impl Into<PathBuf>) -> Result<Self, Error> {
+        let path = path.into();
+        fs::create_dir_all(&path).map_err(at(&path))?;
+        Ok(Self {
+            path,
+            _removed_on_drop: None,
+        })
+    }
+
+    /// Where the folder is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Writes a file whole or not at all, and returns its path.
+    #[doc(hidden)]
+    pub fn write(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
+        let (partial, path) = (format!(".{name}.partial"), self.path.join(name));
+        let written = fs::write(self.path.join(&partial), text)
+            .and_then(|()| fs::rename(self.path.join(&partial), &path));
+        if let Err(source) = written {
+            self.remove(&partial).ok();
+            return Err(Error::Io { path, source });
+        }
+        Ok(path)
+    }
+
+    pub(crate) fn create(&self, name: &str) -> Result<fs::File, Error> {
+        let path = self.path.join(name);
+        fs::File::create(&path).map_err(at(path))
+    }
+
+    pub(crate) fn read(&self, name: &str) -> Result<String, Error> {
+        let path = self.path.join(name);
+        let bytes = fs::read(&path).map_err(at(path))?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    pub(crate) fn read_json<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error> {
+        serde_json::from_str(&self.read(name)?)
+            .map_err(|error| Error::Report(format!("cannot read {name}: {error}")))
+    }
+
+    /// Removes an earlier run's result, so that it cannot pass for this run's.
+    pub(crate) fn remove(&self, name: &str) -> Result<(), Error> {
+        let path = self.path.join(name);
+        match fs::remove_file(&path) {
+            Err(source) if source.kind() != io::ErrorKind::NotFound => {
+                Err(Error::Io { path, source })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn at(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Error {
+    let path = path.into();
+    |source| Error::Io { path, source }
+}

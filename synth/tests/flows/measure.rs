@@ -1,0 +1,53 @@
+use ibforge_synth::{Design, Error, Folder, area, clock, latches};
+
+/// 36 inputs fill two levels of six-input LUTs. The delay line is one shift register.
+const PARITY: &str = "
+module parity(input clk, input [35:0] word, input early, output reg odd, output late);
+  reg [15:0] line;
+  always @(posedge clk) odd <= ^word;
+  always @(posedge clk) line <= {line[14:0], early};
+  assign late = line[15];
+endmodule";
+
+fn folder() -> Folder {
+    Folder::temporary().unwrap()
+}
+
+#[test]
+fn area_counts_luts_shift_registers_and_levels() {
+    let area = area(Design::new("parity", PARITY), &folder()).unwrap();
+    assert_eq!((area.of_which_memory, area.ffs), (1, 1));
+    assert_eq!((area.brams, area.dsps), (0, 0));
+    assert!((8..=16).contains(&area.luts), "{area:?}");
+    assert!((2..=3).contains(&area.lut_levels), "{area:?}");
+}
+
+#[test]
+fn the_critical_path_runs_from_a_registered_port_and_adds_up_to_the_period() {
+    let routed = clock(Design::new("parity", PARITY), 3, &folder()).unwrap();
+    let path = &routed.critical_path;
+    assert!(path[0].signal.contains("word"), "{path:?}");
+    assert!(path[path.len() - 1].signal.contains("odd"), "{path:?}");
+    let total_ns: f64 = path.iter().map(|hop| hop.logic_ns + hop.routing_ns).sum();
+    assert!((total_ns - 1000.0 / routed.mhz).abs() < 0.1, "{routed:?}");
+    // 37 inputs and 2 outputs are registered around the design's own 17.
+    assert_eq!((routed.flip_flops.used, routed.seed), (56, 3));
+}
+
+#[test]
+fn a_failure_shows_the_tools_own_words() {
+    let error = latches(Design::new("broken", "module broken(;"), &folder()).unwrap_err();
+    assert!(matches!(error, Error::Failed { .. }));
+    assert!(error.to_string().contains("syntax error"), "{error}");
+}
+
+#[test]
+fn a_latch_is_found() {
+    let leaky =
+        "module leaky(input open, input d, output reg q); always @* if (open) q = d; endmodule";
+    assert_eq!(latches(Design::new("leaky", leaky), &folder()).unwrap(), 1);
+    assert_eq!(
+        latches(Design::new("parity", PARITY), &folder()).unwrap(),
+        0
+    );
+}
