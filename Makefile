@@ -1,0 +1,58 @@
+# `make` lists the targets. Each one installs what it lacks, through tools/setup.sh.
+
+# Core options for demo, verilog, bench and conform, such as OPTIONS="--width 64".
+OPTIONS ?=
+
+IBFORGE := $(or $(CARGO_TARGET_DIR),target)/debug/ibforge
+PERFORMANCE := .tools/bin/python tools/performance.py --ibforge $(IBFORGE)
+PYTHON_SOURCES = $(shell find . -name '*.py' -not -path '*/tests/*' -not -path './.tools/*' \
+	-not -path '*/target/*' -not -path './build/*')
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.NOTPARALLEL:
+.PHONY: help demo test lint verilog bench conform synth check-area check-install tools ibforge sim-tools
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+
+demo: verilog ## Generate the cores and simulate them against the golden model
+	$(IBFORGE) sim $(OPTIONS)
+
+test: tools ## Run all tests
+	cargo test --workspace --locked
+
+lint: tools ibforge ## Check the Rust, the Python and the generated Verilog
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	.tools/bin/ruff check .
+	.tools/bin/ruff format --check .
+	.tools/bin/mypy --config-file tools/mypy.ini $(PYTHON_SOURCES)
+	tools/lint-verilog.sh $(IBFORGE) build/lint
+
+verilog: ibforge ## Write the cores into build/verilog
+	$(IBFORGE) generate -o build/verilog $(OPTIONS)
+
+bench: ibforge ## Count cycles and latency for each packet size
+	$(IBFORGE) bench $(OPTIONS)
+
+conform: ibforge ## Run the conformance suite
+	$(IBFORGE) conform $(OPTIONS)
+
+synth: tools ibforge ## Rebuild the table in docs/performance.md [ROWS=regex] [STEPS=area,clock,latency] [FROM=file]
+	$(PERFORMANCE) update $(if $(ROWS),--rows='$(ROWS)') $(if $(STEPS),--steps '$(STEPS)') $(if $(FROM),--from '$(FROM)')
+
+check-area: tools ibforge ## Fail if the 512-bit cores have outgrown that table
+	$(PERFORMANCE) check
+
+check-install: sim-tools ## Check `cargo install`, from a path and from git
+	tools/check-install.sh
+
+tools: ## Install every tool that the other targets use
+	@tools/setup.sh sim check python
+
+sim-tools:
+	@tools/setup.sh sim
+
+ibforge: sim-tools
+	cargo build --workspace --locked

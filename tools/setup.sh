@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# Installs what is lacking of each group named: system packages through apt, Python tools into .tools/.
+#   sim     Verilator and a C++ compiler
+#   check   what the tests and the lint compare with: Icarus, tshark, tclsh
+#   python  tools/requirements.txt: Yosys, nextpnr and the rest
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=()
+
+# need PACKAGE PROGRAM
+need() {
+    command -v "$2" >/dev/null || packages+=("$1")
+}
+
+install_packages() {
+    ((${#packages[@]})) || return 0
+    local run=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    ((EUID == 0)) || run=(sudo "${run[@]}")
+    if ! command -v apt-get >/dev/null || ! command -v "${run[0]}" >/dev/null; then
+        echo "setup: cannot run apt-get here; install these and try again: ${packages[*]}" >&2
+        exit 1
+    fi
+    echo "setup: installing ${packages[*]}" >&2
+    "${run[@]}" update
+    "${run[@]}" install -y --no-install-recommends "${packages[@]}" >/dev/null
+}
+
+# The copy of the requirements is made last, so an interrupted install starts over.
+# A virtual environment does not survive a move, which the first line of its scripts shows.
+python_tools_are_current() {
+    cmp -s tools/requirements.txt .tools/requirements.txt &&
+        [[ -x .tools/bin/yosys && -x $(sed -n '1s/^#!//p' .tools/bin/pip) ]]
+}
+
+install_python_tools() {
+    echo "setup: installing tools/requirements.txt into .tools/" >&2
+    "$python" -m venv --clear .tools
+    .tools/bin/python -m pip install --quiet --disable-pip-version-check -r tools/requirements.txt
+    cat >.tools/bin/yosys <<'END'
+#!/bin/sh
+bin=$(dirname "$(readlink -f "$0")")
+exec "$bin/python" "$bin/../../tools/yosys.py" "$@"
+END
+    chmod +x .tools/bin/yosys
+    cp tools/requirements.txt .tools/requirements.txt
+}
+
+python=
+for group; do
+    case $group in
+    sim)
+        need verilator "${VERILATOR:-verilator}"
+        need g++ g++
+        ;;
+    check)
+        need git git
+        need iverilog iverilog
+        need tcl tclsh
+        need tshark tshark
+        ;;
+    python)
+        python_tools_are_current && continue
+        # Not the Python of .tools/ itself, which the Makefile puts first on PATH.
+        PATH=${PATH//"$PWD/.tools/bin:"/}
+        python=${PYTHON:-python3}
+        "$python" -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+        ;;
+    *)
+        echo "setup: unknown group $group: expected sim, check or python" >&2
+        exit 2
+        ;;
+    esac
+done
+
+command -v cc >/dev/null || packages+=(gcc libc6-dev)
+install_packages
+[[ -z $python ]] || install_python_tools
