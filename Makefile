@@ -21,6 +21,7 @@ demo: verilog ## Generate the cores and simulate them against the golden model
 
 test: tools ## Run all tests
 	cargo test --workspace --locked
+	cargo run --locked --features verilated -- conform --width 64
 
 lint: tools ibforge ## Check the Rust, the Python and the generated Verilog
 	cargo fmt --all --check
