@@ -1,6 +1,9 @@
 //! Generates Verilog parsers and builders for InfiniBand.
 
 mod config;
+mod crc;
+mod netlist;
+mod tables;
 
 use std::path::{Path, PathBuf};
 

@@ -1,0 +1,501 @@
+//! Expressions whose widths are checked as they are built.
+
+use std::ops;
+use std::rc::Rc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Op {
+    And,
+    Or,
+    Xor,
+    Add,
+    Sub,
+    Shl,
+    Eq,
+    Ne,
+    Lt,
+    Le,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Unary {
+    Not,
+    Any,
+    All,
+    Parity,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) enum Node {
+    /// Bits of a named signal from `lsb` up; `whole` is that signal's own width.
+    Net {
+        name: Rc<str>,
+        whole: usize,
+        lsb: usize,
+    },
+    /// Least significant bit first, as in `Concat`.
+    Literal(Vec<bool>),
+    Concat(Vec<Expr>),
+    Unary(Unary, Expr),
+    Binary(Op, Expr, Expr),
+    Mux(Expr, Expr, Expr),
+}
+
+/// A value of known width. Cloning is cheap.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Expr {
+    pub(super) node: Rc<Node>,
+    width: usize,
+}
+
+/// The bits needed to hold `max`; at least one.
+pub fn bits_for(max: usize) -> usize {
+    (max.max(1).ilog2() + 1) as usize
+}
+
+/// A constant.
+pub fn lit(width: usize, value: usize) -> Expr {
+    assert!(
+        value == 0 || bits_for(value) <= width,
+        "{value} does not fit {width} bits"
+    );
+    Expr::from_bits((0..width).map(|i| i < usize::BITS as usize && value >> i & 1 == 1))
+}
+
+pub fn zeros(width: usize) -> Expr {
+    Expr::from_bits(vec![false; width])
+}
+
+pub fn ones(width: usize) -> Expr {
+    Expr::from_bits(vec![true; width])
+}
+
+/// Joins the parts, least significant first.
+pub fn concat(parts: impl IntoIterator<Item = impl Into<Expr>>) -> Expr {
+    let mut joined: Vec<Expr> = Vec::new();
+    let mut push = |part: Expr| match joined.last().and_then(|low| low.followed_by(&part)) {
+        Some(both) => *joined.last_mut().expect("just read") = both,
+        None => joined.push(part),
+    };
+    for part in parts
+        .into_iter()
+        .map(Into::into)
+        .filter(|part| part.width > 0)
+    {
+        match &*part.node {
+            Node::Concat(inner) => inner.iter().cloned().for_each(&mut push),
+            _ => push(part),
+        }
+    }
+    match joined.len() {
+        0 => zeros(0),
+        1 => joined.remove(0),
+        _ => Expr::new(joined.iter().map(Expr::width).sum(), Node::Concat(joined)),
+    }
+}
+
+/// The OR of one-bit terms; false for none.
+pub fn any(terms: impl IntoIterator<Item = impl Into<Expr>>) -> Expr {
+    terms
+        .into_iter()
+        .fold(zeros(1), |sum, term| sum | term.into())
+}
+
+/// The AND of one-bit terms; true for none.
+pub fn all(terms: impl IntoIterator<Item = impl Into<Expr>>) -> Expr {
+    terms
+        .into_iter()
+        .fold(ones(1), |product, term| product & term.into())
+}
+
+/// The value whose condition holds, or zero. At most one condition may hold.
+pub fn one_hot(width: usize, cases: impl IntoIterator<Item = (Expr, Expr)>) -> Expr {
+    cases
+        .into_iter()
+        .fold(zeros(width), |sum, (when, value)| sum | value.gate(when))
+}
+
+/// `options[index]`. An index past the end gives one of the options.
+pub fn select(index: &Expr, options: &[Expr]) -> Expr {
+    if let [only] = options {
+        return only.clone();
+    }
+    let top = bits_for(options.len() - 1) - 1;
+    let (low, high) = options.split_at(1 << top);
+    index.bit(top).mux(select(index, high), select(index, low))
+}
+
+impl Expr {
+    fn new(width: usize, node: Node) -> Self {
+        Self {
+            node: Rc::new(node),
+            width,
+        }
+    }
+
+    pub(super) fn net(name: &str, width: usize) -> Self {
+        Self::new(
+            width,
+            Node::Net {
+                name: name.into(),
+                whole: width,
+                lsb: 0,
+            },
+        )
+    }
+
+    /// A constant of any width, least significant bit first.
+    pub fn from_bits(bits: impl IntoIterator<Item = bool>) -> Self {
+        let bits: Vec<bool> = bits.into_iter().collect();
+        Self::new(bits.len(), Node::Literal(bits))
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn is_constant(&self) -> bool {
+        self.literal().is_some()
+    }
+
+    /// Whether this is a constant with every bit equal to `value`.
+    pub fn is_all(&self, value: bool) -> bool {
+        self.literal()
+            .is_some_and(|bits| bits.iter().all(|&bit| bit == value))
+    }
+
+    pub(super) fn literal(&self) -> Option<&[bool]> {
+        match &*self.node {
+            Node::Literal(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    fn number(&self) -> Option<u128> {
+        let bits = self.literal().filter(|bits| bits.len() < 128)?;
+        Some(
+            bits.iter()
+                .rev()
+                .fold(0, |value, &bit| value << 1 | u128::from(bit)),
+        )
+    }
+
+    fn followed_by(&self, high: &Expr) -> Option<Expr> {
+        match (&*self.node, &*high.node) {
+            (Node::Literal(a), Node::Literal(b)) => {
+                Some(Self::from_bits(a.iter().chain(b).copied()))
+            }
+            (
+                Node::Net { name, whole, lsb },
+                Node::Net {
+                    name: other,
+                    lsb: next,
+                    ..
+                },
+            ) if name == other && lsb + self.width == *next => {
+                let node = Node::Net {
+                    name: name.clone(),
+                    whole: *whole,
+                    lsb: *lsb,
+                };
+                Some(Self::new(self.width + high.width, node))
+            }
+            _ => None,
+        }
+    }
+
+    /// `width` bits from `from` up. A sum must be named before it is sliced.
+    pub fn slice(&self, from: usize, width: usize) -> Expr {
+        assert!(
+            from + width <= self.width,
+            "bits {from}+{width} of a {}-bit value",
+            self.width
+        );
+        if width == self.width {
+            return self.clone();
+        }
+        let cut = |part: &Expr| part.slice(from, width);
+        match &*self.node {
+            _ if width == 0 => zeros(0),
+            Node::Net { name, whole, lsb } => Self::new(
+                width,
+                Node::Net {
+                    name: name.clone(),
+                    whole: *whole,
+                    lsb: lsb + from,
+                },
+            ),
+            Node::Literal(bits) => Self::from_bits(bits[from..from + width].iter().copied()),
+            Node::Concat(parts) => {
+                let mut end = 0;
+                concat(parts.iter().filter_map(|part| {
+                    let start = end;
+                    end += part.width;
+                    let (low, high) = (from.max(start), (from + width).min(end));
+                    (low < high).then(|| part.slice(low - start, high - low))
+                }))
+            }
+            Node::Unary(Unary::Not, inner) => !cut(inner),
+            Node::Binary(op @ (Op::And | Op::Or | Op::Xor), a, b) => cut(a).binary(*op, cut(b)),
+            Node::Mux(when, a, b) => when.mux(cut(a), cut(b)),
+            _ => panic!("name an arithmetic result before slicing it"),
+        }
+    }
+
+    pub fn bit(&self, index: usize) -> Expr {
+        self.slice(index, 1)
+    }
+
+    pub fn msb(&self) -> Expr {
+        self.bit(self.width - 1)
+    }
+
+    pub fn byte(&self, index: usize) -> Expr {
+        self.slice(8 * index, 8)
+    }
+
+    /// The bits from `lsb` up.
+    pub fn above(&self, lsb: usize) -> Expr {
+        self.slice(lsb, self.width - lsb)
+    }
+
+    /// Pieces of `width` bits from the bottom up; the last may be shorter.
+    pub fn chunks(&self, width: usize) -> Vec<Expr> {
+        let starts = (0..self.width).step_by(width);
+        starts
+            .map(|from| self.slice(from, width.min(self.width - from)))
+            .collect()
+    }
+
+    /// Cut or zero-extended to `width`.
+    pub fn resize(&self, width: usize) -> Expr {
+        let kept = width.min(self.width);
+        concat([self.slice(0, kept), zeros(width - kept)])
+    }
+
+    pub fn repeat(&self, times: usize) -> Expr {
+        concat(vec![self; times])
+    }
+
+    /// Between wire order and a big-endian number.
+    pub fn swap_bytes(&self) -> Expr {
+        concat(self.chunks(8).into_iter().rev())
+    }
+
+    /// `self ? yes : no`.
+    pub fn mux(&self, yes: impl Into<Expr>, no: impl Into<Expr>) -> Expr {
+        let (yes, no) = (yes.into(), no.into());
+        assert_eq!(
+            (self.width, yes.width),
+            (1, no.width),
+            "widths in a multiplexer"
+        );
+        if self.is_all(true) || yes == no {
+            yes
+        } else if self.is_all(false) {
+            no
+        } else if no.width == 1 && no.is_constant() {
+            if no.is_all(false) {
+                self & yes
+            } else {
+                !self | yes
+            }
+        } else if yes.width == 1 && yes.is_constant() {
+            if yes.is_all(false) {
+                !self & no
+            } else {
+                self | no
+            }
+        } else {
+            Self::new(no.width, Node::Mux(self.clone(), yes, no))
+        }
+    }
+
+    /// This value, or zero unless `when`. Ahead of a register it maps to the reset pin.
+    pub fn gate(&self, when: impl Into<Expr>) -> Expr {
+        when.into().mux(self, zeros(self.width))
+    }
+
+    fn reduce(&self, op: Unary, fold: fn(&[bool]) -> bool) -> Expr {
+        match self.literal() {
+            Some(bits) => Self::from_bits([fold(bits)]),
+            None if self.width == 1 => self.clone(),
+            None => Self::new(1, Node::Unary(op, self.clone())),
+        }
+    }
+
+    pub fn any(&self) -> Expr {
+        self.reduce(Unary::Any, |bits| bits.contains(&true))
+    }
+
+    pub fn all(&self) -> Expr {
+        self.reduce(Unary::All, |bits| !bits.contains(&false))
+    }
+
+    pub fn parity(&self) -> Expr {
+        self.reduce(Unary::Parity, |bits| {
+            bits.iter().fold(false, |sum, bit| sum ^ bit)
+        })
+    }
+
+    pub fn equals(&self, other: impl Into<Expr>) -> Expr {
+        self.binary(Op::Eq, other.into())
+    }
+
+    pub fn differs(&self, other: impl Into<Expr>) -> Expr {
+        self.binary(Op::Ne, other.into())
+    }
+
+    pub fn less(&self, other: impl Into<Expr>) -> Expr {
+        self.binary(Op::Lt, other.into())
+    }
+
+    pub fn at_most(&self, other: impl Into<Expr>) -> Expr {
+        self.binary(Op::Le, other.into())
+    }
+
+    fn holds(&self, value: usize) -> bool {
+        value == 0 || bits_for(value) <= self.width
+    }
+
+    /// `self == value`; false if the value does not fit.
+    pub fn is(&self, value: usize) -> Expr {
+        if self.holds(value) {
+            self.equals(lit(self.width, value))
+        } else {
+            zeros(1)
+        }
+    }
+
+    /// `self < value`, as gates: a carry chain is slower for a comparison with a constant.
+    pub fn below(&self, value: usize) -> Expr {
+        if !self.holds(value) {
+            return ones(1);
+        }
+        (0..self.width).fold(zeros(1), |lower, i| {
+            if value >> i & 1 == 1 {
+                !self.bit(i) | lower
+            } else {
+                !self.bit(i) & lower
+            }
+        })
+    }
+
+    /// `self + value`, wrapping.
+    pub fn plus(&self, value: usize) -> Expr {
+        self + lit(usize::BITS as usize, value).resize(self.width)
+    }
+
+    /// `self - value`, wrapping.
+    pub fn minus(&self, value: usize) -> Expr {
+        self - lit(usize::BITS as usize, value).resize(self.width)
+    }
+
+    pub fn shift_left(&self, by: &Expr) -> Expr {
+        Self::new(self.width, Node::Binary(Op::Shl, self.clone(), by.clone()))
+    }
+
+    fn binary(&self, op: Op, other: Expr) -> Expr {
+        assert_eq!(self.width, other.width, "operand widths of {op:?}");
+        if let Some(folded) = self.fold(op, &other) {
+            return folded;
+        }
+        let is_test = matches!(op, Op::Eq | Op::Ne | Op::Lt | Op::Le);
+        Self::new(
+            if is_test { 1 } else { self.width },
+            Node::Binary(op, self.clone(), other),
+        )
+    }
+
+    fn fold(&self, op: Op, other: &Expr) -> Option<Expr> {
+        if let (Some(a), Some(b)) = (self.number(), other.number()) {
+            let word = |value: u128| Self::from_bits((0..self.width).map(|i| value >> i & 1 == 1));
+            return Some(match op {
+                Op::And => word(a & b),
+                Op::Or => word(a | b),
+                Op::Xor => word(a ^ b),
+                Op::Add => word(a.wrapping_add(b)),
+                Op::Sub => word(a.wrapping_sub(b)),
+                Op::Eq => Self::from_bits([a == b]),
+                Op::Ne => Self::from_bits([a != b]),
+                Op::Lt => Self::from_bits([a < b]),
+                Op::Le => Self::from_bits([a <= b]),
+                Op::Shl => return None,
+            });
+        }
+        let commutes = matches!(op, Op::And | Op::Or | Op::Xor | Op::Add | Op::Eq | Op::Ne);
+        let (a, b) = if commutes && self.is_constant() {
+            (other, self)
+        } else {
+            (self, other)
+        };
+        let (zero, full) = (b.is_all(false), b.is_all(true));
+        Some(match op {
+            Op::And | Op::Or if a == b => a.clone(),
+            Op::And if zero => b.clone(),
+            Op::And if full => a.clone(),
+            Op::Or if full => b.clone(),
+            Op::Or | Op::Xor | Op::Add | Op::Sub if zero => a.clone(),
+            Op::Xor if full => !a,
+            Op::Eq | Op::Ne if a.width == 1 && b.is_constant() => {
+                if full == (op == Op::Eq) {
+                    a.clone()
+                } else {
+                    !a
+                }
+            }
+            Op::Lt if zero || a.is_all(true) => zeros(1),
+            Op::Le if full || a.is_all(false) => ones(1),
+            _ => return None,
+        })
+    }
+}
+
+impl From<&Expr> for Expr {
+    fn from(value: &Expr) -> Self {
+        value.clone()
+    }
+}
+
+impl ops::Not for &Expr {
+    type Output = Expr;
+
+    fn not(self) -> Expr {
+        match &*self.node {
+            Node::Literal(bits) => Expr::from_bits(bits.iter().map(|bit| !bit)),
+            Node::Unary(Unary::Not, inner) => inner.clone(),
+            Node::Binary(Op::Eq, a, b) => a.differs(b),
+            _ => Expr::new(self.width, Node::Unary(Unary::Not, self.clone())),
+        }
+    }
+}
+
+impl ops::Not for Expr {
+    type Output = Expr;
+
+    fn not(self) -> Expr {
+        !&self
+    }
+}
+
+macro_rules! operators {
+    ($($name:ident $method:ident $op:ident),+) => {$(
+        impl<T: Into<Expr>> ops::$name<T> for &Expr {
+            type Output = Expr;
+
+            fn $method(self, other: T) -> Expr {
+                self.binary(Op::$op, other.into())
+            }
+        }
+
+        impl<T: Into<Expr>> ops::$name<T> for Expr {
+            type Output = Expr;
+
+            fn $method(self, other: T) -> Expr {
+                self.binary(Op::$op, other.into())
+            }
+        }
+    )+};
+}
+
+operators!(BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor, Add add Add, Sub sub Sub);
