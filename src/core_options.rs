@@ -33,6 +33,24 @@ pub struct CoreOptions {
     /// Leave out the GRH
     #[arg(long)]
     no_grh: bool,
+    /// Entries in the port's QP table, a power of two up to 4096 [default: 16]
+    #[arg(long, value_name = "N")]
+    qps: Option<usize>,
+    /// Entries in the port's GID table [default: 4]
+    #[arg(long, value_name = "N")]
+    gids: Option<usize>,
+    /// Entries in the port's table of multicast groups [default: 8]
+    #[arg(long, value_name = "N")]
+    groups: Option<usize>,
+    /// Entries in the port's P_Key table [default: 8]
+    #[arg(long, value_name = "N")]
+    p_keys: Option<usize>,
+    /// Size of the port's receive buffer, a power of two [default: 32768]
+    #[arg(long, value_name = "BYTES")]
+    rx_buffer: Option<usize>,
+    /// Size of the port's transmit buffer; 0 for none [default: 16384 on RoCE, else 0]
+    #[arg(long, value_name = "BYTES")]
+    tx_buffer: Option<usize>,
 }
 
 impl CoreOptions {
@@ -52,6 +70,12 @@ impl CoreOptions {
         config.sideband = self.sideband.unwrap_or(config.sideband);
         config.transports = self.transports.clone().unwrap_or(config.transports);
         config.grh &= !self.no_grh;
+        config.qps = self.qps.unwrap_or(config.qps);
+        config.gids = self.gids.unwrap_or(config.gids);
+        config.groups = self.groups.unwrap_or(config.groups);
+        config.p_keys = self.p_keys.unwrap_or(config.p_keys);
+        config.rx_buffer = self.rx_buffer.unwrap_or(config.rx_buffer);
+        config.tx_buffer = self.tx_buffer.or(config.tx_buffer);
         config.check()?;
         Ok(config)
     }

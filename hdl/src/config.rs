@@ -104,6 +104,18 @@ pub struct Config {
     pub transports: Vec<Transport>,
     /// Whether the core knows the GRH.
     pub grh: bool,
+    /// Entries in the port's QP table: a power of two.
+    pub qps: usize,
+    /// Entries in the port's GID table.
+    pub gids: usize,
+    /// Entries in the port's table of multicast groups.
+    pub groups: usize,
+    /// Entries in the port's P_Key table.
+    pub p_keys: usize,
+    /// Bytes in the port's receive buffer: a power of two.
+    pub rx_buffer: usize,
+    /// Bytes in the port's transmit buffer, or 0 for none. `None` gives one to RoCE alone.
+    pub tx_buffer: Option<usize>,
 }
 
 impl Default for Config {
@@ -116,6 +128,12 @@ impl Default for Config {
             sideband: 0,
             transports: Transport::ALL.to_vec(),
             grh: true,
+            qps: 16,
+            gids: 4,
+            groups: 8,
+            p_keys: 8,
+            rx_buffer: 32768,
+            tx_buffer: None,
         }
     }
 }
@@ -184,7 +202,7 @@ impl Config {
                 "transports must name at least one of rc, uc, rd, ud, xrc and cnp".into(),
             );
         }
-        Ok(())
+        crate::port::sizes::check(self)
     }
 
     /// The flags that give this configuration, as a shell reads them.
@@ -209,7 +227,7 @@ impl Config {
         if !self.grh {
             flags += " --no-grh";
         }
-        flags
+        flags + &crate::port::sizes::flags(self)
     }
 
     pub(crate) fn has(&self, transport: Transport) -> bool {

@@ -3,6 +3,7 @@
 mod config;
 mod crc;
 mod netlist;
+mod port;
 mod tables;
 
 use std::path::{Path, PathBuf};
