@@ -26,16 +26,19 @@ install_packages() {
     "${run[@]}" install -y --no-install-recommends "${packages[@]}" >/dev/null
 }
 
-# The copy of the requirements is made last, so an interrupted install starts over.
 # A virtual environment does not survive a move, which the first line of its scripts shows.
+venv_works() {
+    [[ -f .tools/bin/pip && -x $(sed -n '1s/^#!//p' .tools/bin/pip) ]]
+}
+
+# The copy of the requirements is made last, so an interrupted install is taken up again.
 python_tools_are_current() {
-    cmp -s tools/requirements.txt .tools/requirements.txt &&
-        [[ -x .tools/bin/yosys && -x $(sed -n '1s/^#!//p' .tools/bin/pip) ]]
+    venv_works && cmp -s tools/requirements.txt .tools/requirements.txt
 }
 
 install_python_tools() {
     echo "setup: installing tools/requirements.txt into .tools/" >&2
-    "$python" -m venv --clear .tools
+    venv_works || "$python" -m venv --clear .tools
     .tools/bin/python -m pip install --quiet --disable-pip-version-check -r tools/requirements.txt
     cat >.tools/bin/yosys <<'END'
 #!/bin/sh
