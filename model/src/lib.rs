@@ -24,6 +24,7 @@
 //! # Ok::<(), ibforge_model::Error>(())
 //! ```
 
+pub mod address;
 pub mod crc;
 mod error;
 mod field;

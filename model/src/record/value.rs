@@ -1,35 +1,20 @@
 //! The spellings of values that a record may use. Errors are reasons, without the field's name.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use super::json::Json;
+use crate::address::{self, Gid, digits};
 use crate::field::Spelling;
 use crate::{FieldValue, Link, Opcode};
-
-fn digits(text: &str, radix: u32) -> Option<u128> {
-    u128::from_str_radix(text, radix)
-        .ok()
-        .filter(|_| !text.starts_with('+'))
-}
 
 pub(super) fn number(json: &Json) -> Result<u128, String> {
     let value = match json {
         Json::Unsigned(value) => Some(u128::from(*value)),
-        Json::Text(text) => match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
-            Some(hex) => digits(hex, 16),
-            // Leading zeros suggest hex without its prefix.
-            None => digits(text, 10).filter(|_| text == "0" || !text.starts_with('0')),
-        },
+        Json::Text(text) => address::number(text),
         _ => None,
     };
     value.ok_or_else(|| format!("{json} is not an unsigned integer or a \"0x...\" string"))
-}
-
-fn mac(text: &str) -> Option<u128> {
-    let groups: Vec<&str> = text.split([':', '-']).collect();
-    let shaped = groups.len() == 6 && groups.iter().all(|group| group.len() == 2);
-    digits(&groups.concat(), 16).filter(|_| shaped)
 }
 
 /// The value that `json` gives to `field`.
@@ -41,13 +26,16 @@ pub(super) fn field(field: &FieldValue, json: &Json, link: Link) -> Result<u128,
         _ => return as_number,
     };
     let (value, expected) = match field.spelling() {
-        Spelling::Mac => (mac(text), "a MAC address"),
+        Spelling::Mac => (address::grouped(text, 6), "a MAC address"),
         Spelling::Ipv4 => (
             text.parse().ok().map(|ip: Ipv4Addr| ip.to_bits().into()),
             "an IPv4 address",
         ),
         Spelling::Ipv6 => (
-            text.parse().ok().map(Ipv6Addr::to_bits),
+            text.parse()
+                .ok()
+                .map(|gid: Gid| gid.0)
+                .filter(|_| text.contains(':')),
             "an address in IPv6 form",
         ),
         _ if field.name == "opcode" => (

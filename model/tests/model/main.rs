@@ -1,5 +1,6 @@
 //! Tests of the model through its public interface.
 
+mod addresses;
 mod infiniband;
 mod omnipath;
 mod properties;
