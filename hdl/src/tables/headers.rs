@@ -61,6 +61,15 @@ impl Header {
         rows.flat_map(|row| (row.lsb..=row.msb).map(move |bit| place(row, bit)))
             .collect()
     }
+
+    /// The port that carries a field, without its `m_` or `s_`.
+    pub fn port(&self, field: &Field) -> String {
+        format!("{}_{}", self.key, field.name)
+    }
+
+    pub fn describe(&self, field: &Field) -> String {
+        format!("{}: {}", self.key.to_uppercase(), field.description)
+    }
 }
 
 const fn header(name: &'static str, bytes: usize, rows: &'static [Field]) -> Header {

@@ -1,8 +1,9 @@
 //! Every sequence of headers that a core can meet, and the logic that tells them apart.
 
-use super::headers::{BTH, GRH, Header, LRH, RWH};
+use super::headers::{BTH, Field, GRH, Header, LRH, RWH};
+use super::limits::{IB_MAX_WORDS, ICRC_BYTES, VCRC_BYTES};
 use super::opcodes::extended_headers;
-use crate::netlist::{Expr, Module, all, any, bits_for, concat, lit, zeros};
+use crate::netlist::{Expr, Module, all, any, bits_for, concat, lit, one_hot, zeros};
 use crate::{Config, Transport};
 
 /// One way in which a link wraps its packets.
@@ -13,6 +14,10 @@ pub struct Framing {
     pub headers: Vec<&'static Header>,
     /// The bits that the ICRC counts as ones, as indices into the packet.
     pub variant: Vec<usize>,
+    /// The first byte that the ICRC covers. If that is not byte 0, eight bytes of ones come first.
+    pub covered_from: usize,
+    /// The bytes of CRCs after the pad; `None` where pad, ICRC and a tail byte fill an 8-byte flit.
+    pub crc_bytes: Option<usize>,
 }
 
 /// The headers of one kind of packet, in wire order.
@@ -54,6 +59,8 @@ impl Framing {
             name,
             headers: headers.to_vec(),
             variant: Vec::new(),
+            covered_from: 0,
+            crc_bytes: None,
         };
         for &(header, field) in variant {
             let bits = field.map_or_else(
@@ -112,6 +119,10 @@ fn infiniband(config: &Config) -> Vec<Framing> {
     framings
         .into_iter()
         .filter_map(|(included, framing)| included.then_some(framing))
+        .map(|framing| Framing {
+            crc_bytes: Some(VCRC_BYTES + framing.bth().map_or(0, |_| ICRC_BYTES)),
+            ..framing
+        })
         .collect()
 }
 
@@ -201,6 +212,56 @@ impl Layouts {
         self.framings.iter().find(|framing| framing.name == name)
     }
 
+    pub fn framing_of(&self, layout: &Layout) -> &Framing {
+        let matching = self
+            .framings
+            .iter()
+            .filter(|framing| layout.0.starts_with(&framing.headers));
+        matching
+            .max_by_key(|framing| framing.headers.len())
+            .expect("layouts are made from framings")
+    }
+
+    /// Whether the header comes after the BTH.
+    pub fn is_extended(&self, header: &Header) -> bool {
+        self.framings
+            .iter()
+            .all(|framing| !framing.headers.contains(&header))
+    }
+
+    /// Whether some packet has both headers.
+    pub fn meet(&self, one: &Header, other: &Header) -> bool {
+        self.all
+            .iter()
+            .any(|layout| layout.has(one) && layout.has(other))
+    }
+
+    /// The headers, gathered by the key that their ports share.
+    pub fn by_key(&self) -> Vec<Vec<&'static Header>> {
+        let mut groups = Vec::new();
+        for header in &self.headers {
+            push_new(
+                &mut groups,
+                self.headers
+                    .iter()
+                    .copied()
+                    .filter(|other| other.key == header.key)
+                    .collect(),
+            );
+        }
+        groups
+    }
+
+    /// The length of every layout, modulo 4.
+    pub fn phase(&self) -> usize {
+        self.all[0].bytes() % 4
+    }
+
+    /// No good packet has a longer payload.
+    pub fn max_payload(&self) -> usize {
+        4 * IB_MAX_WORDS
+    }
+
     /// The longest run of headers, in bytes.
     pub fn longest(&self) -> usize {
         self.all.iter().map(Layout::bytes).max().unwrap_or(0)
@@ -223,6 +284,28 @@ impl Layouts {
             (!users.is_empty()).then_some((*header, flag))
         };
         Presence(self.headers.iter().filter_map(flag).collect())
+    }
+
+    /// The flags of the outer headers, from an LRH's LNH. A bit that would choose a framing which
+    /// the core lacks is ignored, so that the flags always describe one of its layouts.
+    pub fn by_lnh(&self, lnh: &Expr) -> Presence {
+        let bit = |index: usize, framing: &str, default: usize| match self.framing(framing) {
+            Some(_) => lnh.bit(index),
+            None => lit(1, default),
+        };
+        let (global, transport) = (bit(0, "global", 0), bit(1, "raw", 1));
+        let flags = [
+            (&LRH, lit(1, 1)),
+            (&RWH, !&transport & !&global),
+            (&GRH, global),
+            (&BTH, transport),
+        ];
+        Presence(
+            flags
+                .into_iter()
+                .filter(|(header, _)| self.headers.contains(header))
+                .collect(),
+        )
     }
 
     /// The opcode table, as combinational logic.
@@ -297,6 +380,73 @@ impl Layouts {
         }
         sum
     }
+
+    /// As [`Self::when`], for a property of the framing alone.
+    pub fn when_framed(&self, has: &Presence, wanted: impl Fn(&Framing) -> Option<bool>) -> Expr {
+        let bare = |layout: &Layout| self.framing_of(layout).headers == layout.0;
+        self.when(has, |layout| {
+            wanted(self.framing_of(layout)).filter(|_| bare(layout))
+        })
+    }
+
+    /// A constant that depends on the framing.
+    pub fn constant(
+        &self,
+        has: &Presence,
+        width: usize,
+        value: impl Fn(&Framing) -> usize,
+    ) -> Expr {
+        concat(
+            (0..width)
+                .map(|bit| self.when_framed(has, |framing| Some(value(framing) >> bit & 1 == 1))),
+        )
+    }
+
+    /// A value that depends on the framing, and is free where that gives `None`.
+    pub fn choose(&self, has: &Presence, value: impl Fn(&Framing) -> Option<Expr>) -> Option<Expr> {
+        let values: Vec<_> = self
+            .framings
+            .iter()
+            .map(|framing| (framing, value(framing)))
+            .collect();
+        let mut options = Vec::new();
+        for option in values.iter().filter_map(|(_, value)| value.as_ref()) {
+            push_new(&mut options, option);
+        }
+        let case = |option: &&Expr| {
+            let own = |framing: &Framing| {
+                values
+                    .iter()
+                    .find(|(known, _)| *known == framing)?
+                    .1
+                    .as_ref()
+            };
+            (
+                self.when_framed(has, |framing| own(framing).map(|own| own == *option)),
+                (*option).clone(),
+            )
+        };
+        Some(one_hot(options.first()?.width(), options.iter().map(case)))
+    }
+}
+
+/// The ports of headers that share a key: each field once, with its greatest width.
+pub fn port_fields(variants: &[&'static Header]) -> Vec<(&'static Header, &'static Field, usize)> {
+    let mut ports: Vec<(&Header, &Field, usize)> = Vec::new();
+    for (header, field) in variants
+        .iter()
+        .flat_map(|&header| header.fields().map(move |field| (header, field)))
+    {
+        let width = variants
+            .iter()
+            .map(|variant| variant.bits(field.name).len())
+            .max()
+            .unwrap_or(0);
+        if ports.iter().all(|(_, known, _)| known.name != field.name) {
+            ports.push((header, field, width));
+        }
+    }
+    ports
 }
 
 /// Appends `item` unless it is there, and returns its index.

@@ -2,5 +2,7 @@
 
 pub mod headers;
 pub mod layouts;
+pub mod limits;
 pub mod opcodes;
+pub mod tap;
 pub mod verdicts;
