@@ -2,6 +2,7 @@
 
 mod commands;
 mod core_options;
+mod io;
 
 use std::process::ExitCode;
 
@@ -19,6 +20,10 @@ struct Cli {
 enum Command {
     /// Write the Verilog and a description of its ports
     Generate(commands::generate::Args),
+    /// Read a capture with the golden model
+    Decode(commands::decode::Args),
+    /// Make a capture from packet records
+    Build(commands::build::Args),
     /// Measure area, LUT levels and clock rate, or build for a board
     Synth(commands::synth::Args),
 }
@@ -26,6 +31,8 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Generate(args) => commands::generate::run(args),
+        Command::Decode(args) => commands::decode::run(args),
+        Command::Build(args) => commands::build::run(args),
         Command::Synth(args) => commands::synth::run(args),
     };
     outcome.unwrap_or_else(|error| {

@@ -1,0 +1,4 @@
+//! Tests of the `ibforge` command, run as a user runs it.
+
+mod decode;
+mod support;
