@@ -1,0 +1,270 @@
+//! One packet into a core, what the model expects for it, and the comparison.
+
+use ibforge_model::{self as model, Link, Packet, Parsed, Verdict};
+use ibforge_sim::stream::Frame;
+
+use crate::bus::{Stream, TRAILING};
+use crate::dut::{Side, Target};
+use crate::fields;
+
+/// One packet on a core's input ports.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stimulus {
+    pub frame: Frame,
+    /// It enters a RoCE builder by the bypass.
+    pub bypass: bool,
+    /// The core is reset this many cycles after the packets before this one have gone in.
+    pub reset_after: Option<u16>,
+    /// The verdict that a test's rule calls for, which holds the model to account as well.
+    pub intent: Option<Verdict>,
+}
+
+impl From<Frame> for Stimulus {
+    fn from(frame: Frame) -> Self {
+        Self {
+            frame,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Expected {
+    /// The parser's reading.
+    Parsed(Parsed),
+    /// The frame passes unchanged.
+    Bypassed,
+    /// The builder's bytes for a packet, which is given with its derived fields.
+    Built(model::Frame, Packet),
+    /// The builder marks the packet as bad, for this kind of reason.
+    Spoiled(&'static str),
+}
+
+/// A difference between what came out and what should have.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mismatch {
+    pub field: String,
+    pub hardware: String,
+    pub model: String,
+    /// The offset of the output byte that shows it; `None` for the last beat.
+    pub offset: Option<usize>,
+}
+
+fn compare<T: PartialEq + ToString>(
+    field: &str,
+    offset: Option<usize>,
+    hardware: T,
+    model: T,
+) -> Result<(), Mismatch> {
+    if hardware == model {
+        return Ok(());
+    }
+    Err(Mismatch {
+        field: field.into(),
+        hardware: hardware.to_string(),
+        model: model.to_string(),
+        offset,
+    })
+}
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub stimulus: Stimulus,
+    pub expected: Expected,
+}
+
+impl Case {
+    pub fn new(target: &Target, side: Side, stimulus: Stimulus) -> Self {
+        let frame = &stimulus.frame;
+        let expected = match side {
+            Side::Rx => {
+                let parsed = model::parse(&fields::from_wire(target.link, frame), &target.options);
+                match parsed.verdict {
+                    Verdict::NotRdma => Expected::Bypassed,
+                    _ => Expected::Parsed(parsed),
+                }
+            }
+            Side::Tx if stimulus.bypass => Expected::Bypassed,
+            Side::Tx => expect_built(target, frame),
+        };
+        Self { stimulus, expected }
+    }
+
+    /// The model's verdict, for a parser's case.
+    pub fn verdict(&self) -> Verdict {
+        match &self.expected {
+            Expected::Parsed(parsed) => parsed.verdict,
+            _ => Verdict::NotRdma,
+        }
+    }
+
+    pub fn input(&self) -> Stream {
+        match self.stimulus.bypass {
+            true => Stream::Bypass,
+            false => Stream::Main,
+        }
+    }
+
+    pub fn output(&self) -> Stream {
+        match self.expected {
+            Expected::Bypassed if !self.stimulus.bypass => Stream::Bypass,
+            _ => Stream::Main,
+        }
+    }
+
+    pub fn check(&self, target: &Target, got: &Frame) -> Result<(), Mismatch> {
+        let sent = &self.stimulus.frame;
+        if let Some(intent) = self.stimulus.intent {
+            compare("the model's verdict", None, self.verdict(), intent)?;
+        }
+        match &self.expected {
+            Expected::Parsed(parsed) => check_parsed(parsed, got)?,
+            Expected::Bypassed => {
+                check_bytes("the bypassed frame", &got.data, &sent.data)?;
+                compare("tuser", None, got.error, sent.error)?;
+                check_keep(got, false)?;
+            }
+            Expected::Built(frame, _) => check_built(target, frame, got)?,
+            Expected::Spoiled(reason) => check_spoiled(target, reason, got)?,
+        }
+        if got.sideband.is_empty() || got.sideband == sent.sideband {
+            return Ok(());
+        }
+        let number = |bytes: &[u8]| {
+            let big_endian: Vec<_> = bytes.iter().rev().copied().collect();
+            format!("0x{}", hex::encode(big_endian))
+        };
+        let mut expected = sent.sideband.clone();
+        expected.resize(got.sideband.len(), 0);
+        let (hardware, model) = (number(&got.sideband), number(&expected));
+        compare("m_sideband", Some(0), hardware, model)
+    }
+}
+
+fn expect_built(target: &Target, request: &Frame) -> Expected {
+    if !request.is_packed() {
+        return Expected::Spoiled("tkeep");
+    }
+    if request.fields.get("payload_len") != Some(&(request.data.len() as u128)) {
+        return Expected::Spoiled("payload_len");
+    }
+    let mut packet = fields::to_packet(target.link, request);
+    match model::derive(&mut packet, &target.options) {
+        Ok(()) => Expected::Built(model::emit(&packet), packet),
+        Err(error) if error.field == "payload" => Expected::Spoiled("size"),
+        Err(_) => Expected::Spoiled("headers"),
+    }
+}
+
+fn check_keep(got: &Frame, may_end_empty: bool) -> Result<(), Mismatch> {
+    if let Some(&hole) = got.holes.first() {
+        compare(&format!("tkeep of byte {hole}"), Some(hole), 0, 1)?;
+    }
+    if got.empty_beat && !may_end_empty {
+        compare("tkeep of the last beat", None, "zero", "at least one byte")?;
+    }
+    Ok(())
+}
+
+fn check_bytes(what: &str, got: &[u8], expected: &[u8]) -> Result<(), Mismatch> {
+    if got == expected {
+        return Ok(());
+    }
+    let length = format!("the length of {what}");
+    compare(&length, None, got.len(), expected.len())?;
+    for (at, (got, expected)) in got.iter().zip(expected).enumerate() {
+        if got != expected {
+            let (got, expected) = (format!("{got:#04x}"), format!("{expected:#04x}"));
+            compare(&format!("byte {at} of {what}"), Some(at), got, expected)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_parsed(parsed: &Parsed, got: &Frame) -> Result<(), Mismatch> {
+    let code = got.fields.get("verdict").copied().unwrap_or(u128::MAX);
+    if code != parsed.verdict.code().into() {
+        let verdict = u8::try_from(code).ok().and_then(Verdict::from_code);
+        let verdict = verdict.map_or(code.to_string(), |verdict| verdict.to_string());
+        compare("m_verdict", None, verdict, parsed.verdict.to_string())?;
+    }
+    check_keep(got, parsed.verdict != Verdict::Ok)?;
+    if parsed.verdict != Verdict::Ok {
+        return Ok(());
+    }
+    let mut expected = fields::of_packet(&parsed.packet);
+    for (name, flag) in [("icrc_ok", parsed.icrc_ok), ("vcrc_ok", parsed.vcrc_ok)] {
+        expected.extend(flag.map(|flag| (name.into(), flag.into())));
+    }
+    for (name, value) in &expected {
+        // The generator's port list says which ports must exist.
+        if let Some(got) = got.fields.get(name).filter(|&got| got != value) {
+            let offset = (!TRAILING.contains(&&**name)).then_some(0);
+            let (got, value) = (format!("{got:#x}"), format!("{value:#x}"));
+            compare(&format!("m_{name}"), offset, got, value)?;
+        }
+    }
+    check_bytes("the payload", &got.data, &parsed.packet.payload)
+}
+
+fn check_built(target: &Target, expected: &model::Frame, got: &Frame) -> Result<(), Mismatch> {
+    compare("m_axis_tuser", None, u8::from(got.error), 0)?;
+    check_keep(got, false)?;
+    let frame = fields::from_wire(target.link, got);
+    if frame == *expected {
+        return Ok(());
+    }
+    compare("m_format", Some(0), frame.format.name(), expected.format.name())?;
+    compare("m_sc4", Some(0), frame.sc4, expected.sc4)?;
+    let Err(mut mismatch) = check_bytes("the packet", &frame.bytes, &expected.bytes) else {
+        return Ok(());
+    };
+    // A field's name says more than an offset.
+    let ours = model::parse(&frame, &target.options).packet;
+    let theirs = model::parse(expected, &target.options).packet;
+    let mut pairs = ours.fields().into_iter().zip(theirs.fields());
+    if let Some((got, field)) = pairs.find(|(a, b)| a != b && (a.header, a.name) == (b.header, b.name)) {
+        let name = format!("{}.{}", field.header, field.name);
+        let (got, value) = (format!("{:#x}", got.value), format!("{:#x}", field.value));
+        return compare(&name, mismatch.offset.or(Some(0)), got, value);
+    }
+    if let Some(at) = mismatch.offset {
+        mismatch.field += part_at(&theirs, at);
+    }
+    Err(mismatch)
+}
+
+fn part_at(packet: &Packet, at: usize) -> &'static str {
+    let payload_end = packet.header_len() + packet.payload.len();
+    let pad_end = payload_end + packet.bth.map_or(0, |bth| bth.pad_cnt.into());
+    let icrc_end = pad_end + packet.bth.map_or(0, |_| 4);
+    match at {
+        _ if at < packet.header_len() => " (headers)",
+        _ if at < payload_end => " (payload)",
+        _ if at < pad_end => " (pad)",
+        _ if at < icrc_end => " (ICRC)",
+        _ if packet.format.link() == Link::Ib => " (VCRC)",
+        _ => " (trailer)",
+    }
+}
+
+fn check_spoiled(target: &Target, reason: &str, got: &Frame) -> Result<(), Mismatch> {
+    if !got.error {
+        let field = format!("m_axis_tuser of a packet with bad {reason}");
+        compare(&field, None, 0, 1)?;
+    }
+    check_keep(got, true)?;
+    // Omni-Path has no CRC of ours to spoil.
+    if target.link == Link::Opa {
+        return Ok(());
+    }
+    // A receiver that never sees tuser must refuse the bytes too.
+    let frame = model::Frame::new(target.link.into(), got.data.clone());
+    let parsed = model::parse(&frame, &model::Options::default());
+    let flags = [parsed.icrc_ok, parsed.vcrc_ok];
+    if flags.contains(&Some(true)) && !flags.contains(&Some(false)) {
+        let field = format!("the CRC of a packet with bad {reason}");
+        compare(&field, None, "right", "a wrong one")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,195 @@
+//! The conformance suite: named tests and seeded traffic, with coverage.
+//!
+//! A run is a list of jobs, each one test on one core at one pace. A job's seed depends only on
+//! the run's seed and the job's name, so threads, shards and filters never change what it does.
+
+mod both;
+mod builder;
+pub mod coverage;
+pub mod html;
+pub mod junit;
+mod parser;
+pub mod report;
+pub mod saved;
+mod shrink;
+pub mod suite;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use ibforge_sim::Noise;
+
+use self::coverage::{Coverage, Hits};
+use self::report::{Failure, Report, Run, Shard, TestResult};
+use self::suite::{RANDOM, TESTS, Test};
+use crate::dut::Dut;
+use crate::scenario::Scenario;
+use crate::scoreboard::Setup;
+use crate::traffic::Traffic;
+use crate::{Disagreement, Error, parallel};
+
+const RANDOM_PACKETS_PER_JOB: u64 = 500;
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub seed: u64,
+    /// Random packets through each core.
+    pub packets: u64,
+    /// Only the tests with one of these names, with or without `rx.` or `tx.`; all if empty.
+    pub tests: Vec<String>,
+    pub shard: Shard,
+    /// Zero means one for each processor.
+    pub threads: usize,
+    /// Where to save failures, shrunk. `None` only reports them.
+    pub failures: Option<PathBuf>,
+    /// What a replay needs on its command line besides the file.
+    pub replay_flags: String,
+}
+
+pub struct Job<'a> {
+    pub dut: &'a Dut,
+    pub test: &'static Test,
+    part: u64,
+}
+
+fn full_name(dut: &Dut, test: &Test) -> String {
+    format!("{}.{}", dut.side, test.name)
+}
+
+impl Job<'_> {
+    pub fn name(&self) -> String {
+        full_name(self.dut, self.test)
+    }
+
+    pub fn scenario(&self, plan: &Plan, traffic: &Traffic) -> Scenario {
+        let words = self.name().into_bytes().into_iter().map(u64::from);
+        let mix = |seed: u64, word: u64| Noise::new(seed ^ word).word();
+        let seed = words.chain([self.part]).fold(mix(plan.seed, 0), mix);
+        let mut traffic = traffic.with_seed(mix(seed, 1));
+        let packets = if self.test.name == RANDOM {
+            let count = (plan.packets - self.part * RANDOM_PACKETS_PER_JOB).min(RANDOM_PACKETS_PER_JOB);
+            (0..count).map(|_| traffic.anything(self.dut.side)).collect()
+        } else {
+            (self.test.packets)(&mut traffic, self.dut)
+        };
+        let (source, sink) = self.test.paces[self.part as usize % self.test.paces.len()];
+        // Many JSON readers hold only 53 bits.
+        let seed = seed >> 12;
+        Scenario {
+            setup: Setup { seed, source, sink },
+            packets,
+        }
+    }
+}
+
+impl Plan {
+    /// The jobs of this shard.
+    pub fn jobs<'a>(&self, duts: &'a [Dut]) -> Result<Vec<Job<'a>>, Error> {
+        let (mut jobs, mut unused) = (Vec::new(), self.tests.clone());
+        for dut in duts {
+            let applies = |test: &&Test| test.sides.contains(&dut.side) && (test.applies)(&dut.target);
+            for test in TESTS.iter().filter(applies) {
+                let names = [full_name(dut, test), test.name.into(), dut.side.to_string()];
+                if !self.tests.is_empty() && !names.iter().any(|name| self.tests.contains(name)) {
+                    continue;
+                }
+                unused.retain(|name| !names.contains(name));
+                let parts = match test.name {
+                    RANDOM => self.packets.div_ceil(RANDOM_PACKETS_PER_JOB),
+                    _ => test.paces.len() as u64,
+                };
+                jobs.extend((0..parts).map(|part| Job { dut, test, part }));
+            }
+        }
+        if let Some(name) = unused.first() {
+            return Err(Error::Input(format!(
+                "this core has no test `{name}`; `ibforge conform --list` names the tests"
+            )));
+        }
+        let mine = jobs.into_iter().skip(self.shard.index - 1);
+        Ok(mine.step_by(self.shard.count).collect())
+    }
+
+    /// Runs the suite on cores of one configuration. `progress` gets the number of jobs, once for
+    /// each that ends.
+    pub fn run(&self, duts: &[Dut], progress: impl Fn(usize) + Sync) -> Result<Report, Error> {
+        let Some(first) = duts.first() else {
+            return Err(Error::Input("there is no core to test".into()));
+        };
+        let traffic = Traffic::new(&first.target, 0);
+        let jobs = self.jobs(duts)?;
+        let mut coverage = Coverage::default();
+        duts.iter().for_each(|dut| coverage.plan(&traffic, dut.side));
+        let coverage = Mutex::new(coverage);
+
+        let outcomes = parallel::map(&jobs, self.threads, |job| {
+            let (dut, scenario) = (job.dut, job.scenario(self, &traffic));
+            let mut hits = Hits::default();
+            let outcome = scenario.run(dut, None, |event| hits.observe(&dut.target, dut.side, &event));
+            coverage.lock().expect("no job panics").count(dut.side, hits);
+            progress(jobs.len());
+            (scenario.packets.len() as u64, outcome)
+        });
+
+        let mut tests: Vec<TestResult> = Vec::new();
+        let mut faults = BTreeMap::new();
+        for (job, (packets, outcome)) in jobs.iter().zip(outcomes) {
+            if tests.last().is_none_or(|result| result.test != job.name()) {
+                tests.push(TestResult::new(job.name(), job.test.rule));
+            }
+            let at = tests.len() - 1;
+            match outcome {
+                Ok(cycles) => tests[at].count(packets, cycles),
+                Err(Error::Disagreement(fault)) => {
+                    tests[at].count(fault.packet.unwrap_or(packets), fault.cycle);
+                    faults.entry(at).or_insert((job, *fault));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let faults: Vec<_> = faults.into_iter().collect();
+        let failures = parallel::map(&faults, self.threads, |(_, (job, fault))| {
+            self.examine(job, &traffic, fault.clone())
+        });
+        for ((at, _), failure) in faults.iter().zip(failures) {
+            tests[*at].fail(failure?);
+        }
+        Ok(Report {
+            run: Run {
+                core: first.target.config.flags(),
+                modules: duts.iter().map(|dut| dut.module.clone()).collect(),
+                seed: self.seed,
+                packets: self.packets,
+                tests: self.tests.clone(),
+                shards: vec![self.shard.index],
+                shard_count: self.shard.count,
+                simulator: ibforge_sim::describe_toolchain()?,
+            },
+            tests,
+            coverage: coverage.into_inner().expect("no job panics"),
+        })
+    }
+
+    fn examine(&self, job: &Job, traffic: &Traffic, fault: Disagreement) -> Result<Failure, Error> {
+        let scenario = job.scenario(self, traffic);
+        let Some(dir) = &self.failures else {
+            return Ok(Failure::new(job.dut, &scenario, fault));
+        };
+        let (scenario, fault) = shrink::shrink(job.dut, scenario, fault);
+        let name = match self.shard.count {
+            1 => job.name(),
+            _ => format!("{}.shard{}", job.name(), self.shard.index),
+        };
+        let files = saved::save(dir, &name, job.dut, &scenario, &fault)?;
+        let mut failure = Failure::new(job.dut, &scenario, fault);
+        failure.replay = Some(format!(
+            "ibforge conform --replay {}{} --waves {}",
+            crate::shell_word(&files[0]),
+            self.replay_flags,
+            crate::shell_word(&files[files.len() - 1]),
+        ));
+        failure.files = files.iter().map(|path| path.display().to_string()).collect();
+        Ok(failure)
+    }
+}

@@ -1,0 +1,172 @@
+//! The design under test: a generated core, or anyone's Verilog with the same ports.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
+
+use ibforge_hdl::{Config, Core, Direction};
+use ibforge_model::{Link, Options};
+use ibforge_sim::{Design, Model, Simulator};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, parallel};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    /// The parser.
+    Rx,
+    /// The builder.
+    Tx,
+}
+
+impl Side {
+    pub const BOTH: &[Self] = &[Self::Rx, Self::Tx];
+
+    fn generate(self, config: &Config) -> Result<Core, Error> {
+        Ok(match self {
+            Self::Rx => ibforge_hdl::parser(config)?,
+            Self::Tx => ibforge_hdl::builder(config)?,
+        })
+    }
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Rx => "rx",
+            Self::Tx => "tx",
+        })
+    }
+}
+
+/// A core's configuration, and the same in the model's terms.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub config: Config,
+    pub link: Link,
+    pub options: Options,
+}
+
+impl Target {
+    pub fn new(config: &Config) -> Self {
+        let mut options = Options::default();
+        let names = config.transports.iter().map(ToString::to_string);
+        options.transports = names.filter_map(|name| name.parse().ok()).collect();
+        options.grh = config.grh;
+        let link = match config.link {
+            ibforge_hdl::Link::Opa => Link::Opa,
+            ibforge_hdl::Link::Roce => Link::Roce,
+            _ => Link::Ib,
+        };
+        Self {
+            config: config.clone(),
+            link,
+            options,
+        }
+    }
+
+    pub fn bus_bytes(&self) -> usize {
+        self.config.width / 8
+    }
+
+    /// Whether frames that are not RDMA have a stream of their own.
+    pub fn has_bypass(&self) -> bool {
+        self.link == Link::Roce
+    }
+}
+
+/// A compiled parser or builder.
+pub struct Dut {
+    pub target: Target,
+    pub side: Side,
+    pub module: String,
+    design: Design,
+    model: Model,
+}
+
+impl Dut {
+    /// Generates and compiles one core.
+    pub fn generated(config: &Config, side: Side) -> Result<Self, Error> {
+        let core = side.generate(config)?;
+        let design = Design::new(&core.module, &core.verilog);
+        Ok(Self {
+            target: Target::new(config),
+            side,
+            module: core.module,
+            model: design.build()?,
+            design,
+        })
+    }
+
+    /// Several cores of one configuration, compiled side by side.
+    pub fn several(config: &Config, sides: &[Side]) -> Result<Vec<Self>, Error> {
+        let duts = parallel::map(sides, 0, |&side| Self::generated(config, side));
+        duts.into_iter().collect()
+    }
+
+    /// Compiles other Verilog, which must have the ports of the core that `config` gives.
+    pub fn external(config: &Config, top: &str, paths: &[PathBuf]) -> Result<Self, Error> {
+        let mut files = Vec::new();
+        for path in paths {
+            let text = fs::read(path).map_err(Error::io(path))?;
+            let text = String::from_utf8_lossy(&text);
+            let text = text.trim_start_matches('\u{feff}').to_owned();
+            files.push((path.display().to_string(), text));
+        }
+        let design = Design::from_files(top, files);
+        let model = design.build()?;
+        let header_ports = |prefix: &str| {
+            let ports = model.ports().iter();
+            ports.filter(|port| port.name.starts_with(prefix)).count()
+        };
+        let side = match header_ports("s_") > header_ports("m_") {
+            true => Side::Tx,
+            false => Side::Rx,
+        };
+        check_ports(top, &model, &side.generate(config)?, config)?;
+        Ok(Self {
+            target: Target::new(config),
+            side,
+            module: top.into(),
+            design,
+            model,
+        })
+    }
+
+    pub fn has_port(&self, name: &str) -> bool {
+        self.model.ports().iter().any(|port| port.name == name)
+    }
+
+    /// A new instance. Waves take a second build, with tracing.
+    pub fn start(&self, seed: u64, waves: Option<&Path>) -> Result<Simulator, Error> {
+        let model = match waves {
+            Some(_) => &self.design.clone().traced(true).build()?,
+            None => &self.model,
+        };
+        Ok(model.start(seed, waves)?)
+    }
+}
+
+fn check_ports(top: &str, model: &Model, core: &Core, config: &Config) -> Result<(), Error> {
+    let describe = |is_input, width| {
+        let direction = if is_input { "input" } else { "output" };
+        format!("a {width}-bit {direction}")
+    };
+    let mut faults = String::new();
+    for port in &core.ports {
+        let wanted = describe(port.direction == Direction::Input, port.width);
+        let found = model.ports().iter().find(|found| found.name == port.name);
+        let found = found.map_or("missing".into(), |p| describe(p.is_input, p.width));
+        if found != wanted {
+            faults += &format!("\n  {} is {found}; it must be {wanted}", port.name);
+        }
+    }
+    if faults.is_empty() {
+        return Ok(());
+    }
+    Err(Error::Input(format!(
+        "{top} does not have the ports of {} with {}:{faults}",
+        core.module,
+        config.flags()
+    )))
+}
