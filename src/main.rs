@@ -2,6 +2,7 @@
 
 mod commands;
 mod core_options;
+mod hardware;
 mod io;
 
 use std::process::ExitCode;
@@ -24,6 +25,12 @@ enum Command {
     Decode(commands::decode::Args),
     /// Make a capture from packet records
     Build(commands::build::Args),
+    /// Run a capture through the cores in Verilator, checked against the model
+    Sim(commands::sim::Args),
+    /// Run the conformance suite
+    Conform(commands::conform::Args),
+    /// Count cycles, stalls and latency for each packet size
+    Bench(commands::bench::Args),
     /// Measure area, LUT levels and clock rate, or build for a board
     Synth(commands::synth::Args),
 }
@@ -33,6 +40,9 @@ fn main() -> ExitCode {
         Command::Generate(args) => commands::generate::run(args),
         Command::Decode(args) => commands::decode::run(args),
         Command::Build(args) => commands::build::run(args),
+        Command::Sim(args) => commands::sim::run(args),
+        Command::Conform(args) => commands::conform::run(args),
+        Command::Bench(args) => commands::bench::run(args),
         Command::Synth(args) => commands::synth::run(args),
     };
     outcome.unwrap_or_else(|error| {

@@ -7,6 +7,9 @@ use crate::bus::{Stream, TRAILING};
 use crate::dut::{Side, Target};
 use crate::fields;
 
+/// The ICRC and the tail byte.
+const OPA_16B_TRAILER: usize = 5;
+
 /// One packet on a core's input ports.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Stimulus {
@@ -193,6 +196,12 @@ fn check_parsed(parsed: &Parsed, got: &Frame) -> Result<(), Mismatch> {
         return Ok(());
     }
     let mut expected = fields::of_packet(&parsed.packet);
+    if parsed.packet.opa_ethr.is_some() {
+        // The pad count comes in the last byte, too late for this port.
+        let overhead = parsed.packet.header_len() + OPA_16B_TRAILER;
+        let padded = (overhead + parsed.packet.payload.len()).next_multiple_of(8) - overhead;
+        expected.insert("payload_len".into(), padded as u128);
+    }
     for (name, flag) in [("icrc_ok", parsed.icrc_ok), ("vcrc_ok", parsed.vcrc_ok)] {
         expected.extend(flag.map(|flag| (name.into(), flag.into())));
     }
@@ -214,7 +223,12 @@ fn check_built(target: &Target, expected: &model::Frame, got: &Frame) -> Result<
     if frame == *expected {
         return Ok(());
     }
-    compare("m_format", Some(0), frame.format.name(), expected.format.name())?;
+    compare(
+        "m_format",
+        Some(0),
+        frame.format.name(),
+        expected.format.name(),
+    )?;
     compare("m_sc4", Some(0), frame.sc4, expected.sc4)?;
     let Err(mut mismatch) = check_bytes("the packet", &frame.bytes, &expected.bytes) else {
         return Ok(());
@@ -223,7 +237,9 @@ fn check_built(target: &Target, expected: &model::Frame, got: &Frame) -> Result<
     let ours = model::parse(&frame, &target.options).packet;
     let theirs = model::parse(expected, &target.options).packet;
     let mut pairs = ours.fields().into_iter().zip(theirs.fields());
-    if let Some((got, field)) = pairs.find(|(a, b)| a != b && (a.header, a.name) == (b.header, b.name)) {
+    if let Some((got, field)) =
+        pairs.find(|(a, b)| a != b && (a.header, a.name) == (b.header, b.name))
+    {
         let name = format!("{}.{}", field.header, field.name);
         let (got, value) = (format!("{:#x}", got.value), format!("{:#x}", field.value));
         return compare(&name, mismatch.offset.or(Some(0)), got, value);

@@ -8,8 +8,18 @@ use crate::traffic::{FIXED, Traffic, wire_frame};
 
 /// The fields, besides the fixed ones, that decide how a packet is read.
 const STRUCTURAL: &[&str] = &[
-    "lnh", "pkt_len", "pay_len", "opcode", "pad_cnt", "length", "l4", "total_len", "checksum",
-    "flags", "ether_type", "tpid",
+    "lnh",
+    "pkt_len",
+    "pay_len",
+    "opcode",
+    "pad_cnt",
+    "length",
+    "l4",
+    "total_len",
+    "checksum",
+    "flags",
+    "ether_type",
+    "tpid",
 ];
 
 /// A frame's stream is chosen from at most this many bytes.
@@ -48,7 +58,8 @@ pub fn mend_ip_checksum(packet: &mut Packet) {
 }
 
 pub fn mend_vcrc(frame: &mut Frame) {
-    if let (Format::Ib, Some((covered, vcrc))) = (frame.format, frame.bytes.split_last_chunk_mut()) {
+    if let (Format::Ib, Some((covered, vcrc))) = (frame.format, frame.bytes.split_last_chunk_mut())
+    {
         *vcrc = model::crc::vcrc(covered).to_le_bytes();
     }
 }
@@ -254,7 +265,9 @@ impl Traffic {
         };
         frame.bytes[at] ^= bits;
         if self.chance(50) {
-            frame.bytes.truncate(self.between(at + 1..=frame.bytes.len()));
+            frame
+                .bytes
+                .truncate(self.between(at + 1..=frame.bytes.len()));
         }
         frame.phy_error = self.chance(10);
         frame

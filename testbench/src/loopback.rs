@@ -68,7 +68,12 @@ impl<'a> Pipe<'a> {
 
     /// The parser's next reading. That of a failed packet has no headers, which are undefined.
     pub fn pop_parsed(&mut self) -> Option<(u64, Parsed)> {
-        let Passed { index, case, output, .. } = self.pop()?;
+        let Passed {
+            index,
+            case,
+            output,
+            ..
+        } = self.pop()?;
         let link = self.dut.target.link;
         let format = fields::from_wire(link, &case.stimulus.frame).format;
         let Expected::Parsed(expected) = &case.expected else {
@@ -91,7 +96,10 @@ impl<'a> Pipe<'a> {
     /// The builder's next frame.
     pub fn pop_built(&mut self) -> Option<(u64, model::Frame)> {
         let passed = self.pop()?;
-        Some((passed.index, fields::from_wire(self.dut.target.link, &passed.output)))
+        Some((
+            passed.index,
+            fields::from_wire(self.dut.target.link, &passed.output),
+        ))
     }
 
     fn pop(&mut self) -> Option<Passed> {
@@ -106,8 +114,13 @@ impl<'a> Pipe<'a> {
         }
         totals.packets += 1;
         totals.bytes += len as u64;
-        totals.lanes += len.max(1).next_multiple_of(bus::unit_bytes(config.width, config.segmented)) as u64;
-        totals.cycles = totals.cycles.max((wire.last + 1).saturating_sub(totals.first_cycle));
+        totals.lanes += len
+            .max(1)
+            .next_multiple_of(bus::unit_bytes(config.width, config.segmented))
+            as u64;
+        totals.cycles = totals
+            .cycles
+            .max((wire.last + 1).saturating_sub(totals.first_cycle));
         Some(passed)
     }
 
@@ -117,7 +130,10 @@ impl<'a> Pipe<'a> {
 
     /// The cycles that the packets so far took beyond the fewest that the bus allows.
     pub fn idle_cycles(&self) -> u64 {
-        let least = self.totals.lanes.div_ceil(self.dut.target.bus_bytes() as u64);
+        let least = self
+            .totals
+            .lanes
+            .div_ceil(self.dut.target.bus_bytes() as u64);
         self.totals.cycles.saturating_sub(least)
     }
 }
@@ -151,7 +167,15 @@ pub fn sample_frames(dut: &Dut, seed: u64) -> Vec<model::Frame> {
 /// Whether real senders put a payload in packets of this shape.
 fn carries_data(shape: Shape) -> bool {
     use Operation::*;
-    let bare = [ReadRequest, Acknowledge, AtomicAcknowledge, CompareSwap, FetchAdd, Resync, Flush];
+    let bare = [
+        ReadRequest,
+        Acknowledge,
+        AtomicAcknowledge,
+        CompareSwap,
+        FetchAdd,
+        Resync,
+        Flush,
+    ];
     match shape.opcode.map(Opcode::operation) {
         None => true,
         Some(operation) => operation.is_some_and(|operation| !bare.contains(&operation)),

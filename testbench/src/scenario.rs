@@ -31,7 +31,9 @@ impl Scenario {
         for (stimulus, index) in self.packets.iter().zip(1..) {
             let case = Case::new(&dut.target, dut.side, stimulus.clone());
             board.push(index, Arc::new(case))?;
-            let reset = stimulus.reset_after.map(|cycles| board.run_into_last(cycles));
+            let reset = stimulus
+                .reset_after
+                .map(|cycles| board.run_into_last(cycles));
             let interrupted = reset.transpose()?;
             while let Some(passed) = board.pop() {
                 observe(Event::Passed(passed));

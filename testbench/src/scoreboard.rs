@@ -88,7 +88,13 @@ impl<'a> Scoreboard<'a> {
         };
         let (mut sources, mut sinks) = (Vec::new(), Vec::new());
         for &stream in streams(Side::Tx) {
-            sources.push(bus::source(&sim, config, stream, setup.source, noise.fork())?);
+            sources.push(bus::source(
+                &sim,
+                config,
+                stream,
+                setup.source,
+                noise.fork(),
+            )?);
         }
         for &stream in streams(Side::Rx) {
             sinks.push(bus::sink(&sim, config, stream, setup.sink, noise.fork())?);
@@ -128,7 +134,10 @@ impl<'a> Scoreboard<'a> {
     /// Queues a packet, and runs until there is room for another.
     pub fn push(&mut self, index: u64, case: Arc<Case>) -> Result<(), Error> {
         let Some(source) = self.sources.get_mut(case.input() as usize) else {
-            return Err(Error::Input(format!("{} has no bypass input", self.dut.module)));
+            return Err(Error::Input(format!(
+                "{} has no bypass input",
+                self.dut.module
+            )));
         };
         source.push(case.stimulus.frame.clone());
         self.always_fed &= matches!(case.expected, Expected::Built(..));
@@ -144,7 +153,8 @@ impl<'a> Scoreboard<'a> {
             self.step()?;
         }
         if self.pending.len() > MOST_PENDING && self.pending[0].received.is_none() {
-            let what = format!("{MOST_PENDING} later packets have gone in, and it has not come out");
+            let what =
+                format!("{MOST_PENDING} later packets have gone in, and it has not come out");
             return Err(self.broken("lost packet", what));
         }
         Ok(())
@@ -278,14 +288,19 @@ impl<'a> Scoreboard<'a> {
         let target = &self.dut.target;
         let next_from = |input: Stream| {
             self.pending.iter().position(|p| {
-                p.received.is_none() && p.case.output() as usize == stream && p.case.input() == input
+                p.received.is_none()
+                    && p.case.output() as usize == stream
+                    && p.case.input() == input
             })
         };
         let (main, bypass) = (next_from(Stream::Main), next_from(Stream::Bypass));
         let is_bypassed = |&at: &usize| self.pending[at].case.stimulus.frame.data == frame.data;
         let Some(at) = bypass.filter(is_bypassed).or(main).or(bypass) else {
             let name = ["m_axis", "m_bypass_axis"][stream];
-            let what = format!("{} bytes came out of {name}, where none are due", frame.data.len());
+            let what = format!(
+                "{} bytes came out of {name}, where none are due",
+                frame.data.len()
+            );
             return Err(self.broken("extra packet", what));
         };
         if let Err(mismatch) = self.pending[at].case.check(target, &frame) {
@@ -305,7 +320,10 @@ impl<'a> Scoreboard<'a> {
         }
         self.pending[at].received = Some((frame, timing));
 
-        let other = [main, bypass].into_iter().flatten().find(|&other| other != at);
+        let other = [main, bypass]
+            .into_iter()
+            .flatten()
+            .find(|&other| other != at);
         if let Some(other) = other.filter(|_| unpaced) {
             self.check_fairness(other, timing)?;
         }
@@ -330,7 +348,12 @@ impl<'a> Scoreboard<'a> {
         // Exact unless the packet paused on its way out.
         let beat = |offset| timing.first + (offset / self.dut.target.bus_bytes()) as u64;
         let cycle = mismatch.offset.map_or(timing.last, beat).min(timing.last);
-        let Mismatch { field, hardware, model, .. } = mismatch;
+        let Mismatch {
+            field,
+            hardware,
+            model,
+            ..
+        } = mismatch;
         self.disagree(Some(at), cycle, &field, &hardware, &model)
     }
 
@@ -351,7 +374,14 @@ impl<'a> Scoreboard<'a> {
         self.disagree(self.oldest(), self.cycle() - 1, rule, what.as_ref(), "")
     }
 
-    fn disagree(&self, at: Option<usize>, cycle: u64, field: &str, got: &str, model: &str) -> Error {
+    fn disagree(
+        &self,
+        at: Option<usize>,
+        cycle: u64,
+        field: &str,
+        got: &str,
+        model: &str,
+    ) -> Error {
         Error::Disagreement(Box::new(Disagreement {
             module: self.dut.module.clone(),
             packet: at.map(|at| self.pending[at].index),

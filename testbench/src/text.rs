@@ -38,7 +38,9 @@ pub fn escape_markup(text: &str) -> String {
 /// Writes a file so that it is never seen half written. `-` is standard output.
 pub fn write_whole(path: &Path, text: &str) -> Result<(), Error> {
     if path == Path::new("-") {
-        return std::io::stdout().write_all(text.as_bytes()).map_err(Error::io(path));
+        return std::io::stdout()
+            .write_all(text.as_bytes())
+            .map_err(Error::io(path));
     }
     // A rename would replace a device, a pipe or a link, where the text should go through it.
     if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {

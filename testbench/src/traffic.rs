@@ -147,7 +147,9 @@ impl Traffic {
                 true => Opcode::all(target.link).map(Some).collect(),
                 false => vec![None],
             };
-            opcodes.into_iter().map(move |opcode| Shape { outer, opcode })
+            opcodes
+                .into_iter()
+                .map(move |opcode| Shape { outer, opcode })
         });
         let (shapes, left_out): (Vec<_>, Vec<_>) =
             all.partition(|shape| shape.builds(8, &target.options));

@@ -36,8 +36,18 @@ pub fn render(target: &Target, rows: &[Row], mhz: f64, link_gbps: f64) -> String
     let plain = |_: &Row, n| 8.0 * n as f64 * mhz / ideal_cycles(config.width, false, n) / 1000.0;
     let line_rate = |_: &Row, n| link_gbps * n as f64 / (n + framing_bytes(target.link)) as f64;
     let mut curves = vec![
-        curve("parser".into(), r##"stroke="#1f6fd0" stroke-width="3.2""##, Side::Rx, &simulated),
-        curve("builder".into(), r##"stroke="#f2a93b" stroke-width="1.2""##, Side::Tx, &simulated),
+        curve(
+            "parser".into(),
+            r##"stroke="#1f6fd0" stroke-width="3.2""##,
+            Side::Rx,
+            &simulated,
+        ),
+        curve(
+            "builder".into(),
+            r##"stroke="#f2a93b" stroke-width="1.2""##,
+            Side::Tx,
+            &simulated,
+        ),
         curve(
             format!("{link_gbps} Gb/s link"),
             r##"stroke="#c62828" stroke-width="1.5" stroke-dasharray="7 4""##,
@@ -47,10 +57,25 @@ pub fn render(target: &Target, rows: &[Row], mhz: f64, link_gbps: f64) -> String
     ];
     if config.segmented {
         let label = "one packet per beat (computed)".into();
-        curves.insert(0, curve(label, r##"stroke="#999" stroke-width="1""##, Side::Rx, &plain));
+        curves.insert(
+            0,
+            curve(
+                label,
+                r##"stroke="#999" stroke-width="1""##,
+                Side::Rx,
+                &plain,
+            ),
+        );
     }
-    let bus = if config.segmented { "segmented" } else { "plain" };
-    let title = format!("{} throughput on a {bus} {}-bit bus", target.link, config.width);
+    let bus = if config.segmented {
+        "segmented"
+    } else {
+        "plain"
+    };
+    let title = format!(
+        "{} throughput on a {bus} {}-bit bus",
+        target.link, config.width
+    );
     let note = format!("Cycles counted in simulation, at an assumed clock of {mhz} MHz");
     let mut svg = String::new();
     draw(&mut svg, &title, &note, &curves).expect("a string takes any text");
@@ -61,20 +86,30 @@ pub fn render(target: &Target, rows: &[Row], mhz: f64, link_gbps: f64) -> String
 fn grid_step(top: f64) -> f64 {
     let decade = 10f64.powf((top / 8.0).log10().floor());
     let steps = [1.0, 2.0, 2.5, 5.0].map(|step| step * decade).into_iter();
-    steps.into_iter().find(|step| top / step <= 8.0).unwrap_or(10.0 * decade)
+    steps
+        .into_iter()
+        .find(|step| top / step <= 8.0)
+        .unwrap_or(10.0 * decade)
 }
 
 fn draw(svg: &mut String, title: &str, note: &str, curves: &[Curve]) -> fmt::Result {
     let points = || curves.iter().flat_map(|curve| &curve.points);
     let smallest = points().map(|point| point.0).fold(f64::INFINITY, f64::min) / 1.05;
     let largest = points().map(|point| point.0).fold(1.0, f64::max) * 1.05;
-    let highest = points().map(|point| point.1).fold(f64::MIN_POSITIVE, f64::max) * 1.03;
+    let highest = points()
+        .map(|point| point.1)
+        .fold(f64::MIN_POSITIVE, f64::max)
+        * 1.03;
     let step = grid_step(highest);
     let lines = (highest / step).ceil();
-    let x = |bytes: f64| LEFT + (RIGHT - LEFT) * (bytes / smallest).ln() / (largest / smallest).ln();
+    let x =
+        |bytes: f64| LEFT + (RIGHT - LEFT) * (bytes / smallest).ln() / (largest / smallest).ln();
     let y = |gbps: f64| BOTTOM - (BOTTOM - TOP) * gbps / (lines * step);
     let text = |svg: &mut String, x: f64, y: f64, attributes: &str, text: &str| {
-        writeln!(svg, r#"<text x="{x:.1}" y="{y:.1}" {attributes}>{text}</text>"#)
+        writeln!(
+            svg,
+            r#"<text x="{x:.1}" y="{y:.1}" {attributes}>{text}</text>"#
+        )
     };
 
     writeln!(
@@ -83,30 +118,76 @@ fn draw(svg: &mut String, title: &str, note: &str, curves: &[Curve]) -> fmt::Res
 <title>{title}</title>
 <rect width="100%" height="100%" fill="#fff"/>"##
     )?;
-    text(svg, LEFT, 24.0, r#"font-size="16" font-weight="bold""#, title)?;
+    text(
+        svg,
+        LEFT,
+        24.0,
+        r#"font-size="16" font-weight="bold""#,
+        title,
+    )?;
     text(svg, LEFT, 42.0, r##"fill="#555""##, note)?;
     for gbps in (0..=lines as u32).map(|line| f64::from(line) * step) {
-        writeln!(svg, r##"<path d="M{LEFT} {:.1}H{RIGHT}" stroke="#ddd"/>"##, y(gbps))?;
-        text(svg, LEFT - 8.0, y(gbps) + 4.0, r#"text-anchor="end""#, &(gbps as f32).to_string())?;
+        writeln!(
+            svg,
+            r##"<path d="M{LEFT} {:.1}H{RIGHT}" stroke="#ddd"/>"##,
+            y(gbps)
+        )?;
+        text(
+            svg,
+            LEFT - 8.0,
+            y(gbps) + 4.0,
+            r#"text-anchor="end""#,
+            &(gbps as f32).to_string(),
+        )?;
     }
     let powers = (4..16).map(|power| f64::from(1 << power));
     for bytes in powers.filter(|bytes| (smallest..=largest).contains(bytes)) {
-        writeln!(svg, r##"<path d="M{:.1} {TOP}V{BOTTOM}" stroke="#ddd"/>"##, x(bytes))?;
-        text(svg, x(bytes), BOTTOM + 16.0, r#"text-anchor="middle""#, &bytes.to_string())?;
+        writeln!(
+            svg,
+            r##"<path d="M{:.1} {TOP}V{BOTTOM}" stroke="#ddd"/>"##,
+            x(bytes)
+        )?;
+        text(
+            svg,
+            x(bytes),
+            BOTTOM + 16.0,
+            r#"text-anchor="middle""#,
+            &bytes.to_string(),
+        )?;
     }
     let centred = r#"text-anchor="middle""#;
-    text(svg, (LEFT + RIGHT) / 2.0, BOTTOM + 36.0, centred, "Packet size in bytes, CRCs included")?;
+    text(
+        svg,
+        (LEFT + RIGHT) / 2.0,
+        BOTTOM + 36.0,
+        centred,
+        "Packet size in bytes, CRCs included",
+    )?;
     let upright = r#"text-anchor="middle" transform="rotate(-90)""#;
     text(svg, -(TOP + BOTTOM) / 2.0, 18.0, upright, "Gb/s")?;
 
     let (mut key_x, key_y) = (LEFT, HEIGHT - 16.0);
-    for Curve { label, style, points } in curves {
-        write!(svg, r#"<polyline fill="none" stroke-linejoin="round" {style} points=""#)?;
+    for Curve {
+        label,
+        style,
+        points,
+    } in curves
+    {
+        write!(
+            svg,
+            r#"<polyline fill="none" stroke-linejoin="round" {style} points=""#
+        )?;
         for &(bytes, gbps) in points {
             write!(svg, "{:.1},{:.1} ", x(bytes), y(gbps))?;
         }
         writeln!(svg, "\"/>\n<path d=\"M{key_x} {key_y}h26\" {style}/>")?;
-        text(svg, key_x + 32.0, key_y + 4.0, r#"text-anchor="start""#, label)?;
+        text(
+            svg,
+            key_x + 32.0,
+            key_y + 4.0,
+            r#"text-anchor="start""#,
+            label,
+        )?;
         key_x += 56.0 + 6.5 * label.len() as f64;
     }
     writeln!(svg, "</svg>")

@@ -57,7 +57,11 @@ pub struct Size {
 /// Every size that a core's good packets have, each with as much payload as it can hold.
 pub fn sizes(target: &Target) -> Vec<Size> {
     let mut shapes = Traffic::new(target, 0).one_for_each(|shape| {
-        (shape.outer.format, shape.opcode.is_some(), shape.header_len())
+        (
+            shape.outer.format,
+            shape.opcode.is_some(),
+            shape.header_len(),
+        )
     });
     shapes.sort_by_key(|shape| (shape.opcode.is_none(), shape.header_len()));
     let mut sizes = std::collections::BTreeMap::new();
@@ -143,7 +147,11 @@ pub fn sweep(
         rows.extend(parallel::map(sizes, 0, |&size| {
             let mut traffic = traffic.with_seed(size.bytes as u64);
             let cases = [(); 2].map(|()| case(dut, &mut traffic, size));
-            let row = measure(dut, Some(size.bytes), cases.into_iter().cycle().take(packets));
+            let row = measure(
+                dut,
+                Some(size.bytes),
+                cases.into_iter().cycle().take(packets),
+            );
             progress();
             row
         }));
@@ -157,7 +165,11 @@ pub fn mix(duts: &[Dut], packets: usize, seed: u64) -> Result<Vec<Row>, Error> {
         let mut traffic = Traffic::new(&dut.target, seed);
         let cases = (0..packets).map(|_| {
             let packet = traffic.any_packet();
-            Arc::new(Case::new(&dut.target, dut.side, traffic.offer(dut.side, &packet)))
+            Arc::new(Case::new(
+                &dut.target,
+                dut.side,
+                traffic.offer(dut.side, &packet),
+            ))
         });
         measure(dut, None, cases)
     });

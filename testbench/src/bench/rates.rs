@@ -58,7 +58,10 @@ pub fn table(target: &Target, rows: &[Row]) -> Vec<Rate> {
             let bytes = row.packet_bytes?;
             let stalls = if simulated { row.stalls() } else { 0 };
             let cycles = ideal_cycles(width, segmented, bytes) + stalls as f64 / row.packets as f64;
-            Some((cycles / (8 * (bytes + framing_bytes(target.link))) as f64, bytes))
+            Some((
+                cycles / (8 * (bytes + framing_bytes(target.link))) as f64,
+                bytes,
+            ))
         });
         let Some((cycles_per_bit, worst)) = demands.max_by(|a, b| a.0.total_cmp(&b.0)) else {
             continue;

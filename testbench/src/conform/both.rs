@@ -88,7 +88,8 @@ pub fn beat_edges(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
 }
 
 pub fn acks(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
-    let is_ack = |shape: &Shape| shape.opcode.and_then(Opcode::operation) == Some(Operation::Acknowledge);
+    let is_ack =
+        |shape: &Shape| shape.opcode.and_then(Opcode::operation) == Some(Operation::Acknowledge);
     let shapes = traffic.extremes();
     let ack = traffic.shapes.iter().copied().find(is_ack);
     let mut packets = grid(traffic, dut, &[ack.unwrap_or(shapes[0])], |_| [0; 1000]);
@@ -140,7 +141,9 @@ pub fn empty_send(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
 pub fn flow(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     let beat = dut.target.bus_bytes();
     let shapes: Vec<_> = (0..50).map(|_| traffic.shape()).collect();
-    grid(traffic, dut, &shapes, |_| [0, 1, beat, 2 * beat + 1, 4 * beat - 1])
+    grid(traffic, dut, &shapes, |_| {
+        [0, 1, beat, 2 * beat + 1, 4 * beat - 1]
+    })
 }
 
 pub fn keep_holes(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {

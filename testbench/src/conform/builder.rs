@@ -9,7 +9,19 @@ use crate::traffic::{Shape, Traffic};
 
 pub fn wrong_length(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     let beat = dut.target.bus_bytes();
-    let sizes = [0, 1, 3, 4, 5, beat - 1, beat, beat + 1, 2 * beat, 3 * beat + 2, 9 * beat];
+    let sizes = [
+        0,
+        1,
+        3,
+        4,
+        5,
+        beat - 1,
+        beat,
+        beat + 1,
+        2 * beat,
+        3 * beat + 2,
+        9 * beat,
+    ];
     let mut packets = Vec::new();
     for stated in sizes {
         for actual in sizes {
@@ -47,7 +59,11 @@ pub fn size_limits(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     for shape in traffic.one_for_each(kind) {
         let short = if shape.opcode.is_none() { 0..10 } else { 0..0 };
         let capacity = shape.capacity();
-        sizes.extend(short.chain([capacity, capacity + 1]).map(|len| (shape, len)));
+        sizes.extend(
+            short
+                .chain([capacity, capacity + 1])
+                .map(|len| (shape, len)),
+        );
     }
     for len in [4096, 4097, 8192, 8200, 16_400, 32_776, 65_535] {
         sizes.push((traffic.shape(), len));

@@ -47,7 +47,9 @@ fn reachable_verdicts(traffic: &Traffic) -> Vec<Verdict> {
     ];
     let conditional = conditional.into_iter().filter(|&(_, holds)| holds);
     let always = [Ok, PhyError, BadKeep, BadLength, BadTver, BadOpcode].into_iter();
-    always.chain(conditional.map(|(verdict, _)| verdict)).collect()
+    always
+        .chain(conditional.map(|(verdict, _)| verdict))
+        .collect()
 }
 
 impl Coverage {
@@ -80,8 +82,17 @@ impl Coverage {
                 }
             }
             Side::Tx => {
-                let always = ["built", "bad payload_len", "bad tkeep", "bad size", "bad headers"];
-                for outcome in always.into_iter().chain(target.has_bypass().then_some("bypassed")) {
+                let always = [
+                    "built",
+                    "bad payload_len",
+                    "bad tkeep",
+                    "bad size",
+                    "bad headers",
+                ];
+                for outcome in always
+                    .into_iter()
+                    .chain(target.has_bypass().then_some("bypassed"))
+                {
                     add("outcome", outcome.into());
                 }
             }

@@ -51,7 +51,10 @@ fn write_body(page: &mut String, report: &Report) -> fmt::Result {
     }
 
     writeln!(page, "<h2>Tests</h2>\n<table>\n<tr><th>Test<th>Result")?;
-    writeln!(page, r#"<th class="number">Packets<th class="number">Cycles<th>Rule"#)?;
+    writeln!(
+        page,
+        r#"<th class="number">Packets<th class="number">Cycles<th>Rule"#
+    )?;
     for test in &report.tests {
         let (name, result) = (escape(&test.test), class(test.passed));
         write!(page, r#"<tr><td>{name}<td class="{result}">{result}"#)?;

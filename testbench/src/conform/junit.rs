@@ -16,14 +16,28 @@ pub fn render(report: &Report) -> String {
         let gap = report.gap(group).map(|gap| (gap.clone(), gap));
         cases.push(("coverage", group, gap));
     }
-    let failures = cases.iter().filter(|(.., failure)| failure.is_some()).count();
-    let counts = format!(r#"tests="{}" failures="{failures}" errors="0""#, cases.len());
+    let failures = cases
+        .iter()
+        .filter(|(.., failure)| failure.is_some())
+        .count();
+    let counts = format!(
+        r#"tests="{}" failures="{failures}" errors="0""#,
+        cases.len()
+    );
 
     let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
     let _ = writeln!(xml, "<testsuites {counts}>");
-    let _ = writeln!(xml, r#"  <testsuite name="{}" {counts}>"#, escape(&report.title()));
+    let _ = writeln!(
+        xml,
+        r#"  <testsuite name="{}" {counts}>"#,
+        escape(&report.title())
+    );
     for (class, name, failure) in cases {
-        let _ = write!(xml, r#"    <testcase classname="{class}" name="{}""#, escape(name));
+        let _ = write!(
+            xml,
+            r#"    <testcase classname="{class}" name="{}""#,
+            escape(name)
+        );
         let _ = match failure {
             None => writeln!(xml, "/>"),
             Some((message, text)) => writeln!(

@@ -23,7 +23,7 @@ use ibforge_sim::Noise;
 use self::coverage::{Coverage, Hits};
 use self::report::{Failure, Report, Run, Shard, TestResult};
 use self::suite::{RANDOM, TESTS, Test};
-use crate::dut::Dut;
+use crate::dut::{Dut, Side, Target};
 use crate::scenario::Scenario;
 use crate::scoreboard::Setup;
 use crate::traffic::Traffic;
@@ -53,13 +53,13 @@ pub struct Job<'a> {
     part: u64,
 }
 
-fn full_name(dut: &Dut, test: &Test) -> String {
-    format!("{}.{}", dut.side, test.name)
+fn full_name(side: Side, test: &Test) -> String {
+    format!("{side}.{}", test.name)
 }
 
 impl Job<'_> {
     pub fn name(&self) -> String {
-        full_name(self.dut, self.test)
+        full_name(self.dut.side, self.test)
     }
 
     pub fn scenario(&self, plan: &Plan, traffic: &Traffic) -> Scenario {
@@ -68,8 +68,11 @@ impl Job<'_> {
         let seed = words.chain([self.part]).fold(mix(plan.seed, 0), mix);
         let mut traffic = traffic.with_seed(mix(seed, 1));
         let packets = if self.test.name == RANDOM {
-            let count = (plan.packets - self.part * RANDOM_PACKETS_PER_JOB).min(RANDOM_PACKETS_PER_JOB);
-            (0..count).map(|_| traffic.anything(self.dut.side)).collect()
+            let count =
+                (plan.packets - self.part * RANDOM_PACKETS_PER_JOB).min(RANDOM_PACKETS_PER_JOB);
+            (0..count)
+                .map(|_| traffic.anything(self.dut.side))
+                .collect()
         } else {
             (self.test.packets)(&mut traffic, self.dut)
         };
@@ -84,17 +87,42 @@ impl Job<'_> {
 }
 
 impl Plan {
+    /// The chosen tests of each of `sides`.
+    fn select(&self, target: &Target, sides: &[Side]) -> Result<Vec<(Side, &'static Test)>, Error> {
+        let (mut chosen, mut unused) = (Vec::new(), self.tests.clone());
+        for &side in sides {
+            let applies = |test: &&Test| test.sides.contains(&side) && (test.applies)(target);
+            for test in TESTS.iter().filter(applies) {
+                let names = [full_name(side, test), test.name.into(), side.to_string()];
+                if self.tests.is_empty() || names.iter().any(|name| self.tests.contains(name)) {
+                    unused.retain(|name| !names.contains(name));
+                    chosen.push((side, test));
+                }
+            }
+        }
+        match unused.first() {
+            Some(name) => Err(Error::Input(format!(
+                "this core has no test `{name}`; `ibforge conform --list` names the tests"
+            ))),
+            None => Ok(chosen),
+        }
+    }
+
+    /// The cores that the chosen tests need.
+    pub fn sides(&self, target: &Target) -> Result<Vec<Side>, Error> {
+        let chosen = self.select(target, Side::BOTH)?;
+        let mut sides: Vec<_> = chosen.into_iter().map(|(side, _)| side).collect();
+        sides.dedup();
+        Ok(sides)
+    }
+
     /// The jobs of this shard.
     pub fn jobs<'a>(&self, duts: &'a [Dut]) -> Result<Vec<Job<'a>>, Error> {
-        let (mut jobs, mut unused) = (Vec::new(), self.tests.clone());
+        let sides: Vec<_> = duts.iter().map(|dut| dut.side).collect();
+        let mut jobs = Vec::new();
         for dut in duts {
-            let applies = |test: &&Test| test.sides.contains(&dut.side) && (test.applies)(&dut.target);
-            for test in TESTS.iter().filter(applies) {
-                let names = [full_name(dut, test), test.name.into(), dut.side.to_string()];
-                if !self.tests.is_empty() && !names.iter().any(|name| self.tests.contains(name)) {
-                    continue;
-                }
-                unused.retain(|name| !names.contains(name));
+            let chosen = self.select(&dut.target, &sides)?.into_iter();
+            for (_, test) in chosen.filter(|&(side, _)| side == dut.side) {
                 let parts = match test.name {
                     RANDOM => self.packets.div_ceil(RANDOM_PACKETS_PER_JOB),
                     _ => test.paces.len() as u64,
@@ -102,33 +130,33 @@ impl Plan {
                 jobs.extend((0..parts).map(|part| Job { dut, test, part }));
             }
         }
-        if let Some(name) = unused.first() {
-            return Err(Error::Input(format!(
-                "this core has no test `{name}`; `ibforge conform --list` names the tests"
-            )));
-        }
         let mine = jobs.into_iter().skip(self.shard.index - 1);
         Ok(mine.step_by(self.shard.count).collect())
     }
 
-    /// Runs the suite on cores of one configuration. `progress` gets the number of jobs, once for
-    /// each that ends.
-    pub fn run(&self, duts: &[Dut], progress: impl Fn(usize) + Sync) -> Result<Report, Error> {
+    /// Runs the suite on cores of one configuration. `progress` is called as each job ends.
+    pub fn run(&self, duts: &[Dut], progress: impl Fn() + Sync) -> Result<Report, Error> {
         let Some(first) = duts.first() else {
             return Err(Error::Input("there is no core to test".into()));
         };
         let traffic = Traffic::new(&first.target, 0);
         let jobs = self.jobs(duts)?;
         let mut coverage = Coverage::default();
-        duts.iter().for_each(|dut| coverage.plan(&traffic, dut.side));
+        duts.iter()
+            .for_each(|dut| coverage.plan(&traffic, dut.side));
         let coverage = Mutex::new(coverage);
 
         let outcomes = parallel::map(&jobs, self.threads, |job| {
             let (dut, scenario) = (job.dut, job.scenario(self, &traffic));
             let mut hits = Hits::default();
-            let outcome = scenario.run(dut, None, |event| hits.observe(&dut.target, dut.side, &event));
-            coverage.lock().expect("no job panics").count(dut.side, hits);
-            progress(jobs.len());
+            let outcome = scenario.run(dut, None, |event| {
+                hits.observe(&dut.target, dut.side, &event)
+            });
+            coverage
+                .lock()
+                .expect("no job panics")
+                .count(dut.side, hits);
+            progress();
             (scenario.packets.len() as u64, outcome)
         });
 
@@ -189,7 +217,10 @@ impl Plan {
             self.replay_flags,
             crate::shell_word(&files[files.len() - 1]),
         ));
-        failure.files = files.iter().map(|path| path.display().to_string()).collect();
+        failure.files = files
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect();
         Ok(failure)
     }
 }

@@ -171,7 +171,11 @@ pub fn checked_fields(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
         }
     }
     // Only a 16B congestion notification may have TVer 1.
-    let is_cnp = |shape: &&Shape| shape.opcode.is_some_and(|opcode| opcode.operation().is_none());
+    let is_cnp = |shape: &&Shape| {
+        shape
+            .opcode
+            .is_some_and(|opcode| opcode.operation().is_none())
+    };
     for &shape in traffic.shapes.clone().iter().filter(is_cnp) {
         for tver in 1..=3 {
             let packet = with_flipped(&derived(&traffic.packet(shape, 16)), "bth", "tver", tver);

@@ -35,7 +35,8 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parts = text.split_once('/');
-        let parts = parts.and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+        let parts =
+            parts.and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
         match parts {
             Some((index, count)) if (1..=count).contains(&index) => Ok(Self { index, count }),
             _ => Err("expected I/N with I from 1 to N, such as 2/4"),
@@ -134,7 +135,12 @@ impl Failure {
     pub fn new(dut: &Dut, scenario: &Scenario, fault: Disagreement) -> Self {
         let blamed = fault.packet.unwrap_or(1) as usize;
         let skipped = blamed.saturating_sub(MOST_LISTED - 2);
-        let packets = scenario.packets.iter().zip(1..).skip(skipped).take(MOST_LISTED);
+        let packets = scenario
+            .packets
+            .iter()
+            .zip(1..)
+            .skip(skipped)
+            .take(MOST_LISTED);
         let mut stimulus: Vec<_> = packets
             .map(|(packet, index)| format!("packet {index}: {}", describe(dut, packet)))
             .collect();
@@ -156,7 +162,8 @@ impl Failure {
 
 fn describe(dut: &Dut, stimulus: &Stimulus) -> String {
     let case = Case::new(&dut.target, dut.side, stimulus.clone());
-    let shape = |packet: &_| Shape::of(packet).map_or("malformed".into(), |shape| shape.to_string());
+    let shape =
+        |packet: &_| Shape::of(packet).map_or("malformed".into(), |shape| shape.to_string());
     let frame = &stimulus.frame;
     let mut text = match &case.expected {
         Expected::Parsed(parsed) => format!(
@@ -228,7 +235,11 @@ impl Report {
         if empty.is_empty() || !self.is_whole() || self.failed() > 0 {
             return None;
         }
-        let more = if empty.len() > MOST_LISTED { ", ..." } else { "" };
+        let more = if empty.len() > MOST_LISTED {
+            ", ..."
+        } else {
+            ""
+        };
         let listed = empty[..empty.len().min(MOST_LISTED)].join(", ");
         Some(format!("{group} never reached: {listed}{more}"))
     }
@@ -244,7 +255,12 @@ impl Report {
 
     pub fn title(&self) -> String {
         let run = &self.run;
-        let mut title = format!("{} with {}, seed {}", run.modules.join(" and "), run.core, run.seed);
+        let mut title = format!(
+            "{} with {}, seed {}",
+            run.modules.join(" and "),
+            run.core,
+            run.seed
+        );
         if run.shards.len() < run.shard_count {
             let shards: Vec<_> = run.shards.iter().map(usize::to_string).collect();
             let _ = write!(title, ", shard {}/{}", shards.join(","), run.shard_count);
@@ -263,12 +279,19 @@ impl Report {
             self.tests.len(),
             self.packets(),
             bins - empty,
-            if self.is_whole() { "" } else { " (judged only in a whole run)" }
+            if self.is_whole() {
+                ""
+            } else {
+                " (judged only in a whole run)"
+            }
         )
     }
 
     pub fn to_json_lines(&self) -> String {
-        let tests = self.tests.iter().map(|test| Line::Test(Box::new(test.clone())));
+        let tests = self
+            .tests
+            .iter()
+            .map(|test| Line::Test(Box::new(test.clone())));
         let groups = self.coverage.0.iter().map(|(group, bins)| Line::Coverage {
             group: group.clone(),
             hit: bins.len() - Coverage::empty(bins).len(),
@@ -293,7 +316,8 @@ impl Report {
         for (line, number) in lines.zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
             let refuse = |reason: &str| Error::Input(format!("line {number}: {reason}"));
             let line = serde_json::from_str(line);
-            let line = line.map_err(|error| refuse(&format!("not from `conform --json`: {error}")))?;
+            let line =
+                line.map_err(|error| refuse(&format!("not from `conform --json`: {error}")))?;
             match (line, &mut open) {
                 (Line::Run(run), None) => {
                     open = Some(Self {
@@ -340,7 +364,12 @@ impl Report {
                     report.title()
                 ));
             }
-            if let Some(twice) = report.run.shards.iter().find(|i| whole.run.shards.contains(i)) {
+            if let Some(twice) = report
+                .run
+                .shards
+                .iter()
+                .find(|i| whole.run.shards.contains(i))
+            {
                 return refuse(format!("shard {twice} is given twice"));
             }
             whole.run.shards.extend(&report.run.shards);
@@ -373,11 +402,24 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}\n", self.title())?;
-        writeln!(f, "{:<22} {:<6} {:>9} {:>10}  rule", "test", "result", "packets", "cycles")?;
+        writeln!(
+            f,
+            "{:<22} {:<6} {:>9} {:>10}  rule",
+            "test", "result", "packets", "cycles"
+        )?;
         for test in &self.tests {
-            let TestResult { packets, cycles, rule, .. } = test;
+            let TestResult {
+                packets,
+                cycles,
+                rule,
+                ..
+            } = test;
             let result = if test.passed { "pass" } else { "FAIL" };
-            writeln!(f, "{:<22} {result:<6} {packets:>9} {cycles:>10}  {rule}", test.test)?;
+            writeln!(
+                f,
+                "{:<22} {result:<6} {packets:>9} {cycles:>10}  {rule}",
+                test.test
+            )?;
         }
         writeln!(f, "\n{:<22} {:>6} {:>9}", "coverage", "bins", "hit")?;
         for (group, bins) in &self.coverage.0 {

@@ -115,7 +115,11 @@ impl SavedPacket {
             let value = value.ok_or(format!("{name}: `{text}` is not a 0x number"))?;
             frame.fields.insert(name.as_str().into(), value);
         }
-        if self.holes.iter().any(|&at| at.saturating_add(1) >= frame.data.len()) {
+        if self
+            .holes
+            .iter()
+            .any(|&at| at.saturating_add(1) >= frame.data.len())
+        {
             return Err("holes: an offset must lie before the last byte".into());
         }
         frame.sideband = bytes("sideband", &self.sideband)?;
@@ -140,7 +144,10 @@ impl Saved {
         if saved.ibforge_failure > VERSION {
             return Err(refuse("saved by a later release of ibforge".into()));
         }
-        saved.core.check().map_err(|error| refuse(error.to_string()))?;
+        saved
+            .core
+            .check()
+            .map_err(|error| refuse(error.to_string()))?;
         let mut packets = Vec::new();
         for (packet, index) in saved.packets.iter().zip(1..) {
             let stimulus = packet.stimulus();
@@ -164,7 +171,8 @@ pub fn save(
     fault: &Disagreement,
 ) -> Result<Vec<PathBuf>, Error> {
     fs::create_dir_all(dir).map_err(Error::io(dir))?;
-    let [json, capture, waves] = ["json", "pcap", "vcd"].map(|kind| dir.join(format!("{test}.{kind}")));
+    let [json, capture, waves] =
+        ["json", "pcap", "vcd"].map(|kind| dir.join(format!("{test}.{kind}")));
     let saved = Saved {
         ibforge_failure: VERSION,
         test: test.into(),
