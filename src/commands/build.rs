@@ -102,7 +102,12 @@ impl Records {
             let text = text.trim_start_matches('\u{feff}').trim_end();
             match text.trim_start() {
                 "" => continue,
-                "{" | "[" => bail!("each record must be on one line, as `jq -c` prints them"),
+                "{" => bail!("each record must be on one line, as `jq -c .` prints them"),
+                list if list.starts_with('[') => {
+                    bail!(
+                        "records are not in a list but one per line, as `jq -c '.[]'` prints them"
+                    )
+                }
                 _ => {}
             }
             let entry = record::read(text, self.link.unwrap_or_default(), &self.options)?;
@@ -158,6 +163,9 @@ impl Sink {
     }
 
     fn finish(self) -> anyhow::Result<()> {
+        if self.next_time.is_zero() {
+            eprintln!("ibforge: there were no records, so the capture is empty");
+        }
         self.writer.finish().context(self.name)
     }
 }

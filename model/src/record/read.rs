@@ -55,7 +55,7 @@ pub fn read(text: &str, link: Link, options: &Options) -> Result<Entry, Error> {
     };
     let members: Vec<_> = members
         .into_iter()
-        .filter(|(_, json)| !matches!(json, Json::Null))
+        .filter(|(key, json)| !(matches!(json, Json::Null) && may_be_null(key)))
         .collect();
     let mut stated = Stated {
         packet: Packet::new(format(&members, link)?),
@@ -68,6 +68,11 @@ pub fn read(text: &str, link: Link, options: &Options) -> Result<Entry, Error> {
         Some(bytes) => stated.with_frame(bytes, options),
         None => stated.with_fields(options),
     }
+}
+
+/// A null anywhere else is more likely a value that a script failed to find.
+fn may_be_null(key: &str) -> bool {
+    matches!(key, "icrc_ok" | "vcrc_ok" | "vlan") || Packet::HEADERS.contains(&key)
 }
 
 fn format(members: &[(String, Json)], link: Link) -> Result<Format, Error> {
@@ -150,11 +155,9 @@ impl Stated {
                     names.join(", ")
                 )));
             };
-            if !matches!(json, Json::Null) {
-                let value = value::field(field, json, self.packet.format.link()).map_err(fault)?;
-                self.packet.set(key, name, value)?;
-                self.fields.push(FieldValue { value, ..*field });
-            }
+            let value = value::field(field, json, self.packet.format.link()).map_err(fault)?;
+            self.packet.set(key, name, value)?;
+            self.fields.push(FieldValue { value, ..*field });
         }
         Ok(())
     }

@@ -11,6 +11,8 @@ use crate::{FieldValue, Link, Opcode};
 pub(super) fn number(json: &Json) -> Result<u128, String> {
     let value = match json {
         Json::Unsigned(value) => Some(u128::from(*value)),
+        // Data frames write whole numbers as 4.0. Larger ones may have been rounded on the way.
+        Json::Real(value) if f64::from(*value as u32) == *value => Some(*value as u128),
         Json::Text(text) => address::number(text),
         _ => None,
     };
@@ -65,7 +67,12 @@ pub(super) fn flag(json: &Json) -> Result<bool, String> {
 pub(super) fn bytes(json: &Json) -> Result<Vec<u8>, String> {
     let text = text(json)?;
     let mut bytes = Vec::with_capacity(text.len() / 2);
-    for group in text.strip_prefix("0x").unwrap_or(text).split([' ', ':']) {
+    for group in text
+        .strip_prefix("0x")
+        .or(text.strip_prefix("0X"))
+        .unwrap_or(text)
+        .split([' ', ':'])
+    {
         let start = bytes.len();
         bytes.resize(start + group.len() / 2, 0);
         hex::decode_to_slice(group, &mut bytes[start..]).map_err(|error| match error {

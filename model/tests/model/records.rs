@@ -33,7 +33,7 @@ fn a_record_has_its_documented_form() {
 
 #[test]
 fn spellings_and_defaults_give_the_same_packet() {
-    let terse = r#"{"LRH":{"DLID":"0X4","slid":"1"},"reth":null,"aeth":{"syndrome":"0x1f","msn":1},
+    let terse = r#"{"LRH":{"DLID":"0X4","slid":"1"},"reth":null,"aeth":{"syndrome":"0x1f","msn":1.0},
         "bth":{"opcode":"rc-ack","mig_req":true,"dest_qp":"0x870408","psn":13896277}}"#;
     for text in [
         terse,
@@ -68,6 +68,9 @@ fn errors_name_the_field() {
         (r#"{"bth":{"psn":16777216}}"#, "bth.psn"),
         (r#"{"bth":{"psn":-1}}"#, "bth.psn"),
         (r#"{"bth":{"psn":1.5}}"#, "bth.psn"),
+        (r#"{"bth":{"psn":null}}"#, "bth.psn"),
+        (r#"{"bth":{},"payload":null}"#, "payload"),
+        (r#"{"bth":{"opcode":10},"reth":{"va":1e19}}"#, "reth.va"),
         (r#"{"bth":{"psn":"010"}}"#, "bth.psn"),
         (r#"{"bth":{"pns":1}}"#, "bth.pns"),
         (r#"{"bth":{"psn":1,"PSN":2}}"#, "JSON"),

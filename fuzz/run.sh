@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Seeds and runs each fuzz target for SECONDS (default 60). Needs cargo-fuzz and xxd.
+set -euo pipefail
+seconds=${1:-60}
+cd "$(dirname "$0")/.."
+cargo build --quiet
+ibforge=${CARGO_TARGET_DIR:-target}/debug/ibforge
+corpus=fuzz/corpus
+mkdir -p $corpus/{capture,frame,record}
+
+n=0
+while read -r record; do
+    n=$((n + 1))
+    echo "$record" >$corpus/record/seed$n
+    for kind in pcap pcapng erf pcap.gz; do
+        "$ibforge" build $corpus/record/seed$n -o $corpus/capture/seed$n.$kind
+    done
+    # The packet follows an ERF header of 16 bytes (18 for Ethernet, 32 for Omni-Path).
+    for start in 0:17 1:33 2:33 3:19 4:17; do
+        { printf '%b' "\\x0${start%:*}\\x00"; tail -c "+${start#*:}" $corpus/capture/seed$n.erf; } \
+            >"$corpus/frame/seed$n-${start%:*}"
+    done
+done <fuzz/seeds.jsonl
+tail -c +17 $corpus/capture/seed2.erf | xxd >$corpus/capture/seed.xxd
+tail -c +17 $corpus/capture/seed2.erf | xxd -p >$corpus/capture/seed.hex
+tail -c +17 $corpus/capture/seed2.erf | od -A x -t x1 >$corpus/capture/seed.od
+
+# The crates have no unsafe code, and without a sanitizer stable Rust will do.
+for target in capture frame record; do
+    cargo fuzz run --sanitizer none --debug-assertions $target -- \
+        -max_total_time="$seconds" -timeout=10 -print_final_stats=1
+done
