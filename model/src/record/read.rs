@@ -11,7 +11,7 @@ use crate::{Error, FieldValue, Format, Frame, Link, Options, Packet, Verdict};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Entry {
-    /// The packet with all its fields derived, or `None` for a damaged one that no builder can make.
+    /// The packet with all its fields derived, or `None` if no builder can make these bytes.
     pub packet: Option<Packet>,
     /// The packet's bytes.
     pub frame: Frame,
@@ -221,6 +221,13 @@ impl Stated {
             ipv6.pay_len = packet.payload.len() as u16;
         }
         crate::derive(&mut packet, options)?;
+        let mut buildable = true;
+        // One's complement has two zeros. Some routers leave the one that a builder never makes.
+        if let (Some(ipv4), Some(stated)) = (&mut packet.ipv4, self.packet.ipv4)
+            && (ipv4.checksum, stated.checksum) == (0, 0xFFFF)
+        {
+            (ipv4.checksum, buildable) = (stated.checksum, false);
+        }
         self.check_against(&packet, "the packet's headers and payload give")?;
         let frame = crate::emit(&packet);
         if let Some((key, failure)) = self.failure() {
@@ -236,7 +243,7 @@ impl Stated {
             }
         }
         Ok(Entry {
-            packet: Some(packet),
+            packet: buildable.then_some(packet),
             frame,
             time: self.time,
         })

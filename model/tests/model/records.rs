@@ -120,3 +120,14 @@ fn a_failed_packet_never_becomes_another() {
     assert_eq!(verdict(&faithful.frame), Verdict::BadTver);
     assert!(read(r#"{"verdict":"bad_pkey","bth":{}}"#).is_ok());
 }
+
+#[test]
+fn both_zeros_of_the_ipv4_checksum_are_kept() {
+    let with = |ipv4: &str| read(&format!(r#"{{"bth":{{}},"ipv4":{{{ipv4}}}}}"#)).unwrap();
+    let id = with("").packet.unwrap().ipv4.unwrap().checksum;
+    for checksum in [0u16, 0xFFFF] {
+        let frame = with(&format!(r#""id":{id},"checksum":{checksum}"#)).frame;
+        assert_eq!(frame.bytes[24..26], checksum.to_be_bytes());
+        assert_eq!(verdict(&frame), Verdict::Ok);
+    }
+}
