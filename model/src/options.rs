@@ -10,6 +10,12 @@ pub struct Options {
     pub transports: Vec<Transport>,
     /// Whether packets may have a GRH. Without it, RoCE v1 is not RoCE.
     pub grh: bool,
+    /// Whether RoCE v2 over IPv4 is RoCE.
+    pub ipv4: bool,
+    /// Whether RoCE v2 over IPv6 is RoCE.
+    pub ipv6: bool,
+    /// The most VLAN tags that a RoCE frame may have, up to 2.
+    pub vlan_tags: usize,
     /// Check and insert the ICRC of Omni-Path 9B packets by the InfiniBand rule. Off by default.
     pub opa_icrc: bool,
 }
@@ -19,6 +25,9 @@ impl Default for Options {
         Self {
             transports: Transport::ALL.to_vec(),
             grh: true,
+            ipv4: true,
+            ipv6: true,
+            vlan_tags: 2,
             opa_icrc: false,
         }
     }

@@ -1,20 +1,21 @@
 //! `ibforge build`: a capture from packet records.
 
-use std::io::{BufRead, BufReader, IsTerminal, Read};
+use std::collections::VecDeque;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
-use ibforge_capture::{Encapsulation, MAX_RECORD_LEN, Writer};
-use ibforge_model::record::{self, Entry};
-use ibforge_model::{Frame, Link, Options};
+use anyhow::{Context, ensure};
+use ibforge_capture::{Encapsulation, Writer};
+use ibforge_model::{Format, Frame};
+use ibforge_testbench::dut::Side;
+use ibforge_testbench::loopback::Pipe;
+use ibforge_testbench::scoreboard::Setup;
 
 use crate::core_options::CoreOptions;
-use crate::io::{self, Input, output};
-
-/// Room for the `frame` and `payload` of the largest record that a capture can hold.
-const MAX_LINE_LEN: usize = 8 * MAX_RECORD_LEN;
+use crate::hardware;
+use crate::io::{self, Records, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +24,12 @@ pub struct Args {
     /// The capture to write: pcap, or by its name .pcapng, .erf or .gz; - is standard output
     #[arg(short, long, value_name = "CAPTURE")]
     output: PathBuf,
+    /// Build with the generated builder in Verilator, checked against the model
+    #[arg(long)]
+    rtl: bool,
+    /// Write the builder's waves to this VCD file
+    #[arg(long, value_name = "FILE", requires = "rtl")]
+    waves: Option<PathBuf>,
     /// How packets are wrapped in the capture
     #[arg(long, default_value = "auto", ignore_case = true)]
     encap: Encap,
@@ -43,82 +50,61 @@ enum Encap {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let link = io::chosen_link(&args.core)?;
-    let options = io::model_options(&args.core.config(io::hdl_link(link.unwrap_or_default()))?);
-    let mut records = Records::open(&args.records, link, options)?;
-    let mut sink = Sink::create(&args)?;
-    while let Some((line, entry)) = records.next()? {
-        sink.write(line, &entry.frame, entry.time)?;
+    let advice = "its number is its record's line; for waves, run again with --waves build.vcd";
+    hardware::judge(build(&args), |_| advice.into())
+}
+
+fn build(args: &Args) -> anyhow::Result<ExitCode> {
+    let mut records = Records::open(&args.records, &args.core)?;
+    let mut sink = Sink::create(args)?;
+    if args.rtl {
+        build_in_hardware(args, &mut records, &mut sink)?;
+    } else {
+        while let Some((line, entry)) = records.read()? {
+            sink.write(line, &entry.frame, entry.time)?;
+        }
     }
     sink.finish()?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// The records of a file, each with its line number.
-struct Records {
-    name: String,
-    reader: BufReader<Input>,
-    line: u64,
-    link: Option<Link>,
-    options: Options,
-}
+fn build_in_hardware(args: &Args, records: &mut Records, sink: &mut Sink) -> anyhow::Result<()> {
+    let mut next = records.read()?;
+    let Some((_, first)) = &next else {
+        return Ok(());
+    };
+    let link = first.frame.format.link();
+    records.require_link(link);
+    let duts = hardware::compile(&args.core.config(io::hdl_link(link))?, &[Side::Tx])?;
+    let mut builder = Pipe::start(&duts[0], Setup::default(), args.waves.as_deref())?;
 
-impl Records {
-    fn open(path: &Path, link: Option<Link>, options: Options) -> anyhow::Result<Self> {
-        let input = Input::open(path, false)?;
-        let name = input.name.clone();
-        Ok(Self {
-            name,
-            reader: BufReader::with_capacity(1 << 16, input),
-            line: 0,
-            link,
-            options,
-        })
-    }
-
-    fn next(&mut self) -> anyhow::Result<Option<(u64, Entry)>> {
-        let entry = self
-            .next_entry()
-            .with_context(|| format!("{}: line {}", self.name, self.line))?;
-        Ok(entry.map(|entry| (self.line, entry)))
-    }
-
-    fn next_entry(&mut self) -> anyhow::Result<Option<Entry>> {
-        loop {
-            self.line += 1;
-            let mut bytes = Vec::new();
-            match (&mut self.reader)
-                .take(MAX_LINE_LEN as u64)
-                .read_until(b'\n', &mut bytes)?
-            {
-                0 => return Ok(None),
-                len => ensure!(len < MAX_LINE_LEN, "it is longer than {MAX_LINE_LEN} bytes"),
+    let mut times = VecDeque::new();
+    let mut copied = 0;
+    while let Some((line, entry)) = next {
+        match entry
+            .packet
+            .filter(|packet| packet.format != Format::FlowControl)
+        {
+            Some(packet) => {
+                times.push_back(entry.time);
+                builder.push_packet(line, &packet)?;
+                sink.take_built(&mut builder, &mut times)?;
             }
-            let text = str::from_utf8(&bytes)
-                .ok()
-                .filter(|text| !text.contains('\0'));
-            let text =
-                text.context("it is not UTF-8 text; records are one JSON object per line")?;
-            let text = text.trim_start_matches('\u{feff}').trim_end();
-            match text.trim_start() {
-                "" => continue,
-                "{" => bail!("each record must be on one line, as `jq -c .` prints them"),
-                list if list.starts_with('[') => {
-                    bail!(
-                        "records are not in a list but one per line, as `jq -c '.[]'` prints them"
-                    )
-                }
-                _ => {}
-            }
-            let entry = record::read(text, self.link.unwrap_or_default(), &self.options)?;
-            match (entry.frame.format.link(), self.link) {
-                (found, Some(link)) if found != link => {
-                    bail!("the record's link is {found}, not {link}")
-                }
-                _ => return Ok(Some(entry)),
+            None => {
+                builder.drain()?;
+                sink.take_built(&mut builder, &mut times)?;
+                sink.write(line, &entry.frame, entry.time)?;
+                copied += 1;
             }
         }
+        next = records.read()?;
     }
+    builder.drain()?;
+    sink.take_built(&mut builder, &mut times)?;
+    if copied > 0 {
+        eprintln!("ibforge: packets that the builder cannot make, written by the model: {copied}");
+    }
+    Ok(())
 }
 
 /// The capture being written.
@@ -160,6 +146,18 @@ impl Sink {
         self.writer
             .write(frame, time)
             .with_context(|| format!("{}: the packet of line {line}", self.name))
+    }
+
+    /// Writes the frames that have left the builder. `times` are those of the packets put into it.
+    fn take_built(
+        &mut self,
+        builder: &mut Pipe,
+        times: &mut VecDeque<Option<Duration>>,
+    ) -> anyhow::Result<()> {
+        while let Some((line, frame)) = builder.pop_built() {
+            self.write(line, &frame, times.pop_front().flatten())?;
+        }
+        Ok(())
     }
 
     fn finish(self) -> anyhow::Result<()> {

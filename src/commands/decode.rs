@@ -36,7 +36,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         None => io::chosen_link(&args.core)?.map(Format::from),
     };
     let capture = Capture::open(&args.capture, chosen)?;
-    let options = io::model_options(&args.core.config(io::hdl_link(capture.link()))?);
+    let options = io::model_options(&args.core)?;
     let mut listing = Listing::new(args.style);
     for captured in capture {
         let captured = captured?;

@@ -3,13 +3,16 @@
 mod input;
 mod listing;
 pub mod output;
+mod records;
 mod tree;
 
 pub use input::{Capture, Input};
 pub use listing::{Listing, Style};
+pub use records::Records;
 
 use ibforge_hdl::Config;
 use ibforge_model::{Link, Options};
+use ibforge_testbench::dut::Target;
 
 use crate::core_options::CoreOptions;
 
@@ -22,25 +25,25 @@ pub fn hdl_link(link: Link) -> ibforge_hdl::Link {
     }
 }
 
-/// The link that a flag or the configuration file names, if either does.
-pub fn chosen_link(core: &CoreOptions) -> anyhow::Result<Option<Link>> {
-    let link_on = |default| core.config(hdl_link(default)).map(|config| config.link);
-    let (on_ib, on_roce) = (link_on(Link::Ib), link_on(Link::Roce));
-    let named = match (on_ib, on_roce) {
-        (Err(error), Err(_)) => return Err(error),
-        (Ok(a), Ok(b)) if a == b => a,
-        _ => return Ok(None),
-    };
-    Ok([Link::Ib, Link::Opa, Link::Roce]
-        .into_iter()
-        .find(|&link| hdl_link(link) == named))
+/// The core's configuration on some link that suits its options, and whether the user chose that link.
+fn any_config(core: &CoreOptions) -> anyhow::Result<(Config, bool)> {
+    let tries = [Link::Ib, Link::Opa, Link::Roce].map(|link| (link, core.config(hdl_link(link))));
+    let chosen = tries.iter().any(|(default, config)| {
+        config
+            .as_ref()
+            .is_ok_and(|config| config.link != hdl_link(*default))
+    });
+    let [(_, ib), (_, opa), (_, roce)] = tries;
+    Ok((ib.or_else(|error| opa.or(roce).map_err(|_| error))?, chosen))
 }
 
-/// What the model must know about a core.
-pub fn model_options(config: &Config) -> Options {
-    let mut options = Options::default();
-    let names = config.transports.iter().map(ToString::to_string);
-    options.transports = names.filter_map(|name| name.parse().ok()).collect();
-    options.grh = config.grh;
-    options
+/// The link that a flag or the configuration file names, if either does.
+pub fn chosen_link(core: &CoreOptions) -> anyhow::Result<Option<Link>> {
+    let (config, chosen) = any_config(core)?;
+    Ok(chosen.then(|| Target::new(&config).link))
+}
+
+/// What the model must know about the core. It is the same on every link.
+pub fn model_options(core: &CoreOptions) -> anyhow::Result<Options> {
+    Ok(Target::new(&any_config(core)?.0).options)
 }

@@ -1,6 +1,6 @@
 use std::fs;
 
-use crate::support::{ibforge, packet_bytes};
+use crate::support::{ibforge, packet_bytes, shared_capture};
 
 const MIXED: &str = r#"{"time":"1700000000.123456789","bth":{"opcode":"ud_send_only"},"payload":"01"}
 {"bth":{"opcode":"cnp"},"vlan":[{"tpid":"0x88a8"},{"vid":7}],"ipv6":{"dst":"fe80::1"}}
@@ -122,4 +122,40 @@ fn what_a_capture_cannot_hold_is_refused() {
     );
     build("erf29", r#"{"bth":{},"lrh":{"sc4":1}}"#).refused(&["type 29"]);
     build("bare", r#"{"opa_fm":{}}"#).refused(&["247"]);
+}
+
+#[test]
+fn the_builder_gives_back_real_packets() {
+    for name in ["infiniband.pcap", "ib_spec_examples.pcap"] {
+        let Some(path) = shared_capture(name) else {
+            return;
+        };
+        let records = ibforge(&["decode", &path, "--json"], b"").success().stdout;
+        let run = ibforge(
+            &["build", "-", "-o", "-", "--rtl", "--width", "64"],
+            &records,
+        )
+        .success();
+        assert_eq!(
+            packet_bytes(&run.stdout),
+            packet_bytes(&fs::read(path).unwrap())
+        );
+        assert_eq!(run.stderr, "", "every packet is made by the builder");
+    }
+}
+
+#[test]
+fn what_the_builder_cannot_make_keeps_its_place_and_is_counted() {
+    let records = br#"{"bth":{"psn":1},"time":"7.5"}
+        {"verdict":"bad_length","payload":"","frame":"00020004000700011140ffff0087040800d40a551f0000010102030405"}
+        {"flow_control":{}}
+        {"bth":{"psn":2},"payload":"01"}"#;
+    let rtl = ["build", "-", "-o", "-", "--rtl", "--width", "64"];
+    let (by_model, by_builder) = (
+        ibforge(&rtl[..4], records),
+        ibforge(&rtl, records).success(),
+    );
+    assert_eq!(by_builder.stdout, by_model.stdout);
+    assert!(by_builder.stderr.ends_with("written by the model: 2\n"));
+    ibforge(&rtl, b"{\"bth\":{}}\n{\"opa_fm\":{}}").refused(&["line 2", "Omni-Path"]);
 }

@@ -164,6 +164,8 @@ fn tshark_agrees(format: Format, outers: &[&[&str]], flags: &[&str]) {
     }
 }
 
+/// The builder's packets are checked against the model's, so one reading serves for both.
+const RTL: &[&str] = &["--rtl", "--width", "64"];
 const LOCAL_AND_GLOBAL: &[&[&str]] = &[&[], &["grh"]];
 const ROCE_V2: &[&[&str]] = &[
     &["ipv4", "udp"],
@@ -174,7 +176,7 @@ const ROCE_V2: &[&[&str]] = &[
 
 #[test]
 fn tshark_reads_infiniband_with_the_same_fields() {
-    tshark_agrees(Format::Ib, LOCAL_AND_GLOBAL, &[]);
+    tshark_agrees(Format::Ib, LOCAL_AND_GLOBAL, RTL);
 }
 
 #[test]

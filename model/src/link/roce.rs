@@ -100,13 +100,14 @@ fn classify(bytes: &[u8], start: usize, options: &Options) -> Option<Option<Netw
     let byte = |at: usize| bytes.get(start + at).copied();
     let to_roce_port = |at| Some(word(bytes, start + at + 2)? == Udp::ROCE_PORT);
     Some(match word(bytes, start - 2)? {
+        _ if count_tags(bytes) > options.vlan_tags => None,
         Eth::ROCE_V1 => options.grh.then_some(Network::Grh),
-        Eth::IPV4 => {
+        Eth::IPV4 if options.ipv4 => {
             let whole_udp =
                 byte(0)? == 0x45 && word(bytes, start + 6)? & 0x3FFF == 0 && byte(9)? == UDP;
             (whole_udp && to_roce_port(Ipv4::LEN)?).then_some(Network::Ipv4)
         }
-        Eth::IPV6 => {
+        Eth::IPV6 if options.ipv6 => {
             let udp = byte(0)? >> 4 == 6 && byte(6)? == UDP;
             (udp && to_roce_port(Ipv6::LEN)?).then_some(Network::Ipv6)
         }
@@ -191,6 +192,16 @@ pub(super) fn derive(packet: &mut Packet, options: &Options) -> Result<(), Error
     )?;
     if packet.vlan0.is_none() && packet.vlan1.is_some() {
         return Err(Error::new("vlan", "an inner tag needs an outer one"));
+    }
+
+    for (key, left_out) in [
+        ("ipv4", packet.ipv4.is_some() && !options.ipv4),
+        ("ipv6", packet.ipv6.is_some() && !options.ipv6),
+        ("vlan", tags(packet) > options.vlan_tags),
+    ] {
+        if left_out {
+            return Err(Error::new(key, "the core's options leave it out"));
+        }
     }
 
     let overhead = packet.header_len() - network_start(tags(packet)) - network.len() + ICRC_LEN;

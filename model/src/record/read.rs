@@ -273,11 +273,12 @@ impl Stated {
         };
         self.check_against(&parsed.packet, "`frame` holds")
             .map_err(hint)?;
-        if self
+        // Hardware gives a failed packet no headers and no payload.
+        let payload = self
             .payload
             .as_ref()
-            .is_some_and(|payload| *payload != parsed.packet.payload)
-        {
+            .filter(|payload| !(payload.is_empty() && self.fields.is_empty()));
+        if payload.is_some_and(|payload| *payload != parsed.packet.payload) {
             return Err(hint(Error::new("payload", "`frame` holds another one")));
         }
         if let Some((key, failure)) = self

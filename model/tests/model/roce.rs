@@ -1,5 +1,5 @@
 use ibforge_model::Verdict::*;
-use ibforge_model::{Format, Options, emit, parse};
+use ibforge_model::{Format, Options, build, emit, parse};
 
 use crate::{packet, resealed, verdict, verdict_with};
 
@@ -104,4 +104,25 @@ fn the_icrc_skips_what_routers_change() {
             assert_eq!(icrc_ok(&resealed(frame, |_| {})), Some(true));
         }
     }
+}
+
+#[test]
+fn what_is_left_out_is_not_rdma_and_is_not_built() {
+    let mut options = [(); 4].map(|()| Options::default());
+    (options[0].ipv4, options[1].ipv6, options[2].grh) = (false, false, false);
+    options[3].vlan_tags = 1;
+    for (n, outer) in [&["ipv4"][..], &["ipv6"], &["vlan0", "grh"]]
+        .into_iter()
+        .enumerate()
+    {
+        let packet = packet(Format::Roce, 0x04, outer, 8);
+        for (m, options) in options.iter().enumerate() {
+            let verdict = parse(&emit(&packet), options).verdict;
+            assert_eq!(verdict, if n == m { NotRdma } else { Ok });
+            assert_eq!(build(&packet, options).is_err(), n == m);
+        }
+    }
+    let two_tags = packet(Format::Roce, 0x04, &["vlan0", "vlan1"], 8);
+    assert_eq!(parse(&emit(&two_tags), &options[3]).verdict, NotRdma);
+    assert_eq!(build(&two_tags, &options[3]).unwrap_err().field, "vlan");
 }
