@@ -4,12 +4,16 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::{Config, Error, builder, parser};
+use crate::{Config, Error, builder, parser, port, register_map};
 
 /// Writes the cores, a JSON description of their ports and their configuration into `dir`, which
-/// is made if need be. Returns the paths written.
+/// is made if need be. Where there is a port, its register map joins them. Returns the paths written.
 pub fn generate(config: &Config, dir: &Path) -> Result<Vec<PathBuf>, Error> {
-    let cores = vec![parser(config)?, builder(config)?];
+    let mut cores = vec![parser(config)?, builder(config)?];
+    let registers = register_map(config).ok();
+    if registers.is_some() {
+        cores.push(port(config)?);
+    }
     let mut files: Vec<_> = cores
         .iter()
         .map(|core| (format!("{}.v", core.module), core.verilog.clone()))
@@ -20,6 +24,16 @@ pub fn generate(config: &Config, dir: &Path) -> Result<Vec<PathBuf>, Error> {
         format!("{ports:#}\n"),
     ));
     files.push((format!("{}_config.toml", config.name), config.to_toml()));
+    if let Some(map) = registers {
+        let forms = [
+            ("h", map.c_header()),
+            ("rdl", map.systemrdl()),
+            ("md", map.markdown()),
+        ];
+        files.extend(
+            forms.map(|(ending, text)| (format!("{}_port_regs.{ending}", config.name), text)),
+        );
+    }
 
     fs::create_dir_all(dir).map_err(|source| Error::Write {
         path: dir.into(),

@@ -28,6 +28,9 @@ use std::path::PathBuf;
 
 pub use config::{Config, Link, Transport};
 pub use files::generate;
+pub use port::port;
+#[doc(hidden)]
+pub use port::{register_map, registers};
 use serde::Serialize;
 
 use crate::netlist::Module;

@@ -34,6 +34,7 @@ mod link;
 mod opcode;
 mod options;
 mod packet;
+pub mod port;
 pub mod record;
 mod verdict;
 

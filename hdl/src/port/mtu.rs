@@ -1,0 +1,48 @@
+//! MTUs, which are powers of two from 256 to 4096.
+
+use crate::netlist::{Expr, any, concat, ones, zeros};
+
+/// Bits in the smallest MTU less one.
+pub const LEAST_BITS: usize = 8;
+/// Bits in the largest MTU less one.
+pub const MOST_BITS: usize = 12;
+
+/// Bits 11:8 of the MTU less one.
+#[derive(Clone)]
+pub struct Mtu(pub Expr);
+
+impl Mtu {
+    pub fn of_port(code: &Expr) -> Self {
+        Self(concat((2..=5).map(|least| !code.below(least))))
+    }
+
+    /// The lesser of this and a QP's, if `applies` and the QP has one.
+    pub fn limited(&self, code: &Expr, applies: &Expr) -> Self {
+        let unlimited = !(applies & code.any());
+        Self(&self.0 & (Self::of_port(code).0 | unlimited.repeat(self.0.width())))
+    }
+
+    /// The MTU less one.
+    pub fn mask(&self) -> Expr {
+        concat([ones(LEAST_BITS), self.0.clone()])
+    }
+
+    pub fn bytes(&self) -> Expr {
+        let at_least = concat([ones(1), self.0.clone()]);
+        let more = concat([self.0.clone(), zeros(1)]);
+        concat([zeros(LEAST_BITS), at_least & !more])
+    }
+
+    pub fn is_exceeded_by(&self, length: &Expr) -> Expr {
+        let more = concat([self.0.clone(), zeros(1)]);
+        any((0..more.width()).map(|i| !more.bit(i) & !length.below((1 << (LEAST_BITS + i)) + 1)))
+    }
+
+    /// `width` bits of the number of whole MTUs in `length`.
+    pub fn count_in(&self, length: &Expr, width: usize) -> Expr {
+        let shifted = |by: usize| length.above(LEAST_BITS + by).resize(width);
+        (0..self.0.width()).fold(shifted(0), |less, i| {
+            self.0.bit(i).mux(shifted(i + 1), less)
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! Each QP's PSN, which traffic moves on and software sets, both at any time.
+//!
+//! Neither can wait for the other, so each has its own memory, and a pair of marks tells which
+//! wrote last. A packet or message passes two stages: its QP is looked up, then its PSN is used.
+
+use super::control::Store;
+use super::signals::{At, ram};
+use crate::netlist::{Expr, Module, RamStyle, ones};
+
+/// When a packet or message moves.
+pub struct Steps<'a> {
+    /// It enters stage 1, and its QP's settings are read.
+    pub lookup: At<'a>,
+    /// It enters stage 2, which it holds until the next one does.
+    pub shift: &'a Expr,
+    /// Its QP's PSN becomes `next`.
+    pub update: &'a Expr,
+}
+
+pub struct Psn {
+    /// That of the QP in stage 2.
+    pub current: Expr,
+    /// That of the QP which the registers address, a cycle late.
+    pub addressed: Expr,
+}
+
+pub fn track(
+    m: &Module,
+    name: &str,
+    set: &Store,
+    steps: &Steps,
+    next: impl FnOnce(&Expr) -> Expr,
+) -> Psn {
+    let &Steps {
+        lookup,
+        shift,
+        update,
+    } = steps;
+    let named = |part: &str| format!("{name}_{part}");
+    let set_index = set.index.resize(lookup.address.width());
+    let index1 = m.reg_if(&named("index1"), lookup.enable, lookup.address);
+    let index2 = m.reg_if(&named("index2"), shift, &index1);
+    let current = m.later_reg(name, set.data.width());
+    let next = m.wire(&named("next"), next(&current));
+
+    // What was looked up before software set its PSN carries on, and leaves the new PSN alone.
+    let is_set = |index: &Expr| &set.enable & set_index.equals(index);
+    let stale1 = m.state(&named("stale1"), ones(1));
+    let stale2 = m.state(&named("stale2"), ones(1));
+    let stale1_now = m.wire(&named("stale1_now"), &stale1 | is_set(&index1));
+    let stale2_now = m.wire(&named("stale2_now"), &stale2 | is_set(&index2));
+    m.next(
+        &stale1,
+        lookup.enable.mux(is_set(lookup.address), &stale1_now),
+    );
+    m.next(&stale2, shift.mux(&stale1_now, &stale2_now));
+    let write = m.wire(&named("write"), update & !&stale2_now);
+
+    let (new_set_mark, new_use_mark) = (
+        m.later_wire(&named("new_set_mark"), 1),
+        m.later_wire(&named("new_use_mark"), 1),
+    );
+    let style = RamStyle::Distributed;
+    let set_marks = m.memory(
+        &named("set_marks"),
+        style,
+        &set.enable,
+        &set_index,
+        &new_set_mark,
+    );
+    let use_marks = m.memory(&named("use_marks"), style, &write, &index2, &new_use_mark);
+    let mark = |marks: &Expr, index: &Expr| m.read(&named("mark"), marks, index);
+    m.assign(&new_set_mark, !mark(&use_marks, &set_index));
+    m.assign(&new_use_mark, mark(&set_marks, &index2));
+    let read = |reader: &str, at: At| {
+        let named = |part: &str| named(&format!("{reader}_{part}"));
+        let is_new = mark(&set_marks, at.address) ^ mark(&use_marks, at.address);
+        let by_software = At {
+            enable: &set.enable,
+            address: &set_index,
+        };
+        let by_traffic = At {
+            enable: &write,
+            address: &index2,
+        };
+        m.reg_if(&named("is_new"), at.enable, is_new).mux(
+            ram(m, &named("set"), by_software, &set.data, at),
+            ram(m, &named("used"), by_traffic, &next, at),
+        )
+    };
+
+    // The memories lack the updates of the two that are ahead in the pipeline.
+    let overtaken = update & !&stale2 & index2.equals(lookup.address);
+    let stored = m.reg_if(&named("overtaken"), lookup.enable, overtaken).mux(
+        m.reg_if(&named("forwarded"), lookup.enable, &next),
+        read("stored", lookup),
+    );
+    let follows = !&stale1 & index1.equals(lookup.address);
+    let follows = m.reg_if(&named("follows"), lookup.enable, follows);
+    let loads = m.wire(&named("loads"), shift & !follows);
+    m.next_if(&current, &loads | update, loads.mux(stored, &next));
+
+    let addressed = read(
+        "read",
+        At {
+            enable: &ones(1),
+            address: &set_index,
+        },
+    );
+    Psn { current, addressed }
+}

@@ -1,0 +1,102 @@
+//! The twin of the hardware port: receive checks, message sending and counters.
+//!
+//! ```
+//! use ibforge_model::address::{Lid, QKey, QpNumber};
+//! use ibforge_model::port::{Limits, Message, Port, Settings};
+//! use ibforge_model::{Link, Options, Verdict, build, parse};
+//!
+//! let file = "[port]\nlid = 4\n[[qp]]\nnumber = 0x48\ntransport = 'ud'\nq_key = 7";
+//! let options = Options::default();
+//! let settings = Settings::from_toml(file, Link::Ib, &Limits::default())?;
+//! let mut port = Port::new(settings, Limits::default(), options.clone());
+//!
+//! let mut message = Message::new(QpNumber(0x48), b"hello".to_vec());
+//! (message.peer.lid, message.peer.qp, message.q_key) = (Lid(4), QpNumber(0x48), QKey(8));
+//! let frame = build(&port.send(&message)?[0], &options)?;
+//! assert_eq!(port.receive(&parse(&frame, &options)).verdict, Verdict::BadQkey);
+//! assert_eq!(port.counters().get("q_key_violations"), 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod counters;
+mod file;
+mod receive;
+mod section;
+mod send;
+mod settings;
+
+use std::collections::HashMap;
+
+pub use counters::Counters;
+pub use receive::Reception;
+pub use section::FileError;
+pub use send::{Message, Refusal};
+pub use settings::{Group, Limits, Network, Peer, Qp, Settings};
+
+use crate::address::{Mtu, Psn, QpNumber};
+use crate::{Link, Options};
+
+/// A port with its settings, its QPs' sequence numbers and its counters.
+#[derive(Clone, Debug)]
+pub struct Port {
+    settings: Settings,
+    limits: Limits,
+    options: Options,
+    groups: Vec<Group>,
+    /// Positions in `settings.qps`.
+    qps: HashMap<QpNumber, usize>,
+    next_psns: HashMap<QpNumber, Psn>,
+    expected_psns: HashMap<QpNumber, Psn>,
+    counters: Counters,
+}
+
+impl Port {
+    /// A port that has been reset and then given `settings`.
+    pub fn new(settings: Settings, limits: Limits, options: Options) -> Self {
+        let qps = || settings.qps.iter();
+        let expected = |qp: &Qp| Some((qp.number, qp.recv_psn?));
+        Self {
+            groups: settings.groups(),
+            qps: qps().enumerate().map(|(i, qp)| (qp.number, i)).collect(),
+            next_psns: qps().map(|qp| (qp.number, qp.send_psn)).collect(),
+            expected_psns: qps().filter_map(expected).collect(),
+            counters: Counters::default(),
+            settings,
+            limits,
+            options,
+        }
+    }
+
+    /// The settings that it started with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// What it has counted.
+    pub fn counters(&self) -> &Counters {
+        &self.counters
+    }
+
+    /// The PSN of the next packet that a QP sends.
+    pub fn send_psn(&self, qp: QpNumber) -> Psn {
+        self.next_psns.get(&qp).copied().unwrap_or_default()
+    }
+
+    /// The PSN that a connected QP expects, once it expects one.
+    pub fn recv_psn(&self, qp: QpNumber) -> Option<Psn> {
+        self.expected_psns.get(&qp).copied()
+    }
+
+    fn qp(&self, number: QpNumber) -> Option<&Qp> {
+        self.qps.get(&number).map(|&i| &self.settings.qps[i])
+    }
+
+    fn is_qp0(&self, number: QpNumber) -> bool {
+        number == QpNumber::SUBNET_MANAGEMENT && self.settings.link != Link::Roce
+    }
+
+    fn path_mtu(&self, qp: Option<&Qp>) -> Mtu {
+        let port = self.settings.mtu;
+        qp.and_then(|qp| qp.mtu).map_or(port, |own| own.min(port))
+    }
+}
