@@ -30,9 +30,21 @@ pub struct CoreOptions {
     /// Transports to include, from rc, uc, rd, ud, xrc, cnp and raw [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     transports: Option<Vec<Transport>>,
-    /// Leave out the GRH
+    /// Leave out the GRH, and on Ethernet RoCE v1
     #[arg(long)]
     no_grh: bool,
+    /// On RoCE, leave out IPv4
+    #[arg(long)]
+    no_ipv4: bool,
+    /// On RoCE, leave out IPv6
+    #[arg(long)]
+    no_ipv6: bool,
+    /// On RoCE, the most VLAN tags: 0, 1 or 2 [default: 2]
+    #[arg(long, value_name = "N")]
+    vlan_tags: Option<usize>,
+    /// On Omni-Path, check and build the ICRC of 9B packets by InfiniBand's rule
+    #[arg(long)]
+    opa_icrc: bool,
     /// Entries in the port's QP table, a power of two up to 4096 [default: 16]
     #[arg(long, value_name = "N")]
     qps: Option<usize>,
@@ -70,6 +82,10 @@ impl CoreOptions {
         config.sideband = self.sideband.unwrap_or(config.sideband);
         config.transports = self.transports.clone().unwrap_or(config.transports);
         config.grh &= !self.no_grh;
+        config.ipv4 &= !self.no_ipv4;
+        config.ipv6 &= !self.no_ipv6;
+        config.vlan_tags = self.vlan_tags.unwrap_or(config.vlan_tags);
+        config.opa_icrc |= self.opa_icrc;
         config.qps = self.qps.unwrap_or(config.qps);
         config.gids = self.gids.unwrap_or(config.gids);
         config.groups = self.groups.unwrap_or(config.groups);

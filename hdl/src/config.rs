@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::tables::headers::VLANS;
 
 /// An enum that reads and prints as a lower-case word, in flags and files alike.
 macro_rules! keyword_enum {
@@ -104,6 +105,14 @@ pub struct Config {
     pub transports: Vec<Transport>,
     /// Whether the core knows the GRH.
     pub grh: bool,
+    /// On RoCE, whether it knows RoCE v2 over IPv4.
+    pub ipv4: bool,
+    /// On RoCE, whether it knows RoCE v2 over IPv6.
+    pub ipv6: bool,
+    /// On RoCE, the most VLAN tags on a frame that it knows: 0, 1 or 2.
+    pub vlan_tags: usize,
+    /// On Omni-Path, whether 9B packets get their ICRC by InfiniBand's rule.
+    pub opa_icrc: bool,
     /// Entries in the port's QP table: a power of two.
     pub qps: usize,
     /// Entries in the port's GID table.
@@ -128,6 +137,10 @@ impl Default for Config {
             sideband: 0,
             transports: Transport::ALL.to_vec(),
             grh: true,
+            ipv4: true,
+            ipv6: true,
+            vlan_tags: VLANS.len(),
+            opa_icrc: false,
             qps: 16,
             gids: 4,
             groups: 8,
@@ -202,6 +215,16 @@ impl Config {
                 "transports must name at least one of rc, uc, rd, ud, xrc and cnp".into(),
             );
         }
+        if self.vlan_tags > VLANS.len() {
+            return refuse(format!(
+                "vlan_tags {} is over the limit of {}",
+                self.vlan_tags,
+                VLANS.len()
+            ));
+        }
+        if self.link == Link::Roce && !(self.grh || self.ipv4 || self.ipv6) {
+            return refuse("a RoCE core needs at least one of the GRH, IPv4 and IPv6".into());
+        }
         crate::port::sizes::check(self)
     }
 
@@ -224,9 +247,21 @@ impl Config {
         if included.len() < Transport::ALL.len() {
             flags += &format!(" --transports {}", included.join(","));
         }
-        if !self.grh {
-            flags += " --no-grh";
+        if self.vlan_tags < VLANS.len() {
+            flags += &format!(" --vlan-tags {}", self.vlan_tags);
         }
+        let switches = [
+            (!self.grh, " --no-grh"),
+            (!self.ipv4, " --no-ipv4"),
+            (!self.ipv6, " --no-ipv6"),
+            (self.opa_icrc, " --opa-icrc"),
+        ];
+        flags.extend(
+            switches
+                .iter()
+                .filter(|(is_set, _)| *is_set)
+                .map(|(_, flag)| *flag),
+        );
         flags + &crate::port::sizes::flags(self)
     }
 

@@ -106,7 +106,7 @@ fn core(
     build: fn(&Module, &Config),
 ) -> Result<Core, Error> {
     config.check()?;
-    if config.segmented || config.link != Link::Ib {
+    if config.segmented {
         return Err(Error::Config(format!("no {role} for {}", config.flags())));
     }
     let name = format!("{}_{suffix}", config.name);

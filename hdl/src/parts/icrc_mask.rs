@@ -32,14 +32,10 @@ pub fn masks(
 ) -> Masks {
     let width = 8 * bytes;
     let mut matrix = ICRC.data(bytes);
-    let with_icrc = || {
-        layouts
-            .framings
-            .iter()
-            .filter(|framing| framing.bth().is_some())
-    };
+    let with_icrc = || layouts.framings.iter().filter(|framing| framing.has_icrc());
     let when = |word: usize, wanted: &dyn Fn(&Framing) -> bool| {
-        let framing = layouts.when_framed(has, |framing| framing.bth().map(|_| wanted(framing)));
+        let framing =
+            layouts.when_framed(has, |framing| framing.has_icrc().then(|| wanted(framing)));
         at(4 * word / bytes) & covered(word) & framing
     };
     let is_cleared = |framing: &Framing, bit: usize| {

@@ -163,6 +163,9 @@ impl Reader {
 
 /// `data`, `cycles` later, through a ring of LUT memory: about half the LUTs of shift registers.
 pub fn delay_line(m: &Module, name: &str, data: &Expr, cycles: usize) -> Expr {
+    if cycles < 3 {
+        return m.delay(name, data, cycles);
+    }
     let (slot, _) = pointer(m, &format!("{name}_slot"), 4, &ones(1));
     let write = Address::new(m, &format!("{name}_write"), &slot);
     let read = Address::new(m, &format!("{name}_read"), slot.minus(cycles - 1));

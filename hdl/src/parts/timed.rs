@@ -51,6 +51,11 @@ impl Timed {
         })
     }
 
+    /// This flag, where `applies`, which must be ready no later.
+    pub fn only_if(&self, m: &Module, applies: &Timed) -> Self {
+        self.map(&self.name, |flag| flag & applies.at(m, self.stage))
+    }
+
     /// Part of the value, or a function of it, which is then delayed on its own.
     pub fn map(&self, name: &str, part: impl FnOnce(&Expr) -> Expr) -> Self {
         Self::new(name, self.stage, part(&self.value))

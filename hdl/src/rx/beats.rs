@@ -1,7 +1,7 @@
 //! The parser's input, as it moves down the free-running pipeline.
 
 use crate::Config;
-use crate::netlist::{Expr, Module, concat, lit};
+use crate::netlist::{Expr, Module, bits_for, concat, lit};
 use crate::parts::axis::Stream;
 use crate::parts::extent::{beat_index, holes, sticky, top_lane};
 use crate::parts::timed::Timed;
@@ -32,16 +32,14 @@ pub struct Beats<'a> {
 }
 
 impl<'a> Beats<'a> {
-    /// Counts offsets in `offset_bits`, enough for any length that the link's headers can state.
     pub fn new(
         m: &'a Module,
         config: &'a Config,
         layouts: &'a Layouts,
         stream: &Stream,
         error: &Expr,
-        offset_bits: usize,
     ) -> Self {
-        let bytes = config.width / 8;
+        let (bytes, offset_bits) = (config.width / 8, bits_for(layouts.max_payload));
         m.section("Input registers, and the place of each beat in its packet.\nA name that ends in _sN belongs to the beat in pipeline stage N.");
         let valid = Timed::control(
             "valid",
@@ -142,6 +140,18 @@ impl<'a> Beats<'a> {
                 self.m.wire("input_is_first", is_first),
                 port,
             ),
+        )
+    }
+
+    /// In stage 1, whether the packet has reached these bits and `test` holds for them.
+    pub fn seen(&self, name: &str, bits: &[usize], test: impl FnOnce(Expr) -> Expr) -> Expr {
+        let (beat, value) = self.lanes(bits);
+        let top_lane = bits.iter().max().map_or(0, |bit| bit / 8 % self.bytes);
+        let holds = self.position.bit(beat) & self.has_lane(top_lane, 0) & test(value);
+        self.m.control_if(
+            &format!("{name}_s1"),
+            self.is_beat(0, 0) | self.is_beat(beat, 0),
+            holds,
         )
     }
 

@@ -56,7 +56,7 @@ pub fn bad_vcrc(beats: &Beats) -> Timed {
     beats.m.section("The VCRC.");
     let span = Span {
         tail: 2,
-        ..Span::whole_words(beats, 0)
+        ..Span::whole_words(beats, 1, 0)
     };
     check(
         beats.m,
@@ -70,13 +70,13 @@ pub fn bad_vcrc(beats: &Beats) -> Timed {
 }
 
 impl Span {
-    /// The whole words of a packet, whose last beat has `tail` (0 or 4) more bytes of them than
+    /// From `stage`, the whole words of a packet, whose last beat has `tail` (0 or 4) more bytes of them than
     /// lie before its last word.
-    pub fn whole_words(beats: &Beats, tail: usize) -> Self {
-        let words = (0..beats.bytes / 4).map(|word| beats.has_lane(4 * word + 3, 1).repeat(2));
+    pub fn whole_words(beats: &Beats, stage: usize, tail: usize) -> Self {
+        let words = (0..beats.bytes / 4).map(|word| beats.has_lane(4 * word + 3, stage).repeat(2));
         let word_bits = beats.bytes.ilog2() as usize - 2;
         Self {
-            included: Timed::new("included", 1, concat(words)),
+            included: Timed::new("included", stage, concat(words)),
             valid: beats.valid.clone(),
             last: beats.last.clone(),
             word: beats.end.map("last_word", |end| end.slice(2, word_bits)),

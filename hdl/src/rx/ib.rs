@@ -12,7 +12,7 @@ use crate::tables::limits::{IB_MAX_WORDS, IB_MIN_BYTES, ICRC_BYTES, NEXT_HEADER_
 use crate::tables::verdicts::Verdict;
 
 /// Enough for the most that PktLen can state.
-pub const OFFSET_BITS: usize = 13;
+const OFFSET_BITS: usize = 13;
 
 /// Whether the GRH at `offset` has the wrong version or next header.
 pub fn grh_is_foreign(beats: &Beats, offset: usize) -> Expr {
@@ -81,16 +81,11 @@ pub fn read(beats: &Beats) -> Reading {
     };
 
     let transport = Transport::decode(beats, &outer, &room);
-    let only_if = |name: &str, fault: &Timed, applies: &Timed| {
-        fault.map(name, |value| value.any() & applies.at(m, fault.stage))
-    };
+
     let bad_vcrc = bad_vcrc(beats);
     let may_be_icrc = |word: usize| 4 * word + ICRC_BYTES + VCRC_BYTES >= IB_MIN_BYTES;
-    let bad_icrc = only_if(
-        "bad_icrc",
-        &bad_icrc(beats, &outer, &Span::whole_words(beats, 0), may_be_icrc),
-        &has_icrc,
-    );
+    let bad_icrc =
+        bad_icrc(beats, &outer, &Span::whole_words(beats, 1, 0), may_be_icrc).only_if(m, &has_icrc);
     let faults = vec![
         (Verdict::PhyError, beats.phy_error.clone()),
         (Verdict::BadKeep, beats.bad_keep.clone()),
@@ -99,15 +94,9 @@ pub fn read(beats: &Beats) -> Reading {
         (Verdict::BadIcrc, bad_icrc.clone()),
         (Verdict::BadLver, bad_lver),
         (Verdict::BadLength, bad_pkt_len),
-        (
-            Verdict::BadLength,
-            only_if("too_short", &transport.too_short(), &known),
-        ),
+        (Verdict::BadLength, transport.too_short().only_if(m, &known)),
         (Verdict::BadGrh, bad_grh),
-        (
-            Verdict::BadTver,
-            only_if("bad_tver", &transport.tver, &known),
-        ),
+        (Verdict::BadTver, transport.bad_tver().only_if(m, &known)),
         (Verdict::BadOpcode, transport.bad_opcode.clone()),
         (Verdict::BadOpcode, lacks_raw),
     ];

@@ -4,12 +4,16 @@
 //! in a short queue, which takes up backpressure and pauses the input by credits.
 
 mod beats;
+mod bypass;
 mod check;
 mod fields;
 mod ib;
+mod ip_checksum;
 mod link;
+mod opa;
 mod payload;
 mod plan;
+mod roce;
 mod rows;
 mod transport;
 
@@ -17,13 +21,13 @@ use self::beats::Beats;
 use self::link::{Output, Reading};
 use self::payload::Payload;
 use self::rows::Rows;
-use crate::Config;
 use crate::netlist::{Expr, Module, lit};
 use crate::parts::axis::Stream;
 use crate::parts::queue::columns;
 use crate::parts::timed::Timed;
 use crate::tables::layouts::Layouts;
 use crate::tables::verdicts::{self, Verdict, first_of};
+use crate::{Config, Link};
 
 pub fn build(m: &Module, config: &Config) {
     let layouts = Layouts::new(config);
@@ -40,11 +44,16 @@ pub fn build(m: &Module, config: &Config) {
             "With the first beat: any tag",
         )
     });
+    let opa = (config.link == Link::Opa).then(|| opa::Inputs::declare(m));
     let output = Stream::output(m, "m_axis", config.width, "Payload, without pad or CRCs");
 
-    let beats = Beats::new(m, config, &layouts, &input, &error, ib::OFFSET_BITS);
+    let beats = Beats::new(m, config, &layouts, &input, &error);
     let sideband = sideband.map(|sideband| beats.hold("sideband", &sideband));
-    let mut reading = ib::read(&beats);
+    let mut reading = match (opa, config.link) {
+        (Some(inputs), _) => opa::read(&beats, &inputs),
+        (_, Link::Roce) => roce::read(&beats, sideband.as_ref()),
+        _ => ib::read(&beats),
+    };
     let description = "With the first beat: the packet's s_sideband";
     reading.with_first_beat.extend(sideband.map(|value| Output {
         name: "m_sideband",

@@ -49,7 +49,7 @@ impl Rows {
         let stage = words.stage + 2;
         let closing_stage = verdict_stage.max(stage + 1);
         let late = stage + ROOM_LAG;
-        let bits = address_bits(RESIDENT + closing_stage - stage, late);
+        let bits = address_bits(RESIDENT + closing_stage - stage - 1, late);
 
         m.section("Where the payload starts and ends.");
         let index = beats.index.at(m, stage - 2);

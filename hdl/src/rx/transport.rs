@@ -85,6 +85,10 @@ impl Transport {
         }
     }
 
+    pub fn bad_tver(&self) -> Timed {
+        self.tver.map("bad_tver", Expr::any)
+    }
+
     /// Whether the stated length has no room for the headers, the pad and the trailer.
     pub fn too_short(&self) -> Timed {
         self.payload_len.map("too_short", Expr::msb)

@@ -111,9 +111,17 @@ const fn derived(field: Field) -> Field {
     }
 }
 
+const fn fixed(value: usize, field: Field) -> Field {
+    Field {
+        source: Source::Fixed(value),
+        ..field
+    }
+}
+
 #[rustfmt::skip]
 mod table {
-    use super::{Header, bits, derived, header, whole};
+    use super::{Field, Header, bits, derived, fixed, header, whole};
+    use crate::tables::limits::{IPV4_WITHOUT_OPTIONS, L2_16B, PROTOCOL_UDP};
 
     pub static LRH: Header = header("lrh", 8, &[
         bits("vl",   0..1, 7, 4, "virtual lane"),
@@ -200,6 +208,122 @@ mod table {
 
     pub static IETH: Header = header("ieth", 4, &[
         whole("r_key", 0..4, "remote key to invalidate"),
+    ]);
+
+    pub static LRH_9B: Header = Header { key: "lrh", ..header("lrh_9b", 8, &[
+        bits("vl",   0..1, 7, 4, "service channel, bits 3:0"),
+        bits("lver", 0..1, 3, 0, "link version, 0"),
+        bits("sl",   1..2, 7, 4, "service level"),
+        bits("lnh",  1..2, 1, 0, "next header: 2 BTH, 3 GRH and BTH"),
+        whole("dlid", 2..4, "destination LID"),
+        derived(bits("pkt_len", 4..6, 11, 0, "packet length in 4-byte words")),
+        whole("slid", 6..8, "source LID"),
+    ]) };
+
+    pub static BTH_9B: Header = Header { key: "bth", ..header("bth_9b", 12, &[
+        whole("opcode", 0..1, "opcode"),
+        bits("se",      1..2, 7, 7, "solicited event"),
+        bits("mig_req", 1..2, 6, 6, "migration state"),
+        derived(bits("pad_cnt", 1..2, 5, 4, "pad bytes after the payload")),
+        bits("tver",    1..2, 3, 0, "transport version, 0"),
+        whole("p_key",  2..4, "partition key; in 16B the one that counts is in the 16B header"),
+        bits("fecn",    4..5, 7, 7, "forward congestion mark, in 9B"),
+        bits("becn",    4..5, 6, 6, "backward congestion mark, in 9B"),
+        whole("dest_qp", 5..8, "destination QP"),
+        bits("ack_req", 8..9,  7,  7, "acknowledge request"),
+        bits("psn",     8..12, 30, 0, "packet sequence number"),
+    ]) };
+
+    pub static BTH_16B: Header = Header { key: "bth", ..header("bth_16b", 12, &[
+        whole("opcode", 0..1, "opcode"),
+        bits("se",      1..2, 7, 7, "solicited event"),
+        derived(bits("pad_cnt", 1..2, 6, 4, "pad bytes after the payload")),
+        bits("tver",    1..2, 3, 0, "transport version, 0"),
+        whole("p_key",  2..4, "reserved, or a copy of the partition key"),
+        bits("mig_req", 4..5, 7, 7, "migration state"),
+        whole("dest_qp", 5..8, "destination QP"),
+        bits("ack_req", 8..9,  7,  7, "acknowledge request"),
+        bits("psn",     8..12, 30, 0, "packet sequence number"),
+    ]) };
+
+    pub static OPA_16B: Header = Header { little_endian: true, ..header("opa16b", 16, &[
+        bits("slid", 0..4,  19, 0,  "source LID"),
+        bits("slid", 8..12, 11, 8,  ""),
+        bits("dlid", 4..8,  19, 0,  "destination LID"),
+        bits("dlid", 8..12, 15, 12, ""),
+        derived(bits("length", 0..4, 30, 20, "packet length in 8-byte flits")),
+        bits("becn", 0..4,  31, 31, "backward congestion mark"),
+        bits("sc",   4..8,  24, 20, "service channel"),
+        bits("rc",   4..8,  27, 25, "routing control"),
+        bits("fecn", 4..8,  28, 28, "forward congestion mark"),
+        fixed(L2_16B, bits("l2", 4..8, 30, 29, "")),
+        fixed(1,      bits("lt", 4..8, 31, 31, "")),
+        whole("l4",      8..9,   "L4 type: 0x08 FM, 0x09 IB_LOCAL, 0x0a IB_GLOBAL, 0x78 ETHR"),
+        whole("p_key",   10..12, "partition key"),
+        whole("entropy", 12..14, "entropy"),
+        whole("age",     14..15, "age"),
+    ]) };
+
+    pub static OPA_FM: Header = header("opa_fm", 8, &[
+        whole("dest_qp", 1..4, "destination QP"),
+        whole("src_qp",  5..8, "source QP"),
+    ]);
+
+    pub static OPA_ETHR: Header = Header { little_endian: true, ..header("opa_ethr", 4, &[
+        whole("vesw_id", 2..4, "virtual switch"),
+    ]) };
+
+    pub static ETH: Header = header("eth", 12, &[
+        whole("dst", 0..6,  "destination MAC address"),
+        whole("src", 6..12, "source MAC address"),
+    ]);
+
+    const TAG: &[Field] = &[
+        whole("tpid", 0..2, "tag protocol, 0x8100 or 0x88a8"),
+        bits("pcp", 2..4, 15, 13, "priority"),
+        bits("dei", 2..4, 12, 12, "drop eligible"),
+        bits("vid", 2..4, 11, 0,  "VLAN"),
+    ];
+
+    /// The outer tag, then the inner.
+    pub static VLANS: [&Header; 2] = [&header("vlan0", 4, TAG), &header("vlan1", 4, TAG)];
+
+    /// The end of the Ethernet header, which comes after any tags.
+    pub static ETHER_TYPE: Header = Header { key: "eth", ..header("ether_type", 2, &[
+        whole("ether_type", 0..2, "EtherType: 0x8915 RoCE v1, 0x0800 IPv4, 0x86dd IPv6"),
+    ]) };
+
+    pub static IPV4: Header = header("ipv4", 20, &[
+        fixed(IPV4_WITHOUT_OPTIONS, whole("version_ihl", 0..1, "")),
+        bits("dscp", 1..2, 7, 2, "differentiated services"),
+        bits("ecn",  1..2, 1, 0, "congestion notification"),
+        derived(whole("total_len", 2..4, "bytes from this header through the ICRC")),
+        whole("id", 4..6, "identification"),
+        bits("flags", 6..8, 15, 13, "flags: 2 is don't fragment"),
+        fixed(0, bits("fragment", 6..8, 12, 0, "")),
+        whole("ttl", 8..9, "time to live"),
+        fixed(PROTOCOL_UDP, whole("protocol", 9..10, "")),
+        derived(whole("checksum", 10..12, "header checksum")),
+        whole("src", 12..16, "source address"),
+        whole("dst", 16..20, "destination address"),
+    ]);
+
+    pub static IPV6: Header = header("ipv6", 40, &[
+        fixed(6, bits("version", 0..4, 31, 28, "")),
+        bits("tclass",     0..4, 27, 20, "traffic class, with ECN in bits 1:0"),
+        bits("flow_label", 0..4, 19, 0,  "flow label"),
+        derived(whole("pay_len", 4..6, "bytes from the UDP header through the ICRC")),
+        fixed(PROTOCOL_UDP, whole("protocol", 6..7, "")),
+        whole("hop_lmt", 7..8,   "hop limit"),
+        whole("src",     8..24,  "source address"),
+        whole("dst",     24..40, "destination address"),
+    ]);
+
+    pub static UDP: Header = header("udp", 8, &[
+        whole("src_port", 0..2, "source port"),
+        whole("dst_port", 2..4, "destination port, 4791"),
+        derived(whole("length", 4..6, "bytes from this header through the ICRC")),
+        whole("checksum", 6..8, "checksum; 0 for none"),
     ]);
 }
 

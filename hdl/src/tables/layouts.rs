@@ -1,24 +1,14 @@
 //! Every sequence of headers that a core can meet, and the logic that tells them apart.
 
-use super::headers::{BTH, Field, GRH, Header, LRH, RWH};
-use super::limits::{IB_MAX_WORDS, ICRC_BYTES, VCRC_BYTES};
+pub use super::framings::Framing;
+use super::framings::framings;
+use super::headers::{
+    BTH, BTH_9B, BTH_16B, Field, GRH, Header, LRH_9B, OPA_16B, OPA_ETHR, OPA_FM, RWH,
+};
+use super::limits::{IB_MAX_WORDS, OPA_MAX_PAYLOAD};
 use super::opcodes::extended_headers;
 use crate::netlist::{Expr, Module, all, any, bits_for, concat, lit, one_hot, zeros};
-use crate::{Config, Transport};
-
-/// One way in which a link wraps its packets.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Framing {
-    pub name: &'static str,
-    /// Through the BTH, if there is one.
-    pub headers: Vec<&'static Header>,
-    /// The bits that the ICRC counts as ones, as indices into the packet.
-    pub variant: Vec<usize>,
-    /// The first byte that the ICRC covers. If that is not byte 0, eight bytes of ones come first.
-    pub covered_from: usize,
-    /// The bytes of CRCs after the pad; `None` where pad, ICRC and a tail byte fill an 8-byte flit.
-    pub crc_bytes: Option<usize>,
-}
+use crate::{Config, Link};
 
 /// The headers of one kind of packet, in wire order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,7 +18,7 @@ pub fn bytes_of(headers: &[&Header]) -> usize {
     headers.iter().map(|header| header.bytes).sum()
 }
 
-fn offset_in(headers: &[&Header], header: &Header) -> Option<usize> {
+pub(super) fn offset_in(headers: &[&Header], header: &Header) -> Option<usize> {
     Some(bytes_of(
         &headers[..headers.iter().position(|known| *known == header)?],
     ))
@@ -46,84 +36,6 @@ impl Layout {
     pub fn has(&self, header: &Header) -> bool {
         self.0.contains(&header)
     }
-}
-
-impl Framing {
-    /// `variant` lists fields by name, or with `None` a header's every bit.
-    fn new(
-        name: &'static str,
-        headers: &[&'static Header],
-        variant: &[(&Header, Option<&str>)],
-    ) -> Self {
-        let mut framing = Self {
-            name,
-            headers: headers.to_vec(),
-            variant: Vec::new(),
-            covered_from: 0,
-            crc_bytes: None,
-        };
-        for &(header, field) in variant {
-            let bits = field.map_or_else(
-                || (0..8 * header.bytes).collect(),
-                |field| header.bits(field),
-            );
-            let start = 8 * framing.offset(header).expect("a header of this framing");
-            framing.variant.extend(bits.iter().map(|bit| start + bit));
-        }
-        // Switches may change all of the byte that holds FECN and BECN.
-        let marks = framing.bth().map(|(offset, _)| 8 * (offset + 4));
-        framing
-            .variant
-            .extend(marks.into_iter().flat_map(|bit| bit..bit + 8));
-        framing
-    }
-
-    pub fn bytes(&self) -> usize {
-        bytes_of(&self.headers)
-    }
-
-    pub fn offset(&self, header: &Header) -> Option<usize> {
-        offset_in(&self.headers, header)
-    }
-
-    /// The BTH and its offset.
-    pub fn bth(&self) -> Option<(usize, &'static Header)> {
-        let last = *self.headers.last().filter(|header| header.key == BTH.key)?;
-        Some((self.bytes() - last.bytes, last))
-    }
-}
-
-fn infiniband(config: &Config) -> Vec<Framing> {
-    let raw = config.has(Transport::Raw);
-    let routed = [
-        (&LRH, None),
-        (&GRH, Some("tclass")),
-        (&GRH, Some("flow_label")),
-        (&GRH, Some("hop_lmt")),
-    ];
-    let framings = [
-        (raw, Framing::new("raw", &[&LRH, &RWH], &[])),
-        (
-            raw && config.grh,
-            Framing::new("raw_ipv6", &[&LRH, &GRH], &[]),
-        ),
-        (
-            true,
-            Framing::new("local", &[&LRH, &BTH], &[(&LRH, Some("vl"))]),
-        ),
-        (
-            config.grh,
-            Framing::new("global", &[&LRH, &GRH, &BTH], &routed),
-        ),
-    ];
-    framings
-        .into_iter()
-        .filter_map(|(included, framing)| included.then_some(framing))
-        .map(|framing| Framing {
-            crc_bytes: Some(VCRC_BYTES + framing.bth().map_or(0, |_| ICRC_BYTES)),
-            ..framing
-        })
-        .collect()
 }
 
 /// For each header, whether the packet at hand has it.
@@ -144,7 +56,16 @@ impl Presence {
         Self(
             self.0
                 .iter()
-                .map(|(header, flag)| (*header, step(header.name, flag)))
+                .map(|(header, flag)| {
+                    (
+                        *header,
+                        if flag.is_constant() {
+                            flag.clone()
+                        } else {
+                            step(header.name, flag)
+                        },
+                    )
+                })
                 .collect(),
         )
     }
@@ -169,12 +90,14 @@ pub struct Layouts {
     pub all: Vec<Layout>,
     /// Each header of any layout, in port order.
     pub headers: Vec<&'static Header>,
+    /// No good packet has a longer payload.
+    pub max_payload: usize,
     extended: Vec<Option<Vec<&'static Header>>>,
 }
 
 impl Layouts {
     pub fn new(config: &Config) -> Self {
-        let framings = infiniband(config);
+        let framings = framings(config);
         let extended: Vec<_> = (0..=u8::MAX)
             .map(|opcode| extended_headers(config, opcode))
             .collect();
@@ -200,10 +123,16 @@ impl Layouts {
         {
             push_new(&mut headers, *header);
         }
+        let max_payload = if config.link == Link::Opa {
+            OPA_MAX_PAYLOAD
+        } else {
+            4 * IB_MAX_WORDS
+        };
         Self {
             framings,
             all,
             headers,
+            max_payload,
             extended,
         }
     }
@@ -257,11 +186,6 @@ impl Layouts {
         self.all[0].bytes() % 4
     }
 
-    /// No good packet has a longer payload.
-    pub fn max_payload(&self) -> usize {
-        4 * IB_MAX_WORDS
-    }
-
     /// The longest run of headers, in bytes.
     pub fn longest(&self) -> usize {
         self.all.iter().map(Layout::bytes).max().unwrap_or(0)
@@ -294,18 +218,51 @@ impl Layouts {
             None => lit(1, default),
         };
         let (global, transport) = (bit(0, "global", 0), bit(1, "raw", 1));
-        let flags = [
-            (&LRH, lit(1, 1)),
+        self.flags([
             (&RWH, !&transport & !&global),
             (&GRH, global),
             (&BTH, transport),
-        ];
+        ])
+    }
+
+    /// The flags of the outer headers, given those of the ones that some packets lack.
+    pub fn flags(&self, given: impl IntoIterator<Item = (&'static Header, Expr)>) -> Presence {
+        let given = Presence(given.into_iter().collect());
+        let is_in_all = |header| self.all.iter().all(|layout| layout.has(header));
+        let outer = self
+            .headers
+            .iter()
+            .filter(|header| !self.is_extended(header));
         Presence(
-            flags
-                .into_iter()
-                .filter(|(header, _)| self.headers.contains(header))
+            outer
+                .map(|&header| {
+                    (
+                        header,
+                        if is_in_all(header) {
+                            lit(1, 1)
+                        } else {
+                            given.of(header)
+                        },
+                    )
+                })
                 .collect(),
         )
+    }
+
+    /// The flags of the outer headers on Omni-Path. Like [`Self::by_lnh`], it reads only the bits that
+    /// tell its framings apart.
+    pub fn by_format(&self, is_16b: &Expr, lnh: &Expr, l4: &Expr) -> Presence {
+        let is_ethr = is_16b & l4.bit(4);
+        let has_bth = is_16b & !l4.bit(4) & l4.slice(0, 2).any();
+        self.flags([
+            (&LRH_9B, !is_16b),
+            (&BTH_9B, !is_16b),
+            (&OPA_16B, is_16b.clone()),
+            (&GRH, is_16b.mux(&has_bth & l4.bit(1), lnh.bit(0))),
+            (&OPA_FM, is_16b & !&is_ethr & !&has_bth),
+            (&OPA_ETHR, is_ethr),
+            (&BTH_16B, has_bth),
+        ])
     }
 
     /// The opcode table, as combinational logic.

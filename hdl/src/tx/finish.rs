@@ -202,12 +202,29 @@ fn start_icrc(builder: &Builder, frame: &Frame) -> Unwinding {
 }
 
 /// Loads a trailer word, inverted if the packet is to be spoiled.
-pub fn seal(builder: &Builder, name: &str, value: &Timed, spoil: &Expr) -> Timed {
+fn seal(builder: &Builder, name: &str, value: &Timed, spoil: &Expr) -> Timed {
     let Builder { m, sequencer, .. } = builder;
     let due = sequencer.valid.at(m, value.stage - 1) & sequencer.has_trailer.at(m, value.stage - 1);
     let due = Timed::reg(m, "trailer_due", value.stage, due).value;
     let sealed = m.reg_if(name, due, &value.value ^ spoil.repeat(value.value.width()));
     Timed::new(name, value.stage + 1, sealed)
+}
+
+/// The ICRC, on a link without a VCRC.
+pub fn icrc(builder: &Builder, frame: &Frame) -> Timed {
+    let icrc = start_icrc(builder, frame).until_last_step(builder);
+    let done = choose(
+        builder,
+        "icrc",
+        icrc.value.stage + 1,
+        icrc.variants(builder, &lit(1, 1)),
+    );
+    seal(
+        builder,
+        "icrc",
+        &done,
+        &!builder.spoiled.at(builder.m, done.stage),
+    )
 }
 
 /// The ICRC, which is zero for a raw packet, and the VCRC.

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::Builder;
+use super::bypass::Passing;
 use super::front::SEQUENCER;
 use super::link::Derived;
 use crate::netlist::{Expr, concat, lit, one_hot, ones, zeros};
@@ -44,7 +45,7 @@ struct Assembler<'a> {
     shift: Expr,
 }
 
-pub fn assemble(builder: &Builder, derived: &Derived) -> Frame {
+pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>) -> Frame {
     let Builder {
         m,
         layouts,
@@ -97,10 +98,16 @@ pub fn assemble(builder: &Builder, derived: &Derived) -> Frame {
             .flat_map(|placement| (0..placement.header.bytes).map(|byte| placement.at(byte)));
         offsets.filter(|tap| tap.lane(*bytes) == lane).count()
     };
+    let with_bypass = |stage: usize| {
+        let headers = assembler.headers(&leading, stage);
+        passing.into_iter().fold(headers, |headers, passing| {
+            headers | passing.data.at(m, stage)
+        })
+    };
     let headers = if (0..*bytes).all(|lane| sources(lane) <= DIRECT_SOURCES) {
-        assembler.headers(&leading, stage)
+        with_bypass(stage)
     } else {
-        Timed::reg(m, "headers", stage, assembler.headers(&leading, stage - 1)).value
+        Timed::reg(m, "headers", stage, with_bypass(stage - 1)).value
     };
     let next = m.wire(
         "frame_next",

@@ -85,6 +85,8 @@ pub struct Front {
     pub has: Presence,
     pub extended_words: Expr,
     pub bad_opcode: Expr,
+    /// Some beat is in stage 1 or 2.
+    pub is_busy: Expr,
     /// In stage 2, as is all below.
     pub valid: Expr,
     pub first: Expr,
@@ -161,7 +163,7 @@ impl Front {
         let header_words = stall.packet("header_words", 2, extend(&outer_words));
         let trailer_word = stall.packet("trailer_word", 2, extend(&trailer_word) & !&in_flits);
         let end_word = stall.packet("end_word", 2, extend(&end_word) | in_flits);
-        let count_bits = bits_for(layouts.max_payload()) - lane_bits;
+        let count_bits = bits_for(layouts.max_payload) - lane_bits;
         let index = beat_index(
             m,
             "index_s1",
@@ -178,7 +180,8 @@ impl Front {
         let is_empty = stall.packet("is_empty", 2, length.is(0));
         let has_bytes = stall.beat("has_bytes", 2, keep.bit(0));
         let holes = stall.beat("holes", 2, holes(&keep, &last));
-        let valid = m.control_if("valid_s2", stall.enable(2), valid);
+        let earlier = valid;
+        let valid = m.control_if("valid_s2", stall.enable(2), &earlier);
         let (first, last) = (stall.beat("first", 2, first), stall.beat("last", 2, last));
 
         let ends_right = has_bytes.mux(
@@ -193,6 +196,7 @@ impl Front {
             has,
             extended_words,
             bad_opcode,
+            is_busy: earlier | &valid,
             valid,
             first,
             last,

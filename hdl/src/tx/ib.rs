@@ -17,18 +17,14 @@ use crate::{Config, Transport};
 const LENGTH_BITS: usize = 13;
 
 pub struct InfiniBand {
+    lnh: Expr,
     /// LNH asks for a header that the core lacks.
     lacks_header: Expr,
     raw_pay_len: Option<Expr>,
 }
 
 impl InfiniBand {
-    pub fn declare(
-        m: &Module,
-        config: &Config,
-        layouts: &Layouts,
-        inputs: &Inputs,
-    ) -> (Self, Presence) {
+    pub fn declare(m: &Module, config: &Config, layouts: &Layouts, inputs: &Inputs) -> Self {
         let lnh = inputs.field(&LRH, "lnh");
         let lacks = [
             (!config.grh).then(|| lnh.bit(0)),
@@ -38,17 +34,19 @@ impl InfiniBand {
         let raw_pay_len = layouts
             .framing("raw_ipv6")
             .map(|_| m.input("s_grh_pay_len", 16, description));
-        (
-            Self {
-                lacks_header: any(lacks.into_iter().flatten()),
-                raw_pay_len,
-            },
-            layouts.by_lnh(&lnh),
-        )
+        Self {
+            lnh,
+            lacks_header: any(lacks.into_iter().flatten()),
+            raw_pay_len,
+        }
     }
 }
 
 impl LinkLayer for InfiniBand {
+    fn outer(&self, layouts: &Layouts) -> Presence {
+        layouts.by_lnh(&self.lnh)
+    }
+
     fn derive(&self, builder: &Builder) -> Derived {
         let Builder {
             m,
@@ -81,9 +79,6 @@ impl LinkLayer for InfiniBand {
         let refused = stall.packet("refused", 2, refused | &front.bad_opcode);
         let out_of_range = words.below(IB_MIN_BYTES / 4) | !words.below(IB_MAX_WORDS + 1);
 
-        let ready = |name: &str, value: Expr, from| {
-            Timed::new(name, SEQUENCER, stall.carry(name, value, from, SEQUENCER))
-        };
         let pkt_len = words.resize(LRH.bits("pkt_len").len());
         let mut pay_len = concat([zeros(2), pkt_len.minus((LRH.bytes + GRH.bytes) / 4)]).resize(16);
         if let Some(given) = &self.raw_pay_len {
@@ -91,12 +86,12 @@ impl LinkLayer for InfiniBand {
             pay_len = has_bth.mux(pay_len, stall.carry("raw_pay_len", given, 0, 2));
         }
         let fields = vec![
-            (&LRH, "pkt_len", ready("pkt_len", pkt_len, 2)),
-            (&GRH, "pay_len", ready("pay_len", pay_len, 2)),
+            (&LRH, "pkt_len", builder.carried("pkt_len", pkt_len, 2)),
+            (&GRH, "pay_len", builder.carried("pay_len", pay_len, 2)),
             (
                 &BTH,
                 "pad_cnt",
-                ready("pad_cnt", zeros(2) - front.final_bytes.slice(0, 2), 2),
+                builder.carried("pad_cnt", zeros(2) - front.final_bytes.slice(0, 2), 2),
             ),
         ];
         Derived {
@@ -111,6 +106,7 @@ impl LinkLayer for InfiniBand {
             start: icrc,
             end: vcrc.map("vcrc", |vcrc| vcrc.resize(32)),
             end_keep: lit(4, 0b0011),
+            late: None,
         }
     }
 }

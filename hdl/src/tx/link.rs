@@ -5,7 +5,7 @@ use super::frame::Frame;
 use crate::netlist::Expr;
 use crate::parts::timed::Timed;
 use crate::tables::headers::Header;
-use crate::tables::layouts::Framing;
+use crate::tables::layouts::{Framing, Layouts, Presence};
 
 /// What follows the payload.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,10 +50,27 @@ pub struct Ending {
     pub end: Timed,
     /// `tkeep` of the word in which it ends, a stage before.
     pub end_keep: Expr,
+    /// In the same stage, header bits that were worked out too late for the frame.
+    pub late: Option<Expr>,
+}
+
+/// An output port that travels with the packet.
+pub struct Beside {
+    pub name: &'static str,
+    pub value: Timed,
+    pub description: &'static str,
 }
 
 /// The steps of building in which links differ.
 pub trait LinkLayer {
+    /// The outer headers' flags, at the ports.
+    fn outer(&self, layouts: &Layouts) -> Presence;
+
     fn derive(&self, builder: &Builder) -> Derived;
+
     fn finish(&self, builder: &Builder, frame: &Frame) -> Ending;
+
+    fn beside(&self, _builder: &Builder) -> Vec<Beside> {
+        Vec::new()
+    }
 }

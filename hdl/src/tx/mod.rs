@@ -4,25 +4,31 @@
 //! A sequencer then issues output beats into a free-running pipeline, which assembles the frame,
 //! sums the CRCs and ends in a queue that takes up backpressure.
 
+mod bypass;
 mod finish;
 mod frame;
 mod front;
 mod ib;
 mod inputs;
 mod link;
+mod opa;
 mod output;
+mod roce;
 mod sequencer;
 
+use self::bypass::Bypass;
 use self::front::{Front, SEQUENCER, Stall};
 use self::ib::InfiniBand;
 use self::inputs::Inputs;
-use self::link::LinkLayer;
+use self::link::{Beside, LinkLayer};
+use self::opa::OmniPath;
+use self::roce::Roce;
 use self::sequencer::Sequencer;
-use crate::Config;
-use crate::netlist::Module;
+use crate::netlist::{Expr, Module, lit};
 use crate::parts::axis::Stream;
 use crate::parts::timed::Timed;
 use crate::tables::layouts::{Layouts, Presence};
+use crate::{Config, Link};
 
 /// What the later stages work from.
 struct Builder<'a> {
@@ -48,9 +54,13 @@ impl Builder<'_> {
         has.map(|name, flag| Timed::new(&format!("has_{name}"), SEQUENCER, flag).at(self.m, stage))
     }
 
-    /// What a port had with the packet's first beat.
-    fn sample(&self, name: &str, port: &crate::netlist::Expr) -> Timed {
-        Timed::new(name, SEQUENCER, self.stall.carry(name, port, 0, SEQUENCER))
+    /// A value of the packet, from stage `from` to the sequencer's.
+    fn carried(&self, name: &str, value: impl Into<Expr>, from: usize) -> Timed {
+        Timed::new(
+            name,
+            SEQUENCER,
+            self.stall.carry(name, value, from, SEQUENCER),
+        )
     }
 }
 
@@ -58,13 +68,27 @@ pub fn build(m: &Module, config: &Config) {
     let (layouts, bytes) = (&Layouts::new(config), config.width / 8);
     let input = &Stream::input(m, "s_axis", config.width, "Payload");
     let inputs = &Inputs::declare(m, layouts);
-    let (link, outer) = InfiniBand::declare(m, config, layouts, inputs);
+    let link: Box<dyn LinkLayer> = match config.link {
+        Link::Ib => Box::new(InfiniBand::declare(m, config, layouts, inputs)),
+        Link::Opa => Box::new(OmniPath::declare(m, config, inputs)),
+        Link::Roce => Box::new(Roce::declare(m, config, inputs)),
+    };
+    let outer = link.outer(layouts);
     let sideband = (config.sideband > 0).then(|| m.input("s_sideband", config.sideband, "Any tag"));
+    let bypass = (config.link == Link::Roce).then(|| Bypass::declare(m, config));
     let output = Stream::output(m, "m_axis", config.width, "Whole packets");
 
     let stall = Stall::new(m, input);
     let front = Front::new(&stall, config, layouts, input, inputs, &outer);
-    let sequencer = Sequencer::new(&stall, layouts, bytes, &front);
+    let turn = bypass
+        .as_ref()
+        .map_or(lit(1, 1), |_| m.state("rdma_turn", lit(1, 1)));
+    let sequencer = Sequencer::new(&stall, layouts, bytes, &front, &turn);
+    let passing = bypass.map(|bypass| bypass.arbitrate(&stall, input, &front, &sequencer, &turn));
+    sequencer.grant(
+        &stall,
+        passing.as_ref().map_or(&turn, |passing| &passing.next_turn),
+    );
     let spoiled = Timed::new("spoiled", SEQUENCER, m.later_wire("spoiled_s3", 1));
     let builder = Builder {
         m,
@@ -83,13 +107,31 @@ pub fn build(m: &Module, config: &Config) {
         &builder.spoiled.value,
         &builder.sequencer.misframed | &derived.impossible,
     );
-    let frame = frame::assemble(&builder, &derived);
+    let frame = frame::assemble(&builder, &derived, passing.as_ref());
     let ending = link.finish(&builder, &frame);
-    let beside: Vec<Timed> = sideband
-        .iter()
-        .map(|port| builder.sample("sideband", port))
-        .collect();
-    let outgoing = output::queue(&builder, &frame, &ending, &beside, &output.ready);
+    let mut beside = link.beside(&builder);
+    if let Some(port) = &sideband {
+        let own = builder.carried("sideband", port, 0);
+        let value = own.map("sideband", |own| {
+            passing
+                .as_ref()
+                .map_or(own.clone(), |passing| turn.mux(own, &passing.sideband))
+        });
+        beside.push(Beside {
+            name: "m_sideband",
+            value,
+            description: "With the first beat: the packet's s_sideband",
+        });
+    }
+    let values: Vec<&Timed> = beside.iter().map(|beside| &beside.value).collect();
+    let outgoing = output::queue(
+        &builder,
+        &frame,
+        &ending,
+        passing.as_ref(),
+        &values,
+        &output.ready,
+    );
 
     m.assign(&output.data, outgoing.data);
     m.assign(&output.keep, outgoing.keep);
@@ -100,11 +142,7 @@ pub fn build(m: &Module, config: &Config) {
         outgoing.spoiled,
         "With the last beat: the packet was spoiled on purpose",
     );
-    if let Some(sideband) = outgoing.beside.first() {
-        m.output(
-            "m_sideband",
-            sideband,
-            "With the first beat: the packet's s_sideband",
-        );
+    for (port, value) in beside.iter().zip(outgoing.beside) {
+        m.output(port.name, value, port.description);
     }
 }

@@ -1,6 +1,7 @@
 //! The trailer joins the frame, and the output queue takes up backpressure.
 
 use super::Builder;
+use super::bypass::Passing;
 use super::frame::Frame;
 use super::front::SEQUENCER;
 use super::link::Ending;
@@ -28,7 +29,8 @@ pub fn queue(
     builder: &Builder,
     frame: &Frame,
     ending: &Ending,
-    beside: &[Timed],
+    passing: Option<&Passing>,
+    beside: &[&Timed],
     ready: &Expr,
 ) -> Outgoing {
     let Builder {
@@ -60,9 +62,10 @@ pub fn queue(
     let word = |(i, word): (usize, &Expr)| {
         word | masked(&start, &starts_in.bit(i)) | masked(end, &ends_in.bit(i))
     };
+    let data = concat(data.chunks(32).iter().enumerate().map(word));
     let data = m.wire(
         "packet",
-        concat(data.chunks(32).iter().enumerate().map(word)),
+        ending.late.iter().fold(data, |data, late| data | late),
     );
     let (ends, end_lane) = (
         sequencer.ends.at(m, stage - 1),
@@ -78,28 +81,34 @@ pub fn queue(
             .into_iter()
             .map(move |kept| (word, kept))
     });
-    let keep: Vec<Expr> = places
-        .map(|lane| Timed::reg(m, "out_keep", stage, keep(lane)).value)
-        .collect();
-    let last = sequencer.ends.at(m, stage);
-    let spoiled = Timed::reg(
-        m,
-        "out_spoiled",
-        stage,
-        builder.spoiled.at(m, stage - 1) & ends,
-    )
-    .value;
+    let mut marks = concat([
+        concat(places.map(keep)),
+        builder.spoiled.at(m, stage - 1) & &ends,
+        ends,
+    ]);
+    let mut valid = sequencer.valid.clone();
+    if let Some(passing) = passing {
+        let theirs = delay_line(m, "bypass_marks", &passing.marks, stage - 1 - SEQUENCER);
+        marks = passing.valid.at(m, stage - 1).mux(theirs, marks);
+        valid = Timed::control("any_valid", SEQUENCER, &valid.value | &passing.valid.value);
+    }
+    let marks = concat(
+        marks
+            .chunks(1)
+            .iter()
+            .map(|mark| Timed::reg(m, "out_mark", stage, mark).value),
+    );
 
     m.section("The output queue. An entry is claimed when the sequencer issues its beat.");
     let bits = address_bits(stage + 1 - SEQUENCER, ROOM_LAG);
-    let (claimed, _) = pointer(m, "claimed", bits, &sequencer.valid.value);
-    let (committed, _) = pointer(m, "committed", bits, &sequencer.valid.at(m, stage - 1));
+    let (claimed, _) = pointer(m, "claimed", bits, &valid.value);
+    let (committed, _) = pointer(m, "committed", bits, &valid.at(m, stage - 1));
     let reader = Reader::new(m, "out", &committed, ready);
     m.assign(
         &sequencer.has_room,
         reader.has_room(m, "out", &claimed, ROOM_LAG),
     );
-    let values = [data, concat(keep), last, spoiled]
+    let values = [data, marks.slice(0, *bytes), marks.msb(), marks.bit(*bytes)]
         .into_iter()
         .chain(beside.iter().map(|value| value.at(m, stage)));
     let write = Address::new(m, "out_write", committed);

@@ -33,12 +33,19 @@ pub struct Sequencer {
     pub retires: Expr,
     /// Whether the output queue has room, for the caller to assign.
     pub has_room: Expr,
+    /// It holds an input beat.
+    pub is_busy: Expr,
+    /// The output queue had room, so a beat may be issued in the next cycle.
+    pub space: Expr,
+    go: Expr,
+    final_next: Expr,
     header_beat: Expr,
     rows: Expr,
 }
 
 impl Sequencer {
-    pub fn new(stall: &Stall, layouts: &Layouts, bytes: usize, front: &Front) -> Self {
+    /// It puts nothing into the frame unless `turn`.
+    pub fn new(stall: &Stall, layouts: &Layouts, bytes: usize, front: &Front, turn: &Expr) -> Self {
         let (m, stage) = (stall.m, SEQUENCER);
         m.section("Stage 3: the sequencer, which issues one output beat in each cycle.");
         let word_lanes = bytes.ilog2() as usize - 2;
@@ -54,7 +61,7 @@ impl Sequencer {
             .all(|length| length >= bytes);
         let has_room = m.later_wire("has_room", 1);
         let space = m.control("space", &has_room);
-        let go = m.control("go", &space);
+        let go = m.state("go", zeros(1));
 
         let valid = m.control_if("valid_s3", stall.enable(stage), &front.valid);
         let first = stall.beat("first", stage, &front.first);
@@ -104,7 +111,6 @@ impl Sequencer {
             go.mux(is_final.mux(is_single, final_follows), &is_final),
         );
         m.next(&is_final, &final_next);
-        m.assign(&stall.run_next, final_next & space & !m.rst());
 
         let issues = m.wire("issues", &go & &valid);
         let retires = m.wire("retires", stall.enable(stage) & &valid);
@@ -121,11 +127,11 @@ impl Sequencer {
         Self {
             valid: Timed::control("valid", stage, issues),
             first,
-            ends: Timed::new("ends", stage, &last & &is_final),
+            ends: Timed::new("ends", stage, &last & &is_final & turn),
             has_trailer: Timed::new(
                 "has_trailer",
                 stage,
-                &last & trailer_spills.mux(rows.bit(lead + 1), rows.bit(lead)),
+                &last & turn & trailer_spills.mux(rows.bit(lead + 1), rows.bit(lead)),
             ),
             lanes: stall.beat("payload_lanes", stage, lanes),
             trailer_lane: lane("trailer_lane", &front.trailer_word),
@@ -133,9 +139,20 @@ impl Sequencer {
             misframed: sticky(m, "misframed", &retires, &last, front.misframed.clone()),
             retires,
             has_room,
-            header_beat,
-            rows,
+            is_busy: valid,
+            space,
+            go,
+            final_next,
+            header_beat: header_beat.gate(turn),
+            rows: rows.gate(turn),
         }
+    }
+
+    /// Lets it issue in the next cycle if `turn` holds now and the output queue has room.
+    pub fn grant(&self, stall: &Stall, turn: &Expr) {
+        let (m, go) = (stall.m, &self.space & turn);
+        m.next(&self.go, &go);
+        m.assign(&stall.run_next, &self.final_next & go & !m.rst());
     }
 
     /// Whether the output beat is this row.
