@@ -53,6 +53,7 @@ impl Target {
         let names = config.transports.iter().map(ToString::to_string);
         options.transports = names.filter_map(|name| name.parse().ok()).collect();
         options.grh = config.grh;
+        options.opa_icrc = config.opa_icrc;
         let link = match config.link {
             ibforge_hdl::Link::Opa => Link::Opa,
             ibforge_hdl::Link::Roce => Link::Roce,
