@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::{fs, thread};
 
 use crate::binding::{self, Library};
-use crate::toolchain::{MODEL_FLAGS, Toolchain, write};
+use crate::toolchain::{Toolchain, write};
 use crate::{Error, Simulator, cache};
 
 const SHIM: &str = include_str!("cpp/shim.cpp");
@@ -75,7 +75,7 @@ impl Design {
 
         let sources = self.files.iter().flat_map(|(name, text)| [name, text]);
         let inputs = sources.map(String::as_str).chain(args.iter().copied());
-        let inputs = inputs.chain(MODEL_FLAGS.iter().copied());
+        let inputs = inputs.chain(toolchain.model_flags.iter().copied());
         let name = format!(
             "model-{}",
             cache::key(inputs.chain([&toolchain.identity, SHIM]))
@@ -125,9 +125,14 @@ impl Design {
             .collect();
         parts.sort();
         let mut unit = format!("#define VM_TRACE {}\n", u8::from(self.traced));
-        for part in parts {
-            let _ = writeln!(unit, "#include \"{part}\"");
-        }
+        // Verilator puts the code that runs only once in files of its own.
+        let (once, often): (Vec<_>, Vec<_>) =
+            parts.iter().partition(|part| part.contains("__Slow"));
+        let include = |part| format!("#include \"{part}\"\n");
+        unit.extend(often.into_iter().map(include));
+        unit += "#pragma GCC push_options\n#pragma GCC optimize(\"O0\")\n";
+        unit.extend(once.into_iter().map(include));
+        unit += "#pragma GCC pop_options\n";
 
         let header = work.join("Vtop.h");
         let header = fs::read_to_string(&header).map_err(Error::io(header))?;

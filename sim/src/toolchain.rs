@@ -15,14 +15,19 @@ const COMPILER_ADVICE: &str = "Verilator needs a C++ compiler: install one (`apt
     or name it in the environment variable CXX";
 
 const COMMON_FLAGS: &[&str] = &["-std=gnu++17", "-fPIC", "-w", "-pipe", "-pthread"];
-/// docs/simulation.md has the measurements behind this choice.
-pub const MODEL_FLAGS: &[&str] = &["-O1", "-fvisibility-inlines-hidden"];
+/// At -O0 a model runs four times slower, and builds hardly faster than with the flags below.
+const MODEL_FLAGS: &str = "-O1 -fvisibility-inlines-hidden";
+/// These passes take a third of GCC's time on Verilator's long expressions, and gain nothing.
+const GCC_MODEL_FLAGS: &str = "-fno-tree-dse -fno-dse -fno-tree-pta -fno-tree-dominator-opts \
+    -fno-forward-propagate -fdisable-rtl-combine --param=ggc-min-heapsize=800000";
 const PRELUDE: &str = "#include <cstdio>\n#include \"verilated.h\"\n";
 
 pub struct Toolchain {
     verilator: OsString,
     compiler: OsString,
+    is_gcc: bool,
     include: PathBuf,
+    pub model_flags: Vec<&'static str>,
     /// What `verilator --version` prints.
     pub version: String,
     /// Differs between any two toolchains whose products cannot be mixed.
@@ -63,11 +68,19 @@ impl Toolchain {
         let root = ask(&["--getenv", "VERILATOR_ROOT"])?;
         let compiler = program("CXX", "c++");
         let compiler_version = run(Command::new(&compiler).arg("--version"), COMPILER_ADVICE)?;
+        let is_gcc = compiler_version.contains("Free Software Foundation");
+        let mut model_flags: Vec<_> = MODEL_FLAGS.split_whitespace().collect();
+        model_flags.extend(GCC_MODEL_FLAGS.split_whitespace().filter(|_| is_gcc));
+        // CRC logic is mostly parity, which this makes one instruction.
+        #[cfg(target_arch = "x86_64")]
+        model_flags.extend(is_x86_feature_detected!("popcnt").then_some("-mpopcnt"));
         let identity = [&version, &root, &compiler_version, env::consts::ARCH];
         Ok(Self {
             identity: cache::key(identity.into_iter().chain(COMMON_FLAGS.iter().copied())),
             verilator,
             compiler,
+            is_gcc,
+            model_flags,
             include: Path::new(&root).join("include"),
             version,
         })
@@ -91,7 +104,7 @@ impl Toolchain {
     pub fn compile_model(&self, dir: &Path, source: &str, library: &Path) -> Result<(), Error> {
         let prelude = self.precompiled_header()?;
         self.compile(dir, |command| {
-            command.args(MODEL_FLAGS).arg("-include").arg(prelude);
+            command.args(&self.model_flags).arg("-include").arg(prelude);
             command.args(["-shared", source, "-o"]).arg(library);
             command.args(if cfg!(target_os = "macos") {
                 ["-undefined", "dynamic_lookup"]
@@ -103,19 +116,15 @@ impl Toolchain {
 
     fn precompiled_header(&self) -> Result<PathBuf, Error> {
         let inputs = [&self.identity, PRELUDE];
-        let key = cache::key(inputs.into_iter().chain(MODEL_FLAGS.iter().copied()));
+        let key = cache::key(inputs.into_iter().chain(self.model_flags.iter().copied()));
         let dir = cache::entry(&format!("prelude-{key}"), "prelude.h", |dir| {
             write(&dir.join("prelude.h"), PRELUDE)?;
             // GCC finds `.gch` beside the header. Clang refuses one that has been moved.
-            let version = run(
-                Command::new(&self.compiler).arg("--version"),
-                COMPILER_ADVICE,
-            )?;
-            if version.contains("clang") {
+            if !self.is_gcc {
                 return Ok(());
             }
             self.compile(dir, |command| {
-                command.args(MODEL_FLAGS);
+                command.args(&self.model_flags);
                 command.args(["-x", "c++-header", "prelude.h", "-o", "prelude.h.gch"]);
             })
         })?;
