@@ -20,6 +20,7 @@ mod netlist;
 mod parts;
 mod port;
 mod rx;
+mod segmented;
 mod tables;
 mod tx;
 
@@ -91,26 +92,40 @@ pub struct Core {
 
 /// The parser, `ib_rx`.
 pub fn parser(config: &Config) -> Result<Core, Error> {
-    core(config, "rx", "packet parser", rx::build)
+    core(
+        config,
+        "rx",
+        "packet parser",
+        [rx::build, segmented::rx::build],
+    )
 }
 
 /// The builder, `ib_tx`.
 pub fn builder(config: &Config) -> Result<Core, Error> {
-    core(config, "tx", "packet builder", tx::build)
+    core(
+        config,
+        "tx",
+        "packet builder",
+        [tx::build, segmented::tx::build],
+    )
 }
 
 fn core(
     config: &Config,
     suffix: &str,
     role: &str,
-    build: fn(&Module, &Config),
+    [plain, segmented]: [fn(&Module, &Config); 2],
 ) -> Result<Core, Error> {
     config.check()?;
-    if config.segmented {
-        return Err(Error::Config(format!("no {role} for {}", config.flags())));
+    if config.segmented && config.link != Link::Ib {
+        return Err(Error::Config(format!(
+            "there is no segmented {role} for --link {}",
+            config.link
+        )));
     }
     let name = format!("{}_{suffix}", config.name);
     let module = Module::new(&name);
+    let build = if config.segmented { segmented } else { plain };
     build(&module, config);
     Ok(module.finish(&heading(config, &name, role)))
 }

@@ -8,7 +8,7 @@ use crate::stream::{Frame, Pace, Pacer, Sink, Source, Timing};
 use crate::{Error, Noise, Signal, Simulator};
 
 /// A packet longer than this has lost its `tlast`.
-const MAX_FRAME_BYTES: usize = 1 << 21;
+pub(crate) const MAX_FRAME_BYTES: usize = 1 << 21;
 
 /// The ports of one stream.
 #[derive(Clone, Debug)]

@@ -26,6 +26,8 @@ mod binding;
 mod cache;
 mod design;
 mod noise;
+#[doc(hidden)]
+pub mod segmented;
 mod simulator;
 #[doc(hidden)]
 pub mod stream;

@@ -2,14 +2,14 @@
 
 use ibforge_hdl::Config;
 use ibforge_sim::axis::{AxisSink, AxisSource, Ports};
+use ibforge_sim::segmented::{self, SegmentSink, SegmentSource};
 use ibforge_sim::stream::{Pace, Sink, Source};
 use ibforge_sim::{Error, Noise, Simulator};
 
 /// The outputs that are valid with a packet's last beat.
 pub const TRAILING: &[&str] = &["verdict", "icrc_ok", "vcrc_ok", "icrc"];
 
-/// The bytes in one segment of a segmented bus.
-pub const SEGMENT_BYTES: usize = 16;
+pub use segmented::SEGMENT_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -32,11 +32,15 @@ fn plain(sim: &Simulator, end: &str, stream: Stream, trailing: &[&str]) -> Resul
 /// The driver of one of a core's inputs.
 pub fn source(
     sim: &Simulator,
-    _config: &Config,
+    config: &Config,
     stream: Stream,
     pace: Pace,
     noise: Noise,
 ) -> Result<Box<dyn Source>, Error> {
+    if config.segmented {
+        let ports = segmented::Ports::find(sim, "s", &[])?;
+        return Ok(Box::new(SegmentSource::new(ports, pace, noise)));
+    }
     let ports = plain(sim, "s", stream, &[])?;
     Ok(Box::new(AxisSource::new(ports, pace, noise)))
 }
@@ -44,11 +48,15 @@ pub fn source(
 /// The monitor of one of a core's outputs.
 pub fn sink(
     sim: &Simulator,
-    _config: &Config,
+    config: &Config,
     stream: Stream,
     pace: Pace,
     noise: Noise,
 ) -> Result<Box<dyn Sink>, Error> {
+    if config.segmented {
+        let ports = segmented::Ports::find(sim, "m", TRAILING)?;
+        return Ok(Box::new(SegmentSink::new(ports, pace, noise)));
+    }
     let ports = plain(sim, "m", stream, TRAILING)?;
     Ok(Box::new(AxisSink::new(ports, pace, noise)))
 }

@@ -12,7 +12,7 @@ mod ip_checksum;
 mod link;
 mod opa;
 mod payload;
-mod plan;
+pub mod plan;
 mod roce;
 mod rows;
 mod transport;

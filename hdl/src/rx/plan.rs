@@ -8,7 +8,7 @@ use crate::tables::tap::Tap;
 pub const SLOT: usize = 2;
 
 /// Costs in tenths of a LUT for each bit.
-const STORAGE: usize = 6;
+pub const STORAGE: usize = 6;
 const SHARING: usize = 1;
 
 /// A place in the queue for 2 bytes of headers that never meet.
@@ -46,6 +46,11 @@ fn multiplexer(taps: &[Option<Tap>], bytes: usize) -> usize {
 
 /// Places the largest headers first, each part where it adds the fewest LUTs.
 pub fn slots(layouts: &Layouts, bytes: usize) -> Vec<Slot> {
+    slots_by(layouts, |taps| STORAGE + multiplexer(taps, bytes))
+}
+
+/// As [`slots`], with any `cost` for a slot that has these taps, one for each layout.
+pub fn slots_by(layouts: &Layouts, cost: impl Fn(&[Option<Tap>]) -> usize) -> Vec<Slot> {
     let mut headers = layouts.headers.clone();
     headers.sort_by_key(|header| std::cmp::Reverse(header.bytes));
     let mut slots: Vec<Slot> = Vec::new();
@@ -62,16 +67,12 @@ pub fn slots(layouts: &Layouts, bytes: usize) -> Vec<Slot> {
             }
             let mut choices = Vec::new();
             for taps in Tap::choices(layouts, header, byte) {
-                choices.push((
-                    STORAGE + multiplexer(&taps, bytes),
-                    slots.len(),
-                    taps.clone(),
-                ));
+                choices.push((cost(&taps), slots.len(), taps.clone()));
                 for (index, slot) in slots.iter().enumerate() {
                     let pairs = || slot.taps.iter().zip(&taps);
                     if pairs().all(|(old, new)| old.is_none() || new.is_none()) {
                         let both: Vec<_> = pairs().map(|(old, new)| old.or(*new)).collect();
-                        let added = multiplexer(&both, bytes) - multiplexer(&slot.taps, bytes);
+                        let added = cost(&both).saturating_sub(cost(&slot.taps));
                         choices.push((SHARING + added, index, both));
                     }
                 }

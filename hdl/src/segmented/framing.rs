@@ -1,0 +1,81 @@
+//! Where packets start and end, and how far into its packet a segment is.
+
+use super::bus::Bus;
+use super::lanes::{Lane, Lanes, Pipe};
+use super::scan::Scan;
+use crate::netlist::{Expr, all, concat, lit};
+
+/// What a start mark inside a packet means.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Restart {
+    /// The end mark was lost, and this is the next packet.
+    Cuts,
+    /// It is a fault of the packet.
+    Spoils,
+}
+
+/// The framing of the input in stage 1. All are low in a bubble.
+pub struct Marks {
+    /// The segment belongs to a packet, even if it is disabled.
+    pub inside: Lanes,
+    pub first: Lanes,
+    pub last: Lanes,
+    /// The segment breaks a rule.
+    pub broken: Lanes,
+    /// A packet runs on into the beat in stage 0.
+    pub is_open: Expr,
+}
+
+impl Marks {
+    /// `enable` is in stage 0.
+    pub fn read(p: &Pipe, bus: &Bus, enable: &Lanes, restart: Restart) -> Self {
+        p.m.section("Framing. A packet is open from its first enabled segment to an end mark.");
+        let (start, end) = (p.take("sop", &bus.start), p.take("eop", &bus.end));
+        let scan = Scan {
+            from_reset: Some(1),
+            ..Scan::HOLD
+        };
+        let open = scan.run(p, "open", 0, |lane| (lane.get(enable), !lane.get(&end)));
+        let mark = |name: &str, value: &dyn Fn(Expr, Expr, Expr) -> Expr| {
+            p.wire(name, 1, |lane| {
+                let (enabled, was_open) = (lane.get(enable), lane.get(&open.before));
+                lane.valid() & value(enabled, was_open, lane.get(&start))
+            })
+        };
+        let cuts = lit(1, usize::from(restart == Restart::Cuts));
+        Self {
+            inside: mark("in_packet", &|enabled, was_open, _| enabled | was_open),
+            first: mark("first", &|enabled, was_open, start| {
+                enabled & (!was_open | start & &cuts)
+            }),
+            last: p.wire("last", 1, |lane| {
+                lane.valid() & lane.get(enable) & lane.get(&end)
+            }),
+            broken: mark("broken", &|enabled, was_open, start| {
+                was_open.mux(!&enabled | &start & !&cuts, enabled & !start)
+            }),
+            is_open: open.carry,
+        }
+    }
+}
+
+/// Bit `k` says, a cycle after `first`, that `k` segments lie between the latest start and here.
+pub fn ordinal(p: &Pipe, first: &Lanes, count: usize) -> Lanes {
+    p.reg("nth", first.stage, |lane| {
+        let none_since = |k: usize| all((0..k).map(|later| !lane.back(first, later)));
+        concat((0..count).map(|k| lane.back(first, k) & none_since(k)))
+    })
+}
+
+/// Whether a packet ends in this lane by its own account, two cycles after `stage`. `segments` is
+/// asked in its first lane for the number that follow. The count wraps.
+pub fn due(p: &Pipe, first: &Lanes, stage: usize, segments: impl Fn(Lane) -> Expr) -> Lanes {
+    let stated = p.reg("stated_end", stage, |lane| segments(lane).plus(lane.index));
+    let scan = Scan {
+        wrap: &|end| end.minus(p.lanes),
+        ..Scan::HOLD
+    };
+    let element = |lane: Lane| (lane.get(first), lane.get(&stated));
+    let end = scan.run(p, "end_lane", stated.stage, element).after;
+    p.wire("due", end.stage, |lane| lane.get(&end).is(lane.index))
+}

@@ -1,0 +1,68 @@
+//! The BTH, from wherever the outer headers put it.
+
+use super::{Segments, segment_of};
+use crate::netlist::{Expr, any, concat};
+use crate::segmented::lanes::{Lane, Lanes};
+use crate::tables::layouts::Framing;
+
+/// Until a packet's BTH has come, these describe it with some opcode or other. That is harmless,
+/// because the payload never starts before the BTH.
+pub struct Transport {
+    pub kind: Lanes,
+    pub pad: Lanes,
+    pub bad_tver: Lanes,
+    pub bad_opcode: Lanes,
+}
+
+const FIELDS: [&str; 3] = ["opcode", "pad_cnt", "tver"];
+
+impl Transport {
+    pub(super) fn decode(segments: &Segments, framing: &Lanes) -> Self {
+        let Segments { p, kinds, .. } = segments;
+        let layouts = &kinds.layouts;
+        p.m.section("The BTH and the opcode table.");
+        let place = |framing: &Framing| {
+            let (offset, header) = framing.bth()?;
+            Some((segment_of(offset, header, &FIELDS), offset, header))
+        };
+        let choose = |lane: Lane, value: &dyn Fn(&Framing) -> Option<Expr>| {
+            let has = kinds.outer(&lane.get(framing));
+            layouts.choose(&has, value).expect("a framing with a BTH")
+        };
+        let field = |lane: Lane, name: &str| {
+            choose(lane, &|framing| {
+                let (nth, offset, header) = place(framing)?;
+                Some(segments.field(lane, nth, offset, header, name))
+            })
+        };
+        let stage = framing.stage;
+        let arrives = p.reg("bth_arrives", stage, |lane| {
+            let nth = lane.get(&segments.nth);
+            any([
+                nth.bit(0),
+                choose(lane, &|framing| Some(nth.bit(place(framing)?.0))),
+            ])
+        });
+        let read = p.reg("bth_read", stage, |lane| {
+            let has = kinds.outer(&lane.get(framing));
+            let has_bth = layouts.when_framed(&has, |framing| Some(framing.bth().is_some()));
+            let (tail, known) = kinds.decode(p.m, &field(lane, "opcode"));
+            let rest = concat([field(lane, "tver").any(), !known, field(lane, "pad_cnt")]);
+            concat([tail, rest.gate(has_bth)])
+        });
+        let held = p.hold("bth", &arrives, read.stage, |lane| lane.get(&read));
+        let [tail, bad_tver, bad_opcode, pad] = held.parts([
+            ("tail", kinds.tail_bits()),
+            ("bad_tver", 1),
+            ("bad_opcode", 1),
+            ("pad", held.width() - kinds.tail_bits() - 2),
+        ]);
+        let kind = |lane: Lane| concat([lane.get(&tail), lane.get(framing)]);
+        Self {
+            kind: p.wire("kind", held.stage, kind),
+            pad,
+            bad_tver,
+            bad_opcode,
+        }
+    }
+}

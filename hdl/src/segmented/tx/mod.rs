@@ -1,0 +1,82 @@
+//! The builder on a segmented bus.
+//!
+//! An input beat grows by its packets' headers and trailers, so its segments leave in other lanes
+//! and other beats. The input side works out each one's place on the wire, as a row and a lane,
+//! while the segment waits in the queue of its input lane. The output side counts through the
+//! rows: each queue gives up its head when that row comes, and a network takes it to its lane.
+
+mod assemble;
+mod banks;
+mod headers;
+mod ib;
+mod output;
+mod plan;
+mod trailer;
+
+use self::headers::Inputs;
+use self::plan::Plan;
+use super::bus::{Bus, Side};
+use super::framing::{Marks, Restart};
+use super::kinds::Kinds;
+use super::lanes::{Lanes, Pipe};
+use super::segments;
+use crate::Config;
+use crate::netlist::{Module, lit, zeros};
+use crate::parts::queue::increment;
+
+/// The input, with its framing worked out.
+struct Segments<'a> {
+    p: &'a Pipe<'a>,
+    kinds: &'a Kinds,
+    data: Lanes,
+    empty: Lanes,
+    sideband: Option<Lanes>,
+    marks: Marks,
+}
+
+pub fn build(m: &Module, config: &Config) {
+    let kinds = &Kinds::new(config);
+    let lanes = segments(config);
+    let input = Bus::input(m, config, Side::User);
+    let mut inputs = Inputs::declare(m, &kinds.layouts, lanes);
+    ib::declare(m, &kinds.layouts, &mut inputs);
+    let output = Bus::output(m, config, Side::Wire);
+
+    m.section("The input registers. An idle cycle between packets counts as an empty beat, which sends off the row.");
+    let ready = m.state("ready", lit(1, 1));
+    let taken = m.control("taken", &input.valid & &ready);
+    let idle = m.control("idle", !&input.valid);
+    let valid = m.later_wire("beat_valid", 1);
+    let p = &Pipe::new(m, "beat", lanes, valid.clone());
+    let enable = p.take("ena", &input.enable.gate(&input.valid));
+    let segments = Segments {
+        p,
+        kinds,
+        data: p.take("data", &input.data),
+        empty: p.take("mty", &input.empty),
+        sideband: input.sideband.as_ref().map(|port| p.take("sideband", port)),
+        marks: Marks::read(p, &input, &enable, Restart::Spoils),
+    };
+    m.assign(&valid, taken | idle & !&segments.marks.is_open);
+
+    let request = ib::request(&segments, config, &inputs);
+    let image = headers::image(&segments, &inputs, &request);
+    let plan = Plan::new(&segments, &request);
+
+    m.section("The row counter. A row is issued once all its segments have their places.");
+    let issue = m.state("issue", zeros(1));
+    let row = m.state("row", zeros(plan.rows_done.width()));
+    let next_row = m.wire("next_row", increment(&row));
+    m.next_if(&row, &issue, &next_row);
+    let rows = &Pipe::new(m, "row", lanes, issue.clone());
+    let frame = assemble::frame(&segments, rows, &row, &plan, &request, &image);
+    let trailers = trailer::crcs(rows, kinds, &frame);
+    let has_room = output::queue(rows, &frame, &trailers, &output);
+    let is_due = issue.mux(
+        next_row.differs(&plan.rows_done),
+        row.differs(&plan.rows_done),
+    );
+    m.next(&issue, is_due & has_room);
+    m.next(&ready, &frame.has_room);
+    m.assign(&input.ready, ready);
+}

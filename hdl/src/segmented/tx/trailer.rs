@@ -1,0 +1,125 @@
+//! The CRCs of the packets that end in a row: one unit for each pair of lanes.
+//!
+//! A packet's sum runs on to the end of the row, so the zeros after its pad are undone: those past
+//! the pair by a fixed matrix, and those within it in three steps. The VCRC is summed without the
+//! ICRC, which is folded in afterwards.
+
+use super::assemble::Frame;
+use crate::crc::{ICRC, VCRC, xor};
+use crate::netlist::{Expr, concat, lit, one_hot, ones};
+use crate::segmented::crc::{Covered, Sums};
+use crate::segmented::framing::ordinal;
+use crate::segmented::kinds::Kinds;
+use crate::segmented::lanes::{Lane, Lanes, Pipe};
+use crate::segmented::{PAIR, SEGMENT_BYTES, SEGMENT_WORDS};
+use crate::tables::limits::ICRC_BYTES;
+
+const PAIR_WORDS: usize = PAIR * SEGMENT_WORDS;
+const WORD_BITS: usize = PAIR_WORDS.ilog2() as usize;
+
+/// For each pair, the CRCs that go into its lanes.
+pub struct Trailers {
+    pub icrc: Lanes,
+    pub vcrc: Lanes,
+}
+
+pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
+    let m = rows.m;
+    m.section("Each packet's framing, and the word of each pair in which a trailer starts.");
+    let start = &frame.start;
+    let framing = rows.hold("row_framed", start, start.stage, |lane| {
+        lane.get(&frame.framing)
+    });
+    let nth = ordinal(rows, start, kinds.layouts.longest().div_ceil(SEGMENT_BYTES));
+    let word = rows.reg_per("trailer_word", frame.icrc_at.stage, PAIR, |first| {
+        let starts = |lane: Lane| {
+            lane.get(&frame.has_icrc)
+                .mux(lane.get(&frame.icrc_at), lane.get(&frame.vcrc_at))
+        };
+        let words = concat([first, first.on(1)].map(starts))
+            .chunks(1)
+            .into_iter()
+            .enumerate();
+        one_hot(
+            WORD_BITS,
+            words.map(|(word, is)| (is, lit(WORD_BITS, word))),
+        )
+    });
+    let of_trailer = |first: Lane, lanes: &Lanes| {
+        first
+            .get(&word)
+            .msb()
+            .mux(first.on(1).get(lanes), first.get(lanes))
+    };
+    let flags = rows.reg_per("trailer_flags", word.stage, PAIR, |first| {
+        concat([&frame.has_icrc, &frame.spoiled].map(|flag| of_trailer(first, flag)))
+    });
+    let [has_icrc, spoiled] = flags.parts([("trailer_has_icrc", 1), ("trailer_spoiled", 1)]);
+
+    let unwind = |sums: Sums| {
+        let Sums {
+            crc,
+            accumulator,
+            lanes,
+        } = sums;
+        m.section(&format!(
+            "The {} without the zeros after the pad.",
+            crc.name.to_uppercase()
+        ));
+        let name = format!("{}_undone", crc.name);
+        let past_pair = rows.reg_per(&name, lanes.stage, PAIR, |first| {
+            let words = (rows.lanes - first.index) * SEGMENT_WORDS - (PAIR_WORDS - 1);
+            let matrix = crc.zeros(-4 * words as isize).after(&accumulator.to_plain);
+            xor::shared(
+                m,
+                &name,
+                &matrix,
+                &m.wire(&format!("{}_ended", crc.name), of_trailer(first, &lanes)),
+            )
+        });
+        (0..WORD_BITS).fold(past_pair, |sum, bit| {
+            let (name, matrix) = (format!("{name}{bit}"), crc.zeros(-4 << bit));
+            rows.reg_per(&name, sum.stage, PAIR, |first| {
+                let sum = first.get(&sum);
+                first
+                    .get(&word)
+                    .bit(bit)
+                    .mux(&sum, xor::shared(m, &format!("{name}_step"), &matrix, &sum))
+            })
+        })
+    };
+    let covered = Covered {
+        data: &frame.data,
+        first: start,
+        nth: &nth,
+        framing: &framing,
+        is_summed: &|_, _| ones(1),
+        is_covered: &|_, _| ones(1),
+    };
+    let icrc = unwind(Sums::icrc(rows, kinds, &covered));
+    let vcrc = unwind(Sums::vcrc(rows, start, &frame.data));
+
+    m.section("Both go out inverted, unless the packet is spoiled.");
+    let over_icrc = VCRC.data(ICRC_BYTES);
+    // Otherwise inverting both would give a right VCRC again.
+    assert_ne!(over_icrc.apply(ICRC.ones()), VCRC.ones());
+    let seal = |first: Lane, sum: Expr| &sum ^ (!first.get(&spoiled)).repeat(sum.width());
+    let vcrc = rows.reg_per("own_vcrc", icrc.stage, PAIR, |first| {
+        let input = m.wire(
+            "vcrc_fold_input",
+            !first.get(&icrc) ^ first.get(&vcrc).resize(ICRC.bits),
+        );
+        let folded = xor::shared(m, "vcrc_folded", &over_icrc, &input);
+        seal(first, first.get(&has_icrc).mux(folded, first.get(&vcrc)))
+    });
+    Trailers {
+        icrc: rows.reg_per("icrc", icrc.stage, PAIR, |first| {
+            seal(first, first.get(&icrc))
+        }),
+        // After an ICRC in the last word of a pair, the VCRC is in the next pair.
+        vcrc: rows.groups("vcrc", vcrc.stage, PAIR, |first| {
+            let spills = first.get(&frame.vcrc_at).bit(0) & first.get(&frame.has_icrc);
+            spills.mux(first.back(&vcrc, PAIR), first.get(&vcrc))
+        }),
+    }
+}
