@@ -1,7 +1,8 @@
 # `make` lists the targets. Each one installs what it lacks, through tools/setup.sh.
 
-# Core options for demo, verilog, bench and conform, such as OPTIONS="--width 64".
+# Core options for demo, verilog, bench, conform and bitstream, such as OPTIONS="--width 64".
 OPTIONS ?=
+BOARD ?= ecpix5
 
 IBFORGE := $(or $(CARGO_TARGET_DIR),target)/debug/ibforge
 PERFORMANCE := .tools/bin/python tools/performance.py --ibforge $(IBFORGE)
@@ -11,7 +12,8 @@ PYTHON_SOURCES = $(shell find . -name '*.py' -not -path '*/tests/*' -not -path '
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .NOTPARALLEL:
-.PHONY: help demo test lint verilog bench conform synth check-area check-install tools ibforge sim-tools
+.PHONY: help demo test lint verilog bench conform synth bitstream constraints
+.PHONY: bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -25,6 +27,7 @@ test: tools ## Run all tests
 
 lint: tools ibforge ## Check the Rust, the Python and the generated Verilog
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	.tools/bin/ruff check .
 	.tools/bin/ruff format --check .
@@ -40,17 +43,40 @@ bench: ibforge ## Count cycles and latency for each packet size
 conform: ibforge ## Run the conformance suite
 	$(IBFORGE) conform $(OPTIONS)
 
-synth: tools ibforge ## Rebuild the table in docs/performance.md [ROWS=regex] [STEPS=area,clock,latency] [FROM=file]
+bench-decode: ## Compare the speed of `decode` with tshark's, and measure its memory
+	@tools/setup.sh sim check soak
+	tools/measure-decode.sh
+
+fuzz: ## Fuzz the readers and the model [SECONDS=60]
+	@tools/setup.sh sim soak
+	@command -v cargo-fuzz >/dev/null || cargo install --locked cargo-fuzz --version '^0.13'
+	fuzz/run.sh $(SECONDS)
+
+synth: synth-tools ibforge ## Rebuild the table in docs/performance.md [ROWS=regex] [STEPS=area,clock,latency] [FROM=file]
 	$(PERFORMANCE) update $(if $(ROWS),--rows='$(ROWS)') $(if $(STEPS),--steps '$(STEPS)') $(if $(FROM),--from '$(FROM)')
 
-check-area: tools ibforge ## Fail if the 512-bit cores have outgrown that table
+bitstream: synth-tools ibforge ## Build the self-test for a board [BOARD=ecpix5]
+	$(IBFORGE) synth --board $(BOARD) -o build/$(basename $(notdir $(BOARD))) $(OPTIONS)
+
+constraints: ibforge ## Rewrite constraints/ from the board files
+	rm -rf build/constraints
+	for board in synth/boards/*.toml; do \
+		$(IBFORGE) synth --board $$board --no-build -o build/constraints >/dev/null || exit; \
+	done
+	cp build/constraints/*.lpf build/constraints/*.xdc constraints/
+
+check-area: synth-tools ibforge ## Fail if the 512-bit cores have outgrown that table
 	$(PERFORMANCE) check
 
-check-install: sim-tools ## Check `cargo install`, from a path and from git
+check-install: sim-tools ## Check `cargo install`, from a path and from git, and `cargo package`
 	tools/check-install.sh
+	cargo package --workspace --locked
 
 tools: ## Install every tool that the other targets use
 	@tools/setup.sh sim check python
+
+synth-tools:
+	@tools/setup.sh python
 
 sim-tools:
 	@tools/setup.sh sim

@@ -70,6 +70,11 @@ impl CoreOptions {
     pub fn config(&self, default_link: Link) -> anyhow::Result<Config> {
         let mut config = Config::default();
         config.link = default_link;
+        self.config_over(config)
+    }
+
+    /// The checked configuration, which is `config` wherever no flag or file says otherwise.
+    pub fn config_over(&self, mut config: Config) -> anyhow::Result<Config> {
         if let Some(path) = &self.config {
             let name = || path.display().to_string();
             let text = fs::read_to_string(path).with_context(name)?;

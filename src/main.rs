@@ -4,6 +4,7 @@ mod commands;
 mod core_options;
 mod hardware;
 mod io;
+mod package;
 
 use std::process::ExitCode;
 
@@ -33,6 +34,10 @@ enum Command {
     Bench(commands::bench::Args),
     /// Measure area, LUT levels and clock rate, or build for a board
     Synth(commands::synth::Args),
+    /// Check the outside tools and say how to install the missing ones
+    Doctor(commands::doctor::Args),
+    /// Print a completion script for a shell
+    Completions(commands::completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -44,6 +49,8 @@ fn main() -> ExitCode {
         Command::Conform(args) => commands::conform::run(args),
         Command::Bench(args) => commands::bench::run(args),
         Command::Synth(args) => commands::synth::run(args),
+        Command::Doctor(args) => commands::doctor::run(args),
+        Command::Completions(args) => commands::completions::run(args),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("ibforge: {error:#}");

@@ -11,6 +11,11 @@ configurations=(
     "--width 512"
     "--width 512 --transports ud --no-grh"
     "--width 1024 --sideband 80"
+    "--width 64 --link roce"
+    "--width 512 --link roce --no-ipv6 --vlan-tags 0 --sideband 16"
+    "--width 128 --link opa --opa-icrc"
+    "--width 512 --link opa"
+    "--width 512 --segmented --sideband 4"
 )
 
 rm -rf "$folder"
@@ -18,7 +23,7 @@ for index in "${!configurations[@]}"; do
     options=${configurations[index]}
     echo "lint: $options"
     # shellcheck disable=SC2086
-    "$ibforge" generate -o "$folder/$index" --name "core$index" $options >/dev/null
+    "$ibforge" generate --no-sim -o "$folder/$index" --name "core$index" $options >/dev/null
     for file in "$folder/$index"/*.v; do
         "${VERILATOR:-verilator}" --lint-only -Wall -Wno-DECLFILENAME "$file"
     done
@@ -26,3 +31,8 @@ done
 
 # All at once, as files made with different names must compile together.
 iverilog -g2005 -t null "$folder"/*/*.v
+
+echo "lint: the self-test"
+"$ibforge" synth --board ecpix5 --no-build -o "$folder/board" >/dev/null
+"${VERILATOR:-verilator}" --lint-only -Wall -Wno-DECLFILENAME --top-module ib_top \
+    "$folder"/board/*.v "$(dirname "$0")/../synth/tests/flows/primitives.v"

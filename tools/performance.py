@@ -22,6 +22,8 @@ STEPS = {
     "latency": {"Latency": "latency"},
 }
 TARGETS = {"area": "xcup", "clock": "ecp5"}
+# Every link has a packet in this range.
+LATENCY_SIZES = "120-127"
 GUARDED_OPTIONS = "--width 512"
 GUARDED_COLUMNS = ["LUTs", "LUT levels"]
 ALLOWED_GROWTH = 1.05
@@ -95,7 +97,8 @@ def measure(ibforge: str, row: Row, step: str) -> Result:
     options = row.options.split()
     if step in TARGETS:
         return run(ibforge, "synth", "--target", TARGETS[step], "--core", row.core, *options)[0]
-    cycles = [line["latency_cycles"] for line in run(ibforge, "bench", *options) if line["direction"] == row.core]
+    lines = run(ibforge, "bench", "--sizes", LATENCY_SIZES, *options)
+    cycles = [line["latency_cycles"] for line in lines if line["direction"] == row.core]
     least, most = min(cycles), max(cycles)
     return {"latency": str(least) if least == most else f"{least} to {most}"}
 

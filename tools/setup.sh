@@ -2,6 +2,7 @@
 # Installs what is lacking of each group named: system packages through apt, Python tools into .tools/.
 #   sim     Verilator and a C++ compiler
 #   check   what the tests and the lint compare with: Icarus, tshark, tclsh
+#   soak    what fuzzing and long measurements use: xxd, GNU time
 #   python  tools/requirements.txt: Yosys, nextpnr and the rest
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -62,6 +63,10 @@ for group; do
         need tcl tclsh
         need tshark tshark
         ;;
+    soak)
+        need time /usr/bin/time
+        need xxd xxd
+        ;;
     python)
         python_tools_are_current && continue
         # Not the Python of .tools/ itself, which the Makefile puts first on PATH.
@@ -70,7 +75,7 @@ for group; do
         "$python" -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
         ;;
     *)
-        echo "setup: unknown group $group: expected sim, check or python" >&2
+        echo "setup: unknown group $group: expected sim, check, soak or python" >&2
         exit 2
         ;;
     esac

@@ -21,6 +21,7 @@ mod parts;
 mod port;
 mod rx;
 mod segmented;
+mod selftest;
 mod tables;
 mod tx;
 
@@ -32,6 +33,8 @@ pub use files::generate;
 pub use port::port;
 #[doc(hidden)]
 pub use port::{register_map, registers};
+#[doc(hidden)]
+pub use selftest::selftest;
 use serde::Serialize;
 
 use crate::netlist::Module;

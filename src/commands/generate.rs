@@ -3,23 +3,49 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use ibforge_hdl::Link;
+use ibforge_hdl::{Config, Link};
+use ibforge_synth::Folder;
+use ibforge_testbench::dut::Side;
 
 use crate::core_options::CoreOptions;
+use crate::io::output;
+use crate::{hardware, package};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Folder to write into
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
+    /// Run no simulation: the data sheet then has no latency and no timing diagram
+    #[arg(long)]
+    no_sim: bool,
     #[command(flatten)]
     core: CoreOptions,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let config = args.core.config(Link::Ib)?;
-    for path in ibforge_hdl::generate(&config, &args.output)? {
-        println!("{}", path.display());
+    let mut written = ibforge_hdl::generate(&config, &args.output)?;
+    let mut traces = Vec::new();
+    if !args.no_sim {
+        // The Verilog is of use without a simulator.
+        match simulate(&config) {
+            Ok(simulated) => traces = simulated,
+            Err(error) => eprintln!("ibforge: the data sheet has no timing: {error}"),
+        }
     }
+    let folder = Folder::kept(&args.output)?;
+    for (name, text) in package::files(&config, &args.output, &traces)? {
+        written.push(folder.write(&name, &text)?);
+    }
+    for path in written {
+        output::line(path.display())?;
+    }
+    output::flush()?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn simulate(config: &Config) -> Result<Vec<package::Trace>, ibforge_testbench::Error> {
+    let duts = hardware::compile(config, Side::BOTH)?;
+    duts.iter().map(package::trace).collect()
 }

@@ -2,8 +2,10 @@
 
 pub mod bench;
 pub mod build;
+pub mod completions;
 pub mod conform;
 pub mod decode;
+pub mod doctor;
 pub mod generate;
 pub mod sim;
 pub mod synth;

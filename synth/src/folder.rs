@@ -43,13 +43,16 @@ impl Folder {
     /// Writes a file whole or not at all, and returns its path.
     #[doc(hidden)]
     pub fn write(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
-        let (partial, path) = (format!(".{name}.partial"), self.path.join(name));
-        let written = fs::write(self.path.join(&partial), text)
-            .and_then(|()| fs::rename(self.path.join(&partial), &path));
-        if let Err(source) = written {
-            self.remove(&partial).ok();
-            return Err(Error::Io { path, source });
-        }
+        let partial = format!("{name}.partial");
+        fs::write(self.path.join(&partial), text)
+            .map_err(at(self.path.join(name)))
+            .and_then(|()| self.rename(&partial, name))
+            .inspect_err(|_| drop(self.remove(&partial)))
+    }
+
+    pub(crate) fn rename(&self, from: &str, to: &str) -> Result<PathBuf, Error> {
+        let path = self.path.join(to);
+        fs::rename(self.path.join(from), &path).map_err(at(&path))?;
         Ok(path)
     }
 

@@ -10,6 +10,8 @@
 //! ```
 
 mod area;
+#[doc(hidden)]
+pub mod board;
 mod clock;
 mod folder;
 mod nextpnr;
@@ -33,6 +35,12 @@ pub enum Error {
     /// A tool is missing or too old. The message says how to install it.
     #[error("{0}")]
     Tool(String),
+    /// A board file is wrong.
+    #[error("{0}")]
+    Board(String),
+    /// The design could not be generated.
+    #[error(transparent)]
+    Generate(#[from] ibforge_hdl::Error),
     /// A tool ran and failed.
     #[error("{tool} failed:\n{log}")]
     Failed {

@@ -2,5 +2,8 @@
 
 mod build;
 mod decode;
+mod doctor;
+mod generate;
 mod peers;
 mod support;
+mod synth;

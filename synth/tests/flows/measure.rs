@@ -1,3 +1,4 @@
+use ibforge_hdl::{Config, builder, parser};
 use ibforge_synth::{Design, Error, Folder, area, clock, latches};
 
 /// 36 inputs fill two levels of six-input LUTs. The delay line is one shift register.
@@ -50,4 +51,15 @@ fn a_latch_is_found() {
         latches(Design::new("parity", PARITY), &folder()).unwrap(),
         0
     );
+}
+
+#[test]
+fn the_cores_infer_no_latch() {
+    for config in ["width = 64", "width = 512\nsideband = 8", crate::SMALL] {
+        let config = Config::from_toml(config).unwrap();
+        for core in [parser(&config).unwrap(), builder(&config).unwrap()] {
+            let found = latches(Design::from(&core), &folder()).unwrap();
+            assert_eq!(found, 0, "{} {}", core.module, config.flags());
+        }
+    }
 }

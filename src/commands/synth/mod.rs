@@ -1,16 +1,20 @@
-//! `ibforge synth`: area, logic depth and clock rate.
+//! `ibforge synth`: area, logic depth and clock rate, and board builds.
+
+mod board;
+mod report;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use ibforge_hdl::{Config, Core, Link};
 use ibforge_synth::{Area, Design, Folder, Routed};
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
+use self::report::{print_area, print_area_heading, print_critical_path, print_usage};
 use crate::core_options::CoreOptions;
+use crate::hardware::spinner;
+use crate::io::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +30,15 @@ pub struct Args {
         default_value = "rx,tx"
     )]
     cores: Vec<Which>,
+    /// Build the self-test for ecpix5, versa-ecp5, ulx3s, u250, u280, u55c, u50 or a board file
+    #[arg(long, value_name = "NAME|FILE.toml", requires = "output", conflicts_with_all = ["target", "cores"])]
+    board: Option<String>,
+    /// The clock of a board build [default: the board's]
+    #[arg(long, requires = "board")]
+    mhz: Option<f64>,
+    /// Write a board's sources, constraints and scripts, and run no tool
+    #[arg(long, requires = "board")]
+    no_build: bool,
     /// The placer's seed
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(..=i64::from(i32::MAX)))]
     seed: u32,
@@ -85,8 +98,11 @@ enum Figures {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if let (Some(name), Some(dir)) = (&args.board, &args.output) {
+        return board::run(name, dir, &args);
+    }
     let config = args.core.config(Link::Ib)?;
-    let out = &mut io::stdout();
+    let out = &mut output::Stream;
     for (index, &which) in args.cores.iter().enumerate() {
         let core = which.generate(&config)?;
         let row = Row {
@@ -99,28 +115,34 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         };
         if args.json {
             writeln!(out, "{}", serde_json::to_string(&row)?)?;
-            continue;
+        } else {
+            print_row(out, &row, index == 0)?;
         }
-        match &row.figures {
-            Figures::Area(area) => {
-                if index == 0 {
-                    writeln!(out, "UltraScale+, {} ({})", row.options, area.tools)?;
-                    print_area_heading(out)?;
-                }
-                print_area(out, row.module, area)?;
-            }
-            Figures::Clock(routed) => {
-                if index == 0 {
-                    let (tools, seed) = (&routed.tools, routed.seed);
-                    writeln!(out, "ECP5-5G 85F, {} ({tools}, seed {seed})", row.options)?;
-                }
-                writeln!(out, "\n{}: {:.2} MHz", row.module, routed.mhz)?;
-                print_usage(out, routed)?;
-                print_critical_path(out, routed)?;
-            }
-        }
+        out.flush()?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn print_row(out: &mut impl Write, row: &Row, is_first: bool) -> io::Result<()> {
+    match &row.figures {
+        Figures::Area(area) => {
+            if is_first {
+                writeln!(out, "UltraScale+, {} ({})", row.options, area.tools)?;
+                print_area_heading(out)?;
+            }
+            print_area(out, row.module, area)?;
+        }
+        Figures::Clock(routed) => {
+            if is_first {
+                let (tools, seed) = (&routed.tools, routed.seed);
+                writeln!(out, "ECP5-5G 85F, {} ({tools}, seed {seed})", row.options)?;
+            }
+            writeln!(out, "\n{}: {:.2} MHz", row.module, routed.mhz)?;
+            print_usage(out, routed)?;
+            print_critical_path(out, routed)?;
+        }
+    }
+    Ok(())
 }
 
 fn measure(core: &Core, args: &Args) -> anyhow::Result<Figures> {
@@ -129,60 +151,9 @@ fn measure(core: &Core, args: &Args) -> anyhow::Result<Figures> {
         None => Folder::temporary(),
     };
     let design = Design::from(core);
-    let _progress = spinner(format!("Synthesizing {}", core.module));
+    let _progress = spinner("synthesizing, which can take minutes");
     Ok(match args.target {
         Target::Xcup => Figures::Area(ibforge_synth::area(design, &folder("xcup")?)?),
         Target::Ecp5 => Figures::Clock(ibforge_synth::clock(design, args.seed, &folder("ecp5")?)?),
     })
-}
-
-/// Shows on a terminal until it is dropped.
-fn spinner(message: String) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})");
-    let spinner = ProgressBar::new_spinner()
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
-        .with_message(message);
-    spinner.enable_steady_tick(Duration::from_millis(200));
-    spinner
-}
-
-fn print_area_heading(out: &mut impl Write) -> io::Result<()> {
-    let columns = "   LUTs  as memory      FFs  BRAMs  DSPs  LUT levels";
-    writeln!(out, "{:<16}{columns}", "module")
-}
-
-fn print_area(out: &mut impl Write, module: &str, area: &Area) -> io::Result<()> {
-    writeln!(
-        out,
-        "{module:<16}{:>7}{:>11}{:>9}{:>7}{:>6}{:>12}",
-        area.luts, area.of_which_memory, area.ffs, area.brams, area.dsps, area.lut_levels
-    )
-}
-
-fn print_usage(out: &mut impl Write, routed: &Routed) -> io::Result<()> {
-    let resources = [
-        ("LUT4s", routed.lut4s),
-        ("flip-flops", routed.flip_flops),
-        ("block RAMs", routed.block_rams),
-    ];
-    for (name, usage) in resources {
-        writeln!(out, "  {name:<11}{:>6} of {}", usage.used, usage.available)?;
-    }
-    Ok(())
-}
-
-fn print_critical_path(out: &mut impl Write, routed: &Routed) -> io::Result<()> {
-    writeln!(out, "  critical path, in ns (~ marks logic near a signal)")?;
-    writeln!(out, "    logic  routing  total  signal")?;
-    let mut total = 0.0;
-    for hop in &routed.critical_path {
-        let (logic, routing) = (hop.logic_ns, hop.routing_ns);
-        total += logic + routing;
-        writeln!(
-            out,
-            "{logic:>9.2}{routing:>9.2}{total:>7.2}  {}",
-            hop.signal
-        )?;
-    }
-    Ok(())
 }

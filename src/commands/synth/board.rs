@@ -1,0 +1,187 @@
+//! `ibforge synth --board`: the self-test, as far towards a bitstream as the installed tools go.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+use ibforge_hdl::Config;
+use ibforge_synth::Folder;
+use ibforge_synth::board::{Board, Outcome, Project};
+use serde_json::{Value, json};
+
+use super::Args;
+use super::report::{print_area, print_area_heading, print_critical_path, print_usage};
+use crate::hardware::spinner;
+use crate::io::output;
+
+pub fn run(name: &str, dir: &Path, args: &Args) -> anyhow::Result<ExitCode> {
+    let mut board = load(name)?;
+    board.core_mhz = args.mhz.unwrap_or(board.core_mhz);
+    let mut base = Config::default();
+    base.width = board.width;
+    let config = args.core.config_over(base)?;
+    let project = Project::new(board, &config)?;
+    let folder = Folder::kept(dir)?;
+    let out = &mut output::Stream;
+
+    if args.no_build {
+        let files = project.write(&folder)?;
+        if args.json {
+            let row = json_row(&project, &config, json!({ "files": files }));
+            writeln!(out, "{row}")?;
+        } else {
+            for path in files {
+                writeln!(out, "{}", path.display())?;
+            }
+        }
+        out.flush()?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let progress = spinner("building, which takes minutes");
+    let outcome = project.build(args.seed, &folder)?;
+    drop(progress);
+    if args.json {
+        let row = json_row(&project, &config, figures(&project, &outcome)?);
+        writeln!(out, "{row}")?;
+    } else {
+        print_outcome(out, &project, &config, &outcome, dir)?;
+    }
+    out.flush()?;
+    if outcome.timing_met() == Some(false) {
+        eprintln!(
+            "ibforge: timing is not met at {:.2} MHz, so there is no bitstream",
+            project.pll.mhz
+        );
+        return Ok(ExitCode::from(1));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn load(name: &str) -> anyhow::Result<Board> {
+    let text = match Board::built_in_file(name) {
+        Some(text) => text.into(),
+        None if name.contains(['.', '/']) || Path::new(name).is_file() => {
+            fs::read_to_string(name).with_context(|| name.to_owned())?
+        }
+        None => {
+            let names: Vec<_> = Board::built_in_names().collect();
+            bail!(
+                "unknown board `{name}`: expected {} or a board file",
+                names.join(", ")
+            );
+        }
+    };
+    Board::from_toml(&text).with_context(|| name.to_owned())
+}
+
+fn json_row(project: &Project, config: &Config, more: Value) -> Value {
+    let row = json!({
+        "board": project.board.name,
+        "part": project.board.part.name,
+        "width": config.width,
+        "options": config.flags(),
+        "clock_mhz": project.pll.mhz,
+    });
+    joined(row, more)
+}
+
+fn joined(mut object: Value, more: Value) -> Value {
+    if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
+        object.extend(more);
+    }
+    object
+}
+
+fn figures(project: &Project, outcome: &Outcome) -> serde_json::Result<Value> {
+    let summary = json!({
+        "estimate_only": outcome.timing_met().is_none(),
+        "timing_met": outcome.timing_met(),
+        "bitstream": outcome.bitstream(),
+        "load_command": load_command(project, outcome),
+    });
+    let details = match outcome {
+        Outcome::Routed { routed, .. } => serde_json::to_value(routed)?,
+        Outcome::Estimate(area) => serde_json::to_value(area)?,
+        Outcome::Vivado {
+            setup_slack_ns,
+            hold_slack_ns,
+            ..
+        } => {
+            json!({ "setup_slack_ns": setup_slack_ns, "hold_slack_ns": hold_slack_ns })
+        }
+    };
+    Ok(joined(summary, details))
+}
+
+fn load_command(project: &Project, outcome: &Outcome) -> Option<String> {
+    let (loader, bitstream) = (project.board.loader.as_ref()?, outcome.bitstream()?);
+    let path = bitstream.to_string_lossy();
+    let path = shlex::try_quote(&path).ok()?;
+    Some(format!("openFPGALoader {loader} {path}"))
+}
+
+fn print_outcome(
+    out: &mut impl Write,
+    project: &Project,
+    config: &Config,
+    outcome: &Outcome,
+    dir: &Path,
+) -> io::Result<()> {
+    let (board, mhz, width) = (&project.board, project.pll.mhz, config.width);
+    let rate = mhz * width as f64 / 1000.0;
+    writeln!(out, "{} ({})", board.title, board.part.name)?;
+    writeln!(
+        out,
+        "Self-test of {width} bits at {mhz:.2} MHz, {rate:.1} Gb/s"
+    )?;
+    let has_failed = outcome.timing_met() == Some(false);
+    match outcome {
+        Outcome::Routed { routed, .. } => {
+            let (tools, seed) = (&routed.tools, routed.seed);
+            writeln!(
+                out,
+                "Routed at {:.2} MHz ({tools}, seed {seed})",
+                routed.mhz
+            )?;
+            print_usage(out, routed)?;
+            if has_failed {
+                print_critical_path(out, routed)?;
+            }
+        }
+        Outcome::Vivado {
+            setup_slack_ns,
+            hold_slack_ns,
+            critical_path,
+            ..
+        } => {
+            writeln!(
+                out,
+                "Routed by Vivado: setup slack {setup_slack_ns} ns, hold slack {hold_slack_ns} ns"
+            )?;
+            if has_failed {
+                writeln!(out, "{critical_path}")?;
+            }
+        }
+        Outcome::Estimate(area) => {
+            print_area_heading(out)?;
+            print_area(out, &project.top, area)?;
+            writeln!(
+                out,
+                "Vivado is not on PATH, so this is only an estimate by {}: nothing is placed or timed,\n\
+                 and there is no bitstream. To build one: vivado -mode batch -source {}",
+                area.tools,
+                dir.join("build.tcl").display()
+            )?;
+        }
+    }
+    if let Some(bitstream) = outcome.bitstream() {
+        writeln!(out, "Bitstream: {}", bitstream.display())?;
+    }
+    if let Some(command) = load_command(project, outcome) {
+        writeln!(out, "Load it with: {command}")?;
+    }
+    Ok(())
+}

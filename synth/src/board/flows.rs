@@ -1,0 +1,121 @@
+//! Runs the tools on a project.
+
+use std::path::{Path, PathBuf};
+
+use super::{Project, constraints};
+use crate::area::area_of_files;
+use crate::tool::{ECPPACK, NEXTPNR, VIVADO, YOSYS};
+use crate::{Area, Error, Folder, Routed, nextpnr, yosys};
+
+/// What came of a build. There is a bitstream only if timing is met.
+pub enum Outcome {
+    Routed {
+        routed: Routed,
+        bitstream: Option<PathBuf>,
+    },
+    Vivado {
+        setup_slack_ns: f64,
+        hold_slack_ns: f64,
+        /// Vivado's own report.
+        critical_path: String,
+        bitstream: Option<PathBuf>,
+    },
+    /// Vivado is not installed, so Yosys has mapped the design and nothing more.
+    Estimate(Area),
+}
+
+impl Outcome {
+    pub fn bitstream(&self) -> Option<&Path> {
+        match self {
+            Self::Routed { bitstream, .. } | Self::Vivado { bitstream, .. } => bitstream.as_deref(),
+            Self::Estimate(_) => None,
+        }
+    }
+
+    /// An estimate does not know.
+    pub fn timing_met(&self) -> Option<bool> {
+        (!matches!(self, Self::Estimate(_))).then(|| self.bitstream().is_some())
+    }
+}
+
+impl Project {
+    /// Writes the files, and removes a bitstream that was made from earlier ones.
+    pub fn write(&self, folder: &Folder) -> Result<Vec<PathBuf>, Error> {
+        folder.remove(&self.bitstream())?;
+        let files = self.files.iter();
+        files.map(|(name, text)| folder.write(name, text)).collect()
+    }
+
+    /// Writes the files and builds them with the tools of the board's family.
+    pub fn build(&self, seed: u32, folder: &Folder) -> Result<Outcome, Error> {
+        self.write(folder)?;
+        let sources: Vec<_> = self.sources().iter().map(|file| file.0.as_str()).collect();
+        match &self.board.part.ecp5 {
+            Some(part) => self.open_flow(&sources, part, seed, folder),
+            None if VIVADO.is_present() => self.vivado(folder),
+            None => area_of_files(&self.top, &sources, folder).map(Outcome::Estimate),
+        }
+    }
+
+    fn bitstream(&self) -> String {
+        format!("{}.bit", self.board.name)
+    }
+
+    fn open_flow(
+        &self,
+        sources: &[&str],
+        part: &[String],
+        seed: u32,
+        folder: &Folder,
+    ) -> Result<Outcome, Error> {
+        let (yosys, nextpnr, ecppack) = (YOSYS.find()?, NEXTPNR.find()?, ECPPACK.find()?);
+        yosys::synthesize(
+            &yosys,
+            sources,
+            &format!("synth_ecp5 -top {}", self.top),
+            folder,
+        )?;
+        let (lpf, mhz) = (constraints::pins(&self.board).0, self.pll.mhz.to_string());
+        let args = ["--lpf", &lpf, "--freq", &mhz, "--textcfg", "routed.config"];
+        let args: Vec<_> = part.iter().map(String::as_str).chain(args).collect();
+        let routed = nextpnr::route(&yosys, &nextpnr, &args, seed, folder)?;
+        let mut bitstream = None;
+        if routed.mhz >= self.pll.mhz {
+            let args = ["--compress", "routed.config", "bitstream.partial"];
+            ecppack.run(&args, folder, "ecppack.log")?;
+            bitstream = Some(folder.rename("bitstream.partial", &self.bitstream())?);
+        }
+        Ok(Outcome::Routed { routed, bitstream })
+    }
+
+    fn vivado(&self, folder: &Folder) -> Result<Outcome, Error> {
+        folder.remove("slack.txt")?;
+        let args = [
+            "-mode",
+            "batch",
+            "-nojournal",
+            "-nolog",
+            "-source",
+            "build.tcl",
+        ];
+        let finished = VIVADO.find()?.run(&args, folder, "vivado.log");
+        // The script fails when timing is not met, but that is a result.
+        let slack = folder.read("slack.txt").unwrap_or_default();
+        let slack: Vec<f64> = slack.split_whitespace().flat_map(str::parse).collect();
+        let [setup_slack_ns, hold_slack_ns] = slack[..] else {
+            finished?;
+            return Err(Error::Report("Vivado left no slack in slack.txt".into()));
+        };
+        let mut bitstream = None;
+        if setup_slack_ns >= 0.0 && hold_slack_ns >= 0.0 {
+            finished?;
+            bitstream = Some(folder.path().join(self.bitstream()));
+        }
+        Ok(Outcome::Vivado {
+            setup_slack_ns,
+            hold_slack_ns,
+            critical_path: folder.read("critical_path.rpt")?,
+            bitstream,
+        })
+    }
+}
