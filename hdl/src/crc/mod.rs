@@ -60,6 +60,18 @@ impl Crc {
         matrix
     }
 
+    /// The register's lowest bit now, and after each of the following words of zeros.
+    pub fn sequence(self, length: usize) -> Matrix {
+        let word = self.zeros(4);
+        Matrix::from_fn(length, self.bits, |bit| {
+            let states = std::iter::successors(Some(1 << bit), |&state| Some(word.apply(state)));
+            states
+                .take(length)
+                .enumerate()
+                .fold(0, |bits, (i, state)| bits | (state & 1) << i)
+        })
+    }
+
     /// The register after a good packet, its CRC and then `zeros` zero bytes.
     pub fn residue(self, zeros: usize) -> u128 {
         self.zeros((self.bits / 8 + zeros) as isize)
@@ -96,6 +108,18 @@ impl Accumulator {
             bytes,
             from_plain: to_plain.inverse(),
             to_plain,
+        }
+    }
+
+    /// An accumulator for a CRC that has to be moved by whole words afterwards. Its register is a
+    /// window on an LFSR's output, which a word of zeros slides by one bit.
+    pub fn sliding(crc: Crc, bytes: usize) -> Self {
+        let from_plain = crc.sequence(crc.bits);
+        Self {
+            crc,
+            bytes,
+            to_plain: from_plain.inverse(),
+            from_plain,
         }
     }
 

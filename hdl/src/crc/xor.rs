@@ -5,8 +5,12 @@ use crate::netlist::{Expr, Module, concat};
 
 /// Inputs of one UltraScale+ LUT.
 const LUT: usize = 6;
-/// Inputs of a sum that takes three LUT6s, or two levels of LUT4s.
-const WIDE: usize = 16;
+/// Inputs of a sum that takes two levels of LUT6s, or three of LUT4s with room to spare.
+const WIDE: usize = 25;
+
+/// Matrix entries within which terms are shared. Sharing across a whole wide beat saves more LUTs,
+/// but its wires run everywhere, and an ECP5 then fails to route.
+const WINDOW: usize = 4096;
 
 /// A matrix as two layers: XORs of a few inputs, then for each row the terms that it sums.
 pub struct Network {
@@ -113,17 +117,29 @@ pub const LATENCY: usize = 2;
 /// `matrix * input`, [`LATENCY`] cycles later. The result is an XOR of a few registers in each
 /// bit, for the caller to fold into its own next register.
 pub fn pipelined(m: &Module, name: &str, matrix: &Matrix, input: &Expr) -> Expr {
-    let network = Network::new(matrix, LUT);
-    let terms = m.reg(&format!("{name}_terms"), network.terms(input));
-    let groups: Vec<Vec<Expr>> = network
-        .rows
-        .iter()
-        .map(|row| {
-            row.chunks(WIDE)
-                .map(|group| sum_of(&terms, group))
-                .collect()
-        })
-        .collect();
+    let window = (WINDOW / matrix.rows).next_power_of_two();
+    // A few inputs past the last whole window join it.
+    let count = ((input.width() + window / 2) / window).max(1);
+    let mut groups = vec![Vec::new(); matrix.rows];
+    for start in (0..count).map(|index| index * window) {
+        let end = if start + window == count * window {
+            input.width()
+        } else {
+            start + window
+        };
+        let part = Matrix {
+            rows: matrix.rows,
+            columns: matrix.columns[start..end].to_vec(),
+        };
+        let network = Network::new(&part, LUT);
+        let terms = m.reg(
+            &format!("{name}_terms"),
+            network.terms(&input.slice(start, end - start)),
+        );
+        for (groups, row) in groups.iter_mut().zip(&network.rows) {
+            groups.extend(row.chunks(WIDE).map(|group| sum_of(&terms, group)));
+        }
+    }
     let sums = m.reg(&format!("{name}_sums"), concat(groups.iter().flatten()));
     let mut end = 0;
     concat(groups.iter().map(|row| {

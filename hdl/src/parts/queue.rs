@@ -85,7 +85,14 @@ pub fn columns(
     read: &Address,
     values: &[Expr],
 ) -> Vec<Expr> {
-    let stored = column(m, name, enable, write, read, &concat(values));
+    split(
+        &column(m, name, enable, write, read, &concat(values)),
+        values,
+    )
+}
+
+/// `stored`, cut into pieces as wide as `values`.
+pub fn split(stored: &Expr, values: &[Expr]) -> Vec<Expr> {
     let mut end = 0;
     let cut = |value: &Expr| {
         end += value.width();

@@ -10,7 +10,7 @@ use crate::netlist::{Expr, Module, bits_for, concat, lit, select, zeros};
 use crate::tables::layouts::Layouts;
 
 /// Bits of data behind one copy of a select signal.
-const SELECT_LOAD: usize = 128;
+const SELECT_LOAD: usize = 64;
 
 #[derive(Clone, Copy)]
 pub enum Towards {
@@ -120,19 +120,24 @@ impl Shifts {
                 .iter()
                 .map(|amount| turn(&source, 4 * amount << digit.start))
                 .collect();
-            let part = |lsb: usize| {
-                let width = SELECT_LOAD.min(source.width());
-                let options: Vec<Expr> = options
-                    .iter()
-                    .map(|option| option.slice(lsb, width))
-                    .collect();
-                select(&m.copy(&format!("rotate_by_s{stage}"), &index), &options)
+            // Each copy of the select serves one byte of every second word. Two outputs with inputs in
+            // common then have different selects, and synthesis keeps each as one multiplexer.
+            let top = digit.start + bits_for(amounts.len() - 1) - 1;
+            let copies = (source.width() / SELECT_LOAD).clamp(1, 8);
+            let selects: Vec<Expr> = (0..copies)
+                .map(|_| m.copy(&format!("rotate_by_s{stage}"), &index))
+                .collect();
+            let part = |byte: usize| {
+                let copy = (byte % 4 * 2 + (byte / 4 >> top & 1)) % copies;
+                select(
+                    &selects[copy],
+                    &options
+                        .iter()
+                        .map(|option| option.byte(byte))
+                        .collect::<Vec<_>>(),
+                )
             };
-            rotated = Timed::new(
-                "rotated",
-                stage,
-                concat((0..source.width()).step_by(SELECT_LOAD).map(part)),
-            );
+            rotated = Timed::new("rotated", stage, concat((0..self.bytes).map(part)));
         }
         rotated
     }

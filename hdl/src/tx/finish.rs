@@ -1,156 +1,98 @@
 //! The builder's CRCs.
 //!
-//! Both are summed over whole beats, through the one in which the trailer starts, and the zeros
-//! from there on are then undone. The VCRC also covers the ICRC; as both are linear, that is one
-//! more matrix, folded into the last step of undoing.
+//! Each is summed over whole beats, through the one in which it is due, and the zeros from its own
+//! place on are then undone. In the accumulator's basis that is a plain shift of a bit sequence.
+//! The VCRC also covers the ICRC; as both are linear, that is added last, by one more matrix.
 
 use super::Builder;
 use super::frame::Frame;
+use super::front::SEQUENCER;
 use crate::crc::{Accumulator, Crc, ICRC, Matrix, VCRC, constant, xor};
-use crate::netlist::{Expr, concat, lit, zeros};
+use crate::netlist::{Expr, concat, lit, select};
 use crate::parts::icrc_mask::{cleared, masks};
 use crate::parts::timed::Timed;
 use crate::tables::headers::BTH;
 use crate::tables::limits::ICRC_BYTES;
 
-/// The register of one CRC, on its way back to the start of the trailer.
-struct Unwinding {
-    crc: Crc,
-    value: Timed,
-    /// What is still to be applied, beside the undoing of whole words.
-    pending: Matrix,
-    /// The lowest bit of the trailer's lane that has not been acted on.
-    lane_bit: usize,
+/// Bits of the lane that the last step of the shift acts on.
+const FINE_BITS: usize = 3;
+
+/// The register of one CRC at its place in the packet, but for a last matrix.
+struct Unwound {
+    /// Not yet registered.
+    window: Timed,
+    to_plain: Matrix,
 }
 
-/// One of several results, of which the rest are zero; and when it is the one.
-type Variant = (Expr, Expr);
+fn unwind(
+    builder: &Builder,
+    crc: Crc,
+    matrix: &Matrix,
+    start: u128,
+    input: &Timed,
+    lane: &Timed,
+) -> Unwound {
+    let Builder {
+        m,
+        sequencer,
+        bytes,
+        layouts,
+        ..
+    } = builder;
+    let (name, accumulator) = (crc.name, Accumulator::sliding(crc, *bytes));
+    let (valid, ends) = (
+        sequencer.valid.at(m, input.stage),
+        sequencer.ends.at(m, input.stage),
+    );
+    let sum = accumulator.sum(m, matrix, start, &input.value, &valid, &ends);
 
-/// Registers each variant apart, so that choosing costs only reset pins, and sums them.
-fn choose(builder: &Builder, name: &str, stage: usize, variants: Vec<Variant>) -> Timed {
-    let width = variants[0].0.width();
-    let register = |(i, (value, when)): (usize, Variant)| {
-        Timed::reg(
-            builder.m,
-            &format!("{name}_case{i}"),
-            stage,
-            value.gate(when),
-        )
-        .value
+    // The last matrix undoes the whole beat, so the window slides forward to the lane.
+    let extend = crc
+        .sequence(crc.bits + bytes / 4 - 1)
+        .after(&accumulator.to_plain);
+    let sequence = m.wire(&format!("{name}_sequence"), xor::plain(&extend, &sum));
+    let mut window = Timed::new(
+        &format!("{name}_window"),
+        input.stage + Accumulator::LATENCY,
+        sequence,
+    );
+    let lane_bits = lane.value.width();
+    let fine_bits = if lane_bits == 1 {
+        0
+    } else {
+        FINE_BITS.min(lane_bits - 1)
     };
-    let sum = variants
+    for (i, (lsb, bits)) in [(fine_bits, lane_bits - fine_bits), (0, fine_bits)]
         .into_iter()
         .enumerate()
-        .map(register)
-        .fold(zeros(width), |sum, case| sum ^ case);
-    Timed::new(
-        name,
-        stage,
-        builder.m.wire(&format!("{name}_s{stage}"), sum),
-    )
-}
-
-/// Each of `matrices` times `input`, with terms shared across as many as fit one matrix.
-fn products(builder: &Builder, name: &str, matrices: &[Matrix], input: &Expr) -> Vec<Expr> {
-    let rows = matrices[0].rows;
-    let stacked = |group: &[Matrix]| {
-        let matrix = group[1..]
-            .iter()
-            .fold(group[0].clone(), |low, high| low.stack(high));
-        xor::shared(builder.m, name, &matrix, input).chunks(rows)
-    };
-    matrices
-        .chunks(u128::BITS as usize / rows)
-        .flat_map(stacked)
-        .collect()
-}
-
-impl Unwinding {
-    fn new(builder: &Builder, crc: Crc, matrix: &Matrix, start: u128, input: &Timed) -> Self {
-        let Builder {
-            m,
-            sequencer,
-            bytes,
-            layouts,
-            ..
-        } = builder;
-        let accumulator = Accumulator::new(crc, *bytes);
-        let (valid, ends) = (
-            sequencer.valid.at(m, input.stage),
-            sequencer.ends.at(m, input.stage),
-        );
-        let sum = accumulator.sum(m, matrix, start, &input.value, &valid, &ends);
-        // A trailer in the top lane has this many bytes to undo; each lane lower has 4 more.
-        let least = 4 - layouts.phase() as isize;
-        let pending = crc.zeros(-least).after(&accumulator.to_plain);
-        let value = Timed::new(crc.name, input.stage + Accumulator::LATENCY, sum);
-        Self {
-            crc,
-            value,
-            pending,
-            lane_bit: 0,
-        }
-    }
-
-    /// The bits of the lane that the next step acts on.
-    fn digit_bits(&self, builder: &Builder) -> usize {
-        (builder.sequencer.trailer_lane.value.width() - self.lane_bit).min(2)
-    }
-
-    /// For each value of that digit, the matrix of the step.
-    fn matrices(&self, builder: &Builder) -> Vec<Matrix> {
-        let undo = |words: usize| {
-            self.crc
-                .zeros(-4 * (words << self.lane_bit) as isize)
-                .after(&self.pending)
-        };
-        (0..1 << self.digit_bits(builder)).rev().map(undo).collect()
-    }
-
-    /// A register that says whether the digit has `value` and `also` holds, a stage before.
-    fn is_digit(&self, builder: &Builder, value: usize, also: &Expr) -> Expr {
-        let (m, stage) = (builder.m, self.value.stage);
-        let digit = builder.sequencer.trailer_lane.map("trailer_digit", |lane| {
-            lane.slice(self.lane_bit, self.digit_bits(builder))
-        });
-        !Timed::reg(
-            m,
-            &format!("skip_case{value}"),
-            stage,
-            !(digit.at(m, stage - 1).is(value) & also),
-        )
-        .value
-    }
-
-    fn variants(&self, builder: &Builder, also: &Expr) -> Vec<Variant> {
-        let name = format!("{}_undone", self.crc.name);
-        let values = products(builder, &name, &self.matrices(builder), &self.value.value);
-        values
-            .into_iter()
-            .enumerate()
-            .map(|(digit, value)| (value, self.is_digit(builder, digit, also)))
-            .collect()
-    }
-
-    /// Takes every step but the last.
-    fn until_last_step(mut self, builder: &Builder) -> Self {
-        while self.lane_bit + self.digit_bits(builder)
-            < builder.sequencer.trailer_lane.value.width()
-        {
-            self.value = choose(
-                builder,
-                self.crc.name,
-                self.value.stage + 1,
-                self.variants(builder, &lit(1, 1)),
+    {
+        if bits > 0 {
+            let stage = window.stage + i;
+            let (source, digit) = (
+                window.at(m, stage),
+                lane.map(&format!("{name}_slide"), |lane| lane.slice(lsb, bits)),
             );
-            self.lane_bit += self.digit_bits(builder);
-            self.pending = Matrix::identity(self.crc.bits);
+            let options: Vec<Expr> = (0..1 << bits)
+                .map(|by| source.slice(by << lsb, crc.bits + (1 << lsb) - 1))
+                .collect();
+            window = Timed::new(
+                &format!("{name}_window"),
+                stage,
+                select(
+                    &m.copy(&format!("{name}_slide"), digit.at(m, stage - 1)),
+                    &options,
+                ),
+            );
         }
-        self
     }
+    let to_plain = crc
+        .zeros(layouts.phase() as isize - *bytes as isize)
+        .after(&accumulator.to_plain);
+    Unwound { window, to_plain }
 }
 
-fn start_icrc(builder: &Builder, frame: &Frame) -> Unwinding {
+/// The ICRC's register, zero unless `present`, and held until the next packet's.
+fn unwound_icrc(builder: &Builder, frame: &Frame, present: &Timed) -> (Timed, Matrix) {
     let Builder {
         m,
         layouts,
@@ -192,104 +134,93 @@ fn start_icrc(builder: &Builder, frame: &Frame) -> Unwinding {
         "icrc_input",
         concat((0..clear.len()).map(bit).chain([extra])),
     );
-    Unwinding::new(
+    let input = Timed::new("icrc_input", stage + 1, input);
+    let Unwound { window, to_plain } = unwind(
         builder,
         ICRC,
         &masks.matrix,
         masks.start,
-        &Timed::new("icrc_input", stage + 1, input),
-    )
-}
-
-/// Loads a trailer word, inverted if the packet is to be spoiled.
-fn seal(builder: &Builder, name: &str, value: &Timed, spoil: &Expr) -> Timed {
-    let Builder { m, sequencer, .. } = builder;
-    let due = sequencer.valid.at(m, value.stage - 1) & sequencer.has_trailer.at(m, value.stage - 1);
-    let due = Timed::reg(m, "trailer_due", value.stage, due).value;
-    let sealed = m.reg_if(name, due, &value.value ^ spoil.repeat(value.value.width()));
-    Timed::new(name, value.stage + 1, sealed)
+        &input,
+        &sequencer.trailer_lane,
+    );
+    let stage = window.stage;
+    let due = Timed::reg(
+        m,
+        "icrc_due",
+        stage,
+        sequencer.valid.at(m, stage - 1) & sequencer.has_trailer.at(m, stage - 1),
+    );
+    let held = m.reg_if(
+        "icrc_held",
+        due.value,
+        window.value.gate(present.at(m, stage)),
+    );
+    (Timed::new("icrc_held", stage + 1, held), to_plain)
 }
 
 /// The ICRC, on a link without a VCRC.
 pub fn icrc(builder: &Builder, frame: &Frame) -> Timed {
-    let icrc = start_icrc(builder, frame).until_last_step(builder);
-    let done = choose(
-        builder,
+    let m = builder.m;
+    let (held, to_plain) = unwound_icrc(builder, frame, &Timed::new("has_icrc", 0, lit(1, 1)));
+    let inverts = !builder.spoiled.at(m, held.stage);
+    Timed::reg(
+        m,
         "icrc",
-        icrc.value.stage + 1,
-        icrc.variants(builder, &lit(1, 1)),
-    );
-    seal(
-        builder,
-        "icrc",
-        &done,
-        &!builder.spoiled.at(builder.m, done.stage),
+        held.stage + 1,
+        xor::shared(m, "icrc_plain", &to_plain, &held.value) ^ inverts.repeat(ICRC.bits),
     )
 }
 
 /// The ICRC, which is zero for a raw packet, and the VCRC.
 pub fn both_crcs(builder: &Builder, frame: &Frame) -> (Timed, Timed) {
-    let m = builder.m;
-    let icrc = start_icrc(builder, frame).until_last_step(builder);
-    m.section("The VCRC, and the last step for both.");
-    let vcrc = Unwinding::new(
+    let Builder {
+        m,
+        sequencer,
+        bytes,
+        ..
+    } = builder;
+    let has_icrc = Timed::new("has_bth", SEQUENCER, builder.has(SEQUENCER).of(&BTH));
+    let (icrc, icrc_to_plain) = unwound_icrc(builder, frame, &has_icrc);
+    m.section("The VCRC.");
+    let vcrc = unwind(
         builder,
         VCRC,
-        &VCRC.data(builder.bytes),
+        &VCRC.data(*bytes),
         VCRC.ones(),
         &frame.data,
+        &sequencer.end_lane,
+    );
+
+    m.section("Both CRCs as they are sent: inverted, unless the packet is to be spoiled.");
+    let (stage, covers) = (icrc.stage, VCRC.data(ICRC_BYTES));
+    let from_icrc = icrc_to_plain.stack(&covers.after(&icrc_to_plain));
+    let from_vcrc = Matrix::from_fn(ICRC.bits, VCRC.bits, |_| 0).stack(&vcrc.to_plain);
+    let plain = xor::shared(
+        m,
+        "crcs",
+        &from_icrc.beside(&from_vcrc),
+        &concat([icrc.value, vcrc.window.at(m, stage)]),
+    );
+    // The VCRC has covered the ICRC's inversion too.
+    let (is_good, has_icrc) = (!builder.spoiled.at(m, stage - 1), has_icrc.at(m, stage - 1));
+    let inversion = concat([
+        (&is_good & &has_icrc).repeat(ICRC.bits),
+        is_good.repeat(VCRC.bits),
+    ]);
+    let covered = constant(
+        ICRC.bits + VCRC.bits,
+        covers.apply(ICRC.ones()) << ICRC.bits,
     )
-    .until_last_step(builder);
-    let stage = icrc.value.stage;
-    let has_icrc = Timed::new("has_icrc", stage - 1, builder.has(stage - 1).of(&BTH));
-    let icrc_done = choose(
-        builder,
-        "icrc",
-        stage + 1,
-        icrc.variants(builder, &has_icrc.value),
+    .gate(has_icrc);
+    let inversion = concat(
+        (inversion ^ covered)
+            .chunks(1)
+            .iter()
+            .map(|bit| Timed::reg(m, "invert", stage, bit).value),
     );
-
-    // The VCRC runs on over the ICRC's word. A raw packet has none, so it undoes that word again.
-    let (over_word, of_icrc) = (VCRC.zeros(ICRC_BYTES as isize), VCRC.data(ICRC_BYTES));
-    let own = vcrc.matrices(builder);
-    let folded =
-        |(icrc, own): (&Matrix, &Matrix)| of_icrc.after(icrc).beside(&over_word.after(own));
-    let mut matrices: Vec<Matrix> = icrc
-        .matrices(builder)
-        .iter()
-        .zip(&own)
-        .map(folded)
-        .collect();
-    let mut conditions: Vec<Expr> = (0..own.len())
-        .map(|digit| vcrc.is_digit(builder, digit, &has_icrc.value))
-        .collect();
-    if !has_icrc.value.is_constant() {
-        matrices.extend(
-            own.iter()
-                .map(|own| Matrix::from_fn(VCRC.bits, ICRC.bits, |_| 0).beside(own)),
-        );
-        conditions
-            .extend((0..own.len()).map(|digit| vcrc.is_digit(builder, digit, &!&has_icrc.value)));
-    }
-    let values = products(
-        builder,
-        "vcrc_undone",
-        &matrices,
-        &concat([&icrc.value.value, &vcrc.value.value]),
-    );
-    let vcrc_done = choose(
-        builder,
-        "vcrc",
-        stage + 1,
-        values.into_iter().zip(conditions).collect(),
-    );
-
-    // Both go out inverted, and the VCRC has covered the ICRC as it goes out.
-    let (has_icrc, spoiled) = (has_icrc.at(m, stage + 1), builder.spoiled.at(m, stage + 1));
-    let inversion = constant(VCRC.bits, of_icrc.apply(ICRC.ones())).gate(&has_icrc);
-    let vcrc_done = vcrc_done.map("vcrc", |vcrc| vcrc ^ inversion);
+    let both = Timed::reg(m, "crcs", stage + 1, plain ^ inversion);
     (
-        seal(builder, "icrc", &icrc_done, &(!&spoiled & has_icrc)),
-        seal(builder, "vcrc", &vcrc_done, &!spoiled),
+        both.map("icrc", |both| both.slice(0, ICRC.bits)),
+        both.map("vcrc", |both| both.above(ICRC.bits)),
     )
 }

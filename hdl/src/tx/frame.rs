@@ -10,7 +10,7 @@ use super::bypass::Passing;
 use super::front::SEQUENCER;
 use super::link::Derived;
 use crate::netlist::{Expr, concat, lit, one_hot, ones, zeros};
-use crate::parts::queue::{Address, column, columns, decrement, pointer};
+use crate::parts::queue::{Address, column, columns, decrement, pointer, split};
 use crate::parts::shifts::{Shifts, Towards};
 use crate::parts::timed::Timed;
 use crate::tables::headers::{Header, Source};
@@ -20,6 +20,8 @@ use crate::tables::tap::Tap;
 /// The stage in which the memory is read.
 const READ: usize = SEQUENCER + 1;
 const ENTRY_BITS: usize = 4;
+/// Registers behind one copy of an enable.
+const ENABLE_LOAD: usize = 96;
 /// Header sources that one lane can take in the same cycle as the payload.
 const DIRECT_SOURCES: usize = 4;
 
@@ -57,7 +59,7 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
         ..
     } = builder;
     m.section("The input memory's pointers.");
-    let (_, write) = pointer(m, "in_entry", ENTRY_BITS, &(&stall.run & &input.valid));
+    let (_, write) = pointer(m, "in_entry", ENTRY_BITS, &stall.takes);
     let (entry, _) = pointer(m, "entry_s3", ENTRY_BITS, &sequencer.retires);
     let shift = front.header_words.slice(0, bytes.ilog2() as usize - 2);
     let assembler = Assembler {
@@ -104,7 +106,9 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
             headers | passing.data.at(m, stage)
         })
     };
-    let headers = if (0..*bytes).all(|lane| sources(lane) <= DIRECT_SOURCES) {
+    let headers = if stall.fields_free_next.is_none()
+        && (0..*bytes).all(|lane| sources(lane) <= DIRECT_SOURCES)
+    {
         with_bypass(stage)
     } else {
         Timed::reg(m, "headers", stage, with_bypass(stage - 1)).value
@@ -273,15 +277,37 @@ impl Assembler<'_> {
         }
     }
 
+    /// In stage [`READ`]: the ports' values, through two ranks of registers.
+    fn held(&self, free_next: &Expr, ports: &[Expr]) -> Vec<Expr> {
+        let Builder { m, stall, .. } = self.builder;
+        let rank = |fields: &Expr| {
+            let taken = m.reg_if("fields_taken", m.copy("take_fields", free_next), fields);
+            m.reg_if(
+                "fields",
+                m.copy("pass_fields", stall.enable(SEQUENCER)),
+                taken,
+            )
+        };
+        split(
+            &concat(concat(ports).chunks(ENABLE_LOAD).iter().map(rank)),
+            ports,
+        )
+    }
+
     /// In `stage`: each header as it goes on the wire.
     fn images(&self, headers: &[&'static Header], read: &Address, stage: usize) -> Vec<Expr> {
-        let Builder { m, inputs, .. } = self.builder;
+        let Builder {
+            m, inputs, stall, ..
+        } = self.builder;
         let mut ports = Vec::new();
         for header in headers {
             let given = header.fields().filter(|field| field.source == Source::Port);
             given.for_each(|field| drop(push_new(&mut ports, inputs.field(header, field.name))));
         }
-        let stored = columns(m, "fields", &ones(1), &self.write, read, &ports);
+        let stored = match &stall.fields_free_next {
+            Some(free_next) => self.held(free_next, &ports),
+            None => columns(m, "fields", &ones(1), &self.write, read, &ports),
+        };
         let image = |header: &&'static Header| {
             let mut image = vec![zeros(1); 8 * header.bytes];
             for field in header.fields() {

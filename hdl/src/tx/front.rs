@@ -1,53 +1,103 @@
 //! The builder's first stages, which work out where each packet's parts go.
 //!
-//! They are the only ones that ever stall. They are narrow, and their enable is a register.
+//! They are the only ones that ever stall. They are narrow, and `m_axis_tready` is not in their enables.
 
 use super::inputs::Inputs;
 use super::link::Trailer;
 use crate::Config;
-use crate::netlist::{Expr, Module, bits_for, concat, lit, zeros};
+use crate::netlist::{Expr, Module, any, bits_for, concat, lit, zeros};
 use crate::parts::axis::Stream;
 use crate::parts::extent::{beat_index, holes, top_lane};
 use crate::tables::headers::BTH;
 use crate::tables::layouts::{Framing, Layouts, Presence};
+use crate::tables::limits::IB_MIN_BYTES;
 
 /// The stage in which a beat waits for as many cycles as it has output beats. The ports are stage 0.
 pub const SEQUENCER: usize = 3;
 
+/// Cycles from taking a packet's header fields to handing them on, if nothing stalls.
+const TURNAROUND: usize = SEQUENCER;
+
 /// The enables of the stalling stages.
 pub struct Stall<'a> {
     pub m: &'a Module,
-    /// Every stage moves on. This is also `s_axis_tready`.
-    pub run: Expr,
+    /// A beat is taken from the ports.
+    pub takes: Expr,
     /// The beat at the ports would be a packet's first.
     pub is_first: Expr,
-    /// The next value of `run`, for the sequencer to assign.
+    /// Whether the sequencer takes a beat in the next cycle, for it to assign.
     pub run_next: Expr,
-    copies: Vec<Expr>,
+    /// Whether stages 1 and 2 hold a beat, and whether that is a first one.
+    valid: [Expr; 2],
+    first: Expr,
+    enables: Vec<Expr>,
+    /// Where header fields wait in registers: whether the first rank of them is free in the next cycle.
+    pub fields_free_next: Option<Expr>,
 }
 
 impl<'a> Stall<'a> {
+    /// On a bus so narrow that every packet takes [`TURNAROUND`] cycles, two ranks of registers can
+    /// hold the header fields in place of a memory. A packet then waits for the first rank, and the
+    /// stages close up behind a stalled sequencer to make good the delay.
     pub fn new(m: &'a Module, input: &Stream) -> Self {
-        m.section("The enable of stages 1 to 3.\nA name that ends in _sN belongs to the beat in pipeline stage N.");
+        m.section("The enables of stages 1 to 3.\nA name that ends in _sN belongs to the beat in pipeline stage N.");
+        let is_narrow = IB_MIN_BYTES.div_ceil(input.keep.width()) >= TURNAROUND;
         let run_next = m.later_wire("run_next", 1);
-        let run = m.copy("ready", &run_next);
-        let copies = (1..=SEQUENCER)
-            .map(|stage| m.copy(&format!("run_s{stage}"), &run_next))
-            .collect();
+        let valid = ["valid_s1", "valid_s2"].map(|name| m.state(name, zeros(1)));
+        let enable = |stage: usize| {
+            let has_gap = any(valid[stage - 1..]
+                .iter()
+                .filter(|_| is_narrow)
+                .map(|valid| !valid));
+            m.wire(
+                &format!("enable_s{stage}"),
+                m.copy(&format!("run_s{stage}"), &run_next) | has_gap,
+            )
+        };
+        let enables: Vec<Expr> = (1..=SEQUENCER).map(enable).collect();
         let is_first = m.state("is_first", lit(1, 1));
-        m.next_if(&is_first, &run & &input.valid, &input.last);
-        m.assign(&input.ready, &run);
+        let first = m.reg_if(
+            "first_s2",
+            &enables[1],
+            m.reg_if("first_s1", &enables[0], &is_first),
+        );
+        let fields_free = is_narrow.then(|| m.state("fields_free", lit(1, 1)));
+        let may_enter = fields_free
+            .as_ref()
+            .map_or(lit(1, 1), |free| free | !&is_first);
+        let ready = if is_narrow {
+            m.wire("ready", &enables[0] & &may_enter)
+        } else {
+            m.copy("ready", &run_next)
+        };
+        let takes = m.wire("takes", &ready & &input.valid);
+        m.assign(&input.ready, ready);
+        m.next_if(&is_first, &takes, &input.last);
+        m.next_if(&valid[0], &enables[0], &input.valid & may_enter);
+        m.next_if(&valid[1], &enables[1], &valid[0]);
+        let fields_free_next = fields_free.map(|free| {
+            let next = free.mux(
+                !(&enables[0] & &input.valid & &is_first),
+                &enables[2] & &valid[1] & &first,
+            );
+            let next = m.wire("fields_free_next", next | m.rst());
+            m.next(&free, &next);
+            next
+        });
         Self {
             m,
-            run,
+            takes,
             is_first,
             run_next,
-            copies,
+            valid,
+            first,
+            enables,
+            fields_free_next,
         }
     }
 
     pub fn enable(&self, stage: usize) -> &Expr {
-        &self.copies[stage - 1]
+        &self.enables[stage - 1]
     }
 
     /// A register of `stage`, for a value of the beat.
@@ -148,8 +198,7 @@ impl Front {
             Trailer::of(framing).start_lead(framing)
         });
         let end_word = word_after("end_word", |framing| Trailer::of(framing).end_lead(framing));
-        let valid = m.control_if("valid_s1", stall.enable(1), &input.valid);
-        let first = stall.beat("first", 1, &stall.is_first);
+
         let last = stall.beat("last", 1, &input.last);
         let keep = stall.beat("keep", 1, &input.keep);
         let length = stall.packet("payload_len", 1, &inputs.payload_len);
@@ -168,7 +217,7 @@ impl Front {
             m,
             "index_s1",
             count_bits,
-            &(stall.enable(1) & &valid),
+            &(stall.enable(2) & &stall.valid[0]),
             &last,
         );
         let offset = stall.beat("offset", 2, concat([top_lane(&keep), index]));
@@ -180,9 +229,8 @@ impl Front {
         let is_empty = stall.packet("is_empty", 2, length.is(0));
         let has_bytes = stall.beat("has_bytes", 2, keep.bit(0));
         let holes = stall.beat("holes", 2, holes(&keep, &last));
-        let earlier = valid;
-        let valid = m.control_if("valid_s2", stall.enable(2), &earlier);
-        let (first, last) = (stall.beat("first", 2, first), stall.beat("last", 2, last));
+        let (valid, first) = (stall.valid[1].clone(), stall.first.clone());
+        let last = stall.beat("last", 2, last);
 
         let ends_right = has_bytes.mux(
             offset.equals(concat([stated, zeros(1)])) & !&is_empty,
@@ -196,7 +244,7 @@ impl Front {
             has,
             extended_words,
             bad_opcode,
-            is_busy: earlier | &valid,
+            is_busy: any(&stall.valid),
             valid,
             first,
             last,

@@ -73,11 +73,14 @@ impl Sequencer {
         let stop = stall.beat("stop_row", stage, stop);
         // By the time that a later beat reads this, the packet's first has loaded it.
         let no_spill = stall.packet("no_spill", stage, spill.is(0));
-        let trailer_row = m.wire("trailer_row", front.trailer_word.slice(word_lanes, 2) - start.slice(0, 2));
-let trailer_row = concat((0..=SPILL).map(|row| &front.last & trailer_row.is(row)));
-let trailer_row = stall.beat("trailer_row", stage, trailer_row);
+        let trailer_row = m.wire(
+            "trailer_row",
+            front.trailer_word.slice(word_lanes, 2) - start.slice(0, 2),
+        );
+        let trailer_row = concat((0..=SPILL).map(|row| &front.last & trailer_row.is(row)));
+        let trailer_row = stall.beat("trailer_row", stage, trailer_row);
 
-let is_final = m.state("is_final", lit(1, 1));
+        let is_final = m.state("is_final", lit(1, 1));
         let rows = m.later_reg("row", lead + 1 + SPILL);
         let from_start = concat((0..=lead).map(|i| {
             front
