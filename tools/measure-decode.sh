@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Measures `decode` against tshark, and the peak memory of `decode` and `sim` on a 2 GB capture.
-# Usage: measure-decode.sh [speed] [decode] [sim]   (default: all three). Needs tshark and GNU time.
+# Measures `decode` against tshark, and the peak memory of `decode` and `sim` on a large capture.
+# Usage: [MEGABYTES=2000] measure-decode.sh [speed] [decode] [sim]   (default: all three)
+# Needs tshark and GNU time.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 steps=" ${*:-speed decode sim} "
@@ -8,6 +9,7 @@ if [[ -z ${IBFORGE:-} ]]; then
     cargo build --quiet --release
     IBFORGE=${CARGO_TARGET_DIR:-target}/release/ibforge
 fi
+megabytes=${MEGABYTES:-2000}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -53,13 +55,13 @@ fi
 
 if [[ $steps == *" decode "* || $steps == *" sim "* ]]; then
     echo "{\"bth\":{\"opcode\":\"rc_write_middle\"},\"payload\":\"$(zeros 4096)\"}" |
-        capture "$work/large.pcap" 482
+        capture "$work/large.pcap" $((megabytes * 241 / 1000))
 fi
 if [[ $steps == *" decode "* ]]; then
-    measure "decode, 2 GB" "$IBFORGE" decode --json "$work/large.pcap"
+    measure "decode, $megabytes MB" "$IBFORGE" decode --json "$work/large.pcap"
 fi
 if [[ $steps == *" sim "* ]]; then
     # The first run compiles the models, so that the compiler's memory is not counted.
     "$IBFORGE" sim "$work/unit.pcap" >/dev/null
-    measure "sim, 2 GB" "$IBFORGE" sim --json "$work/large.pcap"
+    measure "sim, $megabytes MB" "$IBFORGE" sim --json "$work/large.pcap"
 fi

@@ -51,7 +51,10 @@ enum Encap {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let advice = "its number is its record's line; for waves, run again with --waves build.vcd";
-    hardware::judge(build(&args), |_| advice.into())
+    let outcome = build(&args);
+    // A pipe cannot be taken back, so after an error it should still end on a whole packet.
+    output::flush()?;
+    hardware::judge(outcome, |_| advice.into())
 }
 
 fn build(args: &Args) -> anyhow::Result<ExitCode> {

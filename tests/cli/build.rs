@@ -87,6 +87,12 @@ fn an_error_names_line_and_field_and_leaves_the_old_file() {
 }
 
 #[test]
+fn a_pipe_gets_the_packets_before_an_error() {
+    let run = ibforge(&["build", "-", "-o", "-"], b"{\"bth\":{}}\n{\"bht\":{}}\n");
+    assert_eq!(packet_bytes(&run.refused(&["line 2"]).stdout).len(), 1);
+}
+
+#[test]
 fn the_link_option_settles_what_a_record_leaves_open() {
     for (link, key) in [("ib", "lrh"), ("opa", "icrc"), ("roce", "udp")] {
         let capture =
