@@ -181,7 +181,7 @@ fn tshark_reads_infiniband_with_the_same_fields() {
 
 #[test]
 fn tshark_reads_9b_in_both_erf_types() {
-    tshark_agrees(Format::Opa9b, LOCAL_AND_GLOBAL, &[]);
+    tshark_agrees(Format::Opa9b, LOCAL_AND_GLOBAL, RTL);
     tshark_agrees(Format::Opa9b, LOCAL_AND_GLOBAL, &["--encap", "erf29"]);
 }
 
@@ -190,7 +190,7 @@ fn tshark_reads_roce_with_the_same_fields() {
     tshark_agrees(
         Format::Roce,
         &[ROCE_V2, &[&["grh"], &["vlan0", "grh"]]].concat(),
-        &[],
+        RTL,
     );
 }
 
@@ -220,7 +220,7 @@ fn scapy_computes_the_same_icrcs() {
         return;
     };
     let packets = packets(Format::Roce, ROCE_V2);
-    let capture = capture(&packets, &[]);
+    let capture = capture(&packets, RTL);
     let output = run(python.args(["-c", SCAPY]), &capture).success().text();
     let expected = packets
         .iter()
