@@ -82,7 +82,8 @@ fn needed(path: PathBuf) -> Option<String> {
             path.display()
         );
         // Written directly, because the harness hides what `eprintln!` prints in a passing test.
-        writeln!(std::io::stderr(), "skipped: {} is missing", path.display()).unwrap();
+        let notice = format!("skipped: {} is missing\n", path.display());
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
         return None;
     }
     Some(path.display().to_string())

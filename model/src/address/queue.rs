@@ -50,6 +50,10 @@ pub struct Psn(pub u32);
 number_text!(Psn, "PSN", 24, "{}");
 
 impl Psn {
+    fn wrapped(count: u32) -> Self {
+        Self(count & MASK)
+    }
+
     /// How far it is ahead of `other`, the short way round: from -2^23 to 2^23 - 1.
     pub fn since(self, other: Self) -> i32 {
         (self.0.wrapping_sub(other.0) << 8).cast_signed() >> 8
@@ -60,7 +64,7 @@ impl std::ops::Add<u32> for Psn {
     type Output = Self;
 
     fn add(self, packets: u32) -> Self {
-        Self(self.0.wrapping_add(packets) & MASK)
+        Self::wrapped(self.0.wrapping_add(packets))
     }
 }
 
