@@ -130,16 +130,14 @@ impl Case {
             Expected::Built(frame, _) => check_built(target, frame, got)?,
             Expected::Spoiled(reason) => check_spoiled(target, reason, got)?,
         }
-        if got.sideband.is_empty() || got.sideband == sent.sideband {
+        if got.sideband == sent.sideband {
             return Ok(());
         }
         let number = |bytes: &[u8]| {
             let big_endian: Vec<_> = bytes.iter().rev().copied().collect();
             format!("0x{}", hex::encode(big_endian))
         };
-        let mut expected = sent.sideband.clone();
-        expected.resize(got.sideband.len(), 0);
-        let (hardware, model) = (number(&got.sideband), number(&expected));
+        let (hardware, model) = (number(&got.sideband), number(&sent.sideband));
         compare("m_sideband", Some(0), hardware, model)
     }
 }
@@ -152,7 +150,12 @@ fn expect_built(target: &Target, request: &Frame) -> Expected {
         return Expected::Spoiled("payload_len");
     }
     let mut packet = fields::to_packet(target.link, request);
+    let ether_type = packet.eth.map(|eth| eth.ether_type);
     match model::derive(&mut packet, &target.options) {
+        // The model works the EtherType out, where the builder reads it to choose the headers.
+        Ok(()) if packet.eth.map(|eth| eth.ether_type) != ether_type => {
+            Expected::Spoiled("headers")
+        }
         Ok(()) => Expected::Built(model::emit(&packet), packet),
         Err(error) if error.field == "payload" => Expected::Spoiled("size"),
         Err(_) => Expected::Spoiled("headers"),
@@ -206,12 +209,15 @@ fn check_parsed(parsed: &Parsed, got: &Frame) -> Result<(), Mismatch> {
         expected.extend(flag.map(|flag| (name.into(), flag.into())));
     }
     for (name, value) in &expected {
-        // The generator's port list says which ports must exist.
-        if let Some(got) = got.fields.get(name).filter(|&got| got != value) {
-            let offset = (!TRAILING.contains(&&**name)).then_some(0);
-            let (got, value) = (format!("{got:#x}"), format!("{value:#x}"));
-            compare(&format!("m_{name}"), offset, got, value)?;
-        }
+        let got = match got.fields.get(name) {
+            Some(got) if got == value => continue,
+            Some(got) => format!("{got:#x}"),
+            // A header that is always or never there needs no flag.
+            None if name.starts_with("has_") || &**name == "format" => continue,
+            None => "missing".into(),
+        };
+        let offset = (!TRAILING.contains(&&**name)).then_some(0);
+        compare(&format!("m_{name}"), offset, got, format!("{value:#x}"))?;
     }
     check_bytes("the payload", &got.data, &parsed.packet.payload)
 }

@@ -149,7 +149,7 @@ impl Traffic {
 
     /// A frame with one to three faults, so that the order of the verdicts is tested too.
     pub fn damaged(&mut self) -> Stimulus {
-        let (left_out, len) = (self.left_out.clone(), self.payload_len());
+        let (left_out, len) = (self.left_out(Side::Rx), self.payload_len());
         let shape = match !left_out.is_empty() && self.chance(20) {
             true => self.pick(&left_out),
             false => self.shape(),
@@ -211,7 +211,7 @@ impl Traffic {
     /// A request that the builder must spoil.
     pub fn spoiled(&mut self) -> Stimulus {
         let mut packet = self.any_packet();
-        let (link, left_out) = (self.target.link, self.left_out.clone());
+        let (link, left_out) = (self.target.link, self.left_out(Side::Tx));
         let kind = self.between(0..=5);
         let unknown = Opcode(self.value() as u8);
         match (kind, &mut packet.bth) {

@@ -54,6 +54,8 @@ impl Target {
         options.transports = names.filter_map(|name| name.parse().ok()).collect();
         options.grh = config.grh;
         options.opa_icrc = config.opa_icrc;
+        (options.ipv4, options.ipv6) = (config.ipv4, config.ipv6);
+        options.vlan_tags = config.vlan_tags;
         let link = match config.link {
             ibforge_hdl::Link::Opa => Link::Opa,
             ibforge_hdl::Link::Roce => Link::Roce,

@@ -136,7 +136,7 @@ pub struct Traffic {
     /// The shapes that the core knows.
     pub shapes: Arc<[Shape]>,
     /// The link's other shapes.
-    pub left_out: Arc<[Shape]>,
+    left_out: Arc<[Shape]>,
 }
 
 impl Traffic {
@@ -166,6 +166,22 @@ impl Traffic {
             noise: Noise::new(seed),
             ..self.clone()
         }
+    }
+
+    /// The shapes that the core does not know and that its input can express.
+    pub fn left_out(&self, side: Side) -> Vec<Shape> {
+        // A builder has no port with which to ask for a tag that it lacks.
+        let tags = |shape: &Shape| {
+            shape
+                .outer
+                .headers
+                .iter()
+                .filter(|key| key.starts_with("vlan"))
+                .count()
+        };
+        let expressible =
+            |shape: &Shape| side == Side::Rx || tags(shape) <= self.target.options.vlan_tags;
+        self.left_out.iter().copied().filter(expressible).collect()
     }
 
     pub fn between(&mut self, range: RangeInclusive<usize>) -> usize {

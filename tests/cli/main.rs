@@ -1,9 +1,12 @@
 //! Tests of the `ibforge` command, run as a user runs it.
 
+mod bench;
 mod build;
+mod conform;
 mod decode;
 mod doctor;
 mod generate;
 mod peers;
+mod sim;
 mod support;
 mod synth;

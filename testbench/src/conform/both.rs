@@ -185,14 +185,39 @@ pub fn unknown_opcodes(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
         };
         packets.push(meant(dut, Verdict::BadOpcode, stimulus));
     }
-    for &shape in traffic.left_out.clone().iter() {
+    for shape in traffic.left_out(dut.side) {
         let len = traffic.between(0..=40);
         packets.push(traffic.good(dut.side, shape, len));
     }
     if dut.target.link == Link::Opa {
         packets.extend(unknown_omni_path_types(traffic, dut));
     }
+    if (dut.target.link, dut.side) == (Link::Roce, Side::Tx) {
+        packets.extend(impossible_ethernet_headers(traffic, dut));
+    }
     witnessed(traffic, dut, packets)
+}
+
+/// Requests with an EtherType that is not RoCE's, or with an inner tag and no outer one.
+fn impossible_ethernet_headers(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+    let mut packets = Vec::new();
+    for shape in traffic.one_for_each(|shape| shape.outer) {
+        let good = traffic.good(dut.side, shape, 12);
+        let mut flip = |port: &str, bits: u128| {
+            let mut stimulus = good.clone();
+            stimulus
+                .frame
+                .fields
+                .entry(port.into())
+                .and_modify(|value| *value ^= bits);
+            packets.push(stimulus);
+        };
+        (0..16).for_each(|bit| flip("eth_ether_type", 1 << bit));
+        if shape.blank(0).has("vlan1") {
+            flip("has_vlan0", 1);
+        }
+    }
+    packets
 }
 
 /// Raw LNH values on 9B, and every undefined L4 type on 16B.

@@ -1,0 +1,321 @@
+//! `ibforge conform`: the cores pass it, and broken ones fail it with a useful report.
+
+use std::fs;
+use std::path::Path;
+
+use ibforge_hdl::{Config, Core, Direction};
+use serde_json::Value;
+
+use crate::support::{Run, ibforge, packet_bytes};
+
+/// A core that compiles quickly.
+const SMALL: &str = "--width 64 --transports ud --no-grh --sideband 9";
+
+fn conform(flags: &str, more: &[&str]) -> Run {
+    let flags: Vec<_> = flags.split_whitespace().collect();
+    ibforge(&[&["conform"], &flags[..], more].concat(), b"")
+}
+
+fn of_kind(run: &Run, kind: &str) -> Vec<Value> {
+    let mut lines = run.json_lines();
+    lines.retain(|line| line["kind"] == kind);
+    lines
+}
+
+macro_rules! passes {
+    ($($name:ident: $flags:expr,)*) => {$(
+        #[test]
+        fn $name() {
+            let text = conform($flags, &["--no-save", "--packets", "1000"]).success().text();
+            assert!(text.trim_end().ends_with("coverage bins hit"), "{text}");
+        }
+    )*};
+}
+
+passes! {
+    infiniband_64: "--width 64",
+    infiniband_128: "--width 128",
+    infiniband_256: "--width 256",
+    infiniband_512: "--width 512",
+    infiniband_1024: "--width 1024",
+    infiniband_ud_only: SMALL,
+    infiniband_raw_without_grh: "--width 256 --transports rc,raw --no-grh --sideband 70",
+    infiniband_grh_without_raw: "--width 128 --transports uc,rd,cnp",
+    segmented_512: "--segmented --width 512",
+    segmented_1024: "--segmented --width 1024",
+    segmented_2048: "--segmented --width 2048",
+    roce_64: "--link roce --width 64",
+    roce_128: "--link roce --width 128",
+    roce_256: "--link roce --width 256",
+    roce_512: "--link roce --width 512",
+    roce_1024: "--link roce --width 1024",
+    roce_ipv4_only: "--link roce --width 128 --transports rc --no-grh --no-ipv6 --vlan-tags 0 --sideband 8",
+    roce_without_ipv4: "--link roce --width 64 --transports ud,cnp --no-ipv4 --vlan-tags 1",
+    omni_path_64: "--link opa --width 64",
+    omni_path_128: "--link opa --width 128",
+    omni_path_256: "--link opa --width 256",
+    omni_path_512: "--link opa --width 512",
+    omni_path_1024: "--link opa --width 1024",
+    omni_path_icrc: "--link opa --width 128 --opa-icrc --transports rc,ud --sideband 3",
+    omni_path_without_grh: "--link opa --width 64 --transports ud --no-grh",
+}
+
+fn small_config() -> Config {
+    Config::from_toml("width = 64\ntransports = ['ud']\ngrh = false\nsideband = 9").unwrap()
+}
+
+/// Writes the module `broken`: `core`, with `fault` driving some outputs from `good_<port>`.
+fn write_broken(path: &Path, core: &Core, fault: &str) {
+    let (mut ports, mut wires, mut connections) = (Vec::new(), String::new(), Vec::new());
+    for port in &core.ports {
+        let (name, range) = (&port.name, format!("[{}:0]", port.width - 1));
+        let direction = if port.direction == Direction::Input {
+            "input"
+        } else {
+            "output"
+        };
+        ports.push(format!("{direction} {range} {name}"));
+        if fault.contains(&format!("assign {name} ")) {
+            wires += &format!("wire {range} good_{name};\n");
+            connections.push(format!(".{name}(good_{name})"));
+        } else {
+            connections.push(format!(".{name}({name})"));
+        }
+    }
+    let verilog = format!(
+        "{}\nmodule broken({});\n{wires}{} core({});\n{fault}\nendmodule\n",
+        core.verilog,
+        ports.join(", "),
+        core.module,
+        connections.join(", ")
+    );
+    fs::write(path, verilog).unwrap();
+}
+
+#[test]
+fn a_broken_parser_is_shrunk_saved_and_replayed() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = |name: &str| dir.path().join(name).display().to_string();
+    let (verilog, failures) = (path("it's <b>broken.v"), path("<i>failures"));
+    let parser = ibforge_hdl::parser(&small_config()).unwrap();
+    // A PHY error leaks into the next packet's PSN.
+    let leak = "reg leak;
+        always @(posedge clk)
+            if (rst) leak <= 0;
+            else if (m_axis_tvalid && m_axis_tready && m_axis_tlast) leak <= m_verdict == 1;
+        assign m_bth_psn = good_m_bth_psn ^ {leak, 3'd0};";
+    write_broken(verilog.as_ref(), &parser, leak);
+    let (html, junit) = (path("report.html"), path("report.xml"));
+    let dut = ["--dut", &verilog, "--top", "broken"];
+    let outputs = ["--failures", &failures, "--html", &html, "--junit", &junit];
+    let flags = format!("{SMALL} --json --test pad,phy_error,random");
+    let run = conform(&flags, &[&dut[..], &outputs].concat());
+    assert_eq!(run.code, Some(1), "{}", run.stderr);
+
+    let tests = of_kind(&run, "test");
+    let passed: Vec<_> = tests.iter().map(|test| test["passed"] == true).collect();
+    assert_eq!(passed, [true, false, false]);
+    for test in &tests[1..] {
+        let failure = &test["failure"];
+        assert_eq!(failure["field"], "m_bth_psn");
+        assert_eq!(failure["packet"], 2);
+        let value = |key: &str| u32::from_str_radix(&failure[key].as_str().unwrap()[2..], 16);
+        assert_eq!(value("hardware").unwrap() ^ value("model").unwrap(), 8);
+        assert!(
+            failure["stimulus"][0]
+                .as_str()
+                .unwrap()
+                .contains("phy_error")
+        );
+        assert_eq!(
+            failure["stimulus"][2],
+            "2 in all, with no idle cycles and no backpressure"
+        );
+    }
+    let saved = |kind| format!("{failures}/rx.random.{kind}");
+    assert_eq!(packet_bytes(&fs::read(saved("pcap")).unwrap()).len(), 2);
+    assert!(fs::read_to_string(saved("vcd")).unwrap().contains("leak"));
+    for (page, complaint) in [(html, "class=\"fail\""), (junit, "failures=\"2\"")] {
+        let page = fs::read_to_string(page).unwrap();
+        assert!(page.contains(complaint) && page.contains("&lt;b&gt;broken.v"));
+        assert!(!page.contains("<b>") && !page.contains("<i>"));
+    }
+
+    // The printed command works as it stands, and a sound core passes the same file.
+    let replay = tests[2]["failure"]["replay"].as_str().unwrap();
+    let script = replay.replacen("ibforge", "\"$0\"", 1) + " --json";
+    let mut shell = std::process::Command::new("sh");
+    let again = crate::support::run(
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_ibforge")]),
+        b"",
+    );
+    assert_eq!(again.code, Some(1), "{}", again.stderr);
+    for key in ["packet", "cycle", "field", "hardware", "model"] {
+        assert_eq!(
+            again.json_lines()[0]["failure"][key],
+            tests[2]["failure"][key]
+        );
+    }
+    assert!(
+        conform("--replay", &[&saved("json")])
+            .success()
+            .text()
+            .starts_with("PASS")
+    );
+}
+
+#[test]
+fn each_kind_of_fault_is_caught_by_its_test() {
+    let config = small_config();
+    let (parser, builder) = (
+        ibforge_hdl::parser(&config).unwrap(),
+        ibforge_hdl::builder(&config).unwrap(),
+    );
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("broken.v");
+    let faults = [
+        (
+            &parser,
+            "assign m_verdict = good_m_verdict == 4 ? 0 : good_m_verdict;
+             assign m_sideband = m_verdict == 2 ? 0 : good_m_sideband;",
+            [
+                ("icrc_mask", "m_verdict is ok, expected bad_icrc"),
+                ("keep_holes", "m_sideband is 0x0000"),
+            ],
+        ),
+        (
+            &builder,
+            "assign m_axis_tuser = 0;
+             assign m_axis_tdata = good_m_axis_tdata ^ (m_axis_tkeep == 3);",
+            [
+                (
+                    "unknown_opcodes",
+                    "m_axis_tuser of a packet with bad headers",
+                ),
+                ("pad", "(VCRC) is"),
+            ],
+        ),
+        (
+            &builder,
+            "assign m_axis_tvalid = good_m_axis_tvalid && m_axis_tready;",
+            [
+                ("flow", "m_axis_tvalid changed between clock edges"),
+                ("reset", "protocol"),
+            ],
+        ),
+    ];
+    for (core, fault, expected) in faults {
+        write_broken(&path, core, fault);
+        for (test, complaint) in expected {
+            let dut = ["--dut", path.to_str().unwrap(), "--top", "broken"];
+            let run = conform(&format!("{SMALL} --no-save --test {test}"), &dut);
+            assert_eq!(run.code, Some(1), "{}", run.stderr);
+            assert!(
+                run.text().contains(complaint),
+                "{complaint} in {}",
+                run.text()
+            );
+        }
+    }
+}
+
+#[test]
+fn missing_and_narrow_ports_are_named() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("half.v");
+    let verilog =
+        "module half(input clk, input [31:0] s_axis_tdata, output [4:0] m_verdict); endmodule";
+    fs::write(&path, verilog).unwrap();
+    let dut = |top| conform(SMALL, &["--dut", path.to_str().unwrap(), "--top", top]);
+    let run = dut("half").refused(&[
+        "m_bth_psn is missing; it must be a 24-bit output",
+        "s_axis_tdata is a 32-bit input; it must be a 64-bit input",
+    ]);
+    assert!(!run.stderr.contains("m_verdict"));
+    dut("whole").refused(&["whole", "not found"]);
+}
+
+#[test]
+fn shards_merge_into_the_results_of_one_run() {
+    let dir = tempfile::tempdir().unwrap();
+    let flags = format!("{SMALL} --json --seed 7");
+    let whole = conform(&flags, &["--jobs", "1"]).success();
+    let files = ["1/3", "2/3", "3/3"].map(|shard| {
+        let path = dir.path().join(&shard[..1]);
+        fs::write(&path, conform(&flags, &["--shard", shard]).success().stdout).unwrap();
+        path.display().to_string()
+    });
+    let [first, second, third] = files.each_ref().map(String::as_str);
+    let merged = conform("--json --merge", &[third, first, second]).success();
+    for kind in ["test", "coverage", "summary"] {
+        assert_eq!(of_kind(&merged, kind), of_kind(&whole, kind));
+    }
+    conform("--merge", &[first, third]).refused(&["shard 2/3 is missing"]);
+    conform("--merge", &[first, second, first]).refused(&["shard 1 is given twice"]);
+
+    let text = fs::read_to_string(second).unwrap();
+    fs::write(second, text.replace("\"seed\":7", "\"seed\":8")).unwrap();
+    conform("--merge", &[first, second, third]).refused(&["not shards of one run"]);
+    fs::write(second, &text[..text.rfind("{\"kind\":\"summary").unwrap()]).unwrap();
+    conform("--merge", &[first, second, third]).refused(&[second, "summary"]);
+
+    let mut lines = whole.json_lines();
+    let verdicts = lines.iter_mut().find(|line| line["group"] == "rx.verdict");
+    verdicts.unwrap()["bins"]["bad_tver"] = 0.into();
+    let lines: Vec<_> = lines.iter().map(Value::to_string).collect();
+    let gap = ibforge(&["conform", "--merge", "-"], lines.join("\r\n").as_bytes());
+    assert_eq!(gap.code, Some(1));
+    assert!(gap.text().contains("rx.verdict never reached: bad_tver"));
+}
+
+#[test]
+fn a_failure_saved_by_the_first_release_still_opens() {
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/data/saved-failure-0.1.json"
+    );
+    assert!(
+        conform("--replay", &[path])
+            .success()
+            .text()
+            .starts_with("PASS")
+    );
+
+    let dir = tempfile::tempdir().unwrap();
+    let (text, copy) = (
+        fs::read_to_string(path).unwrap(),
+        dir.path().join("edited.json"),
+    );
+    let replay = |text: String| {
+        fs::write(&copy, text).unwrap();
+        conform("--replay", &[copy.to_str().unwrap()])
+    };
+    replay(format!("\u{feff}{}", text.replace('\n', "\r\n"))).success();
+    replay(text.replacen("\"data\": \"", "\"data\": \"zz", 1)).refused(&["packet 1: data"]);
+    replay(text[..text.len() / 2].into()).refused(&["not a saved failure"]);
+}
+
+#[test]
+fn the_manual_lists_every_test_with_its_rule() {
+    let manual = include_str!("../../docs/conformance.md");
+    for link in ["ib", "roce", "opa"] {
+        for test in conform("--list --json --link", &[link])
+            .success()
+            .json_lines()
+        {
+            let [name, rule] = ["test", "rule"].map(|key| test[key].as_str().unwrap());
+            let row = manual
+                .lines()
+                .find(|row| row.starts_with(&format!("| `{name}` |")));
+            assert!(row.is_some_and(|row| row.contains(rule)), "{name}: {rule}");
+        }
+    }
+}
+
+#[test]
+fn wrong_flags_are_refused_before_anything_is_compiled() {
+    conform("--test padd", &[]).refused(&["no test `padd`", "--list"]);
+    conform("--test bypass", &[]).refused(&["no test `bypass`"]);
+    conform("--shard 0/4", &[]).refused(&["I from 1 to N"]);
+    conform("--dut nowhere.v --top x", &[]).refused(&["nowhere.v"]);
+}
