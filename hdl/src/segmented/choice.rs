@@ -2,59 +2,87 @@
 
 use std::collections::VecDeque;
 
-use crate::netlist::{Expr, Module, any, bits_for, lit, one_hot, select};
+use crate::netlist::{Expr, Module, bits_for, concat, lit, one_hot, select};
 
-/// The inputs of a multiplexer in one LUT6, and in two with the slice's own multiplexer behind them.
+/// The inputs of a multiplexer in one LUT6.
 const LUT: usize = 4;
-const SLICE: usize = 8;
 
 /// A tree of multiplexers. Each has a select of its own, so that each is one LUT for a bit.
 pub struct Choice {
-    /// For each multiplexer, its select and its number of inputs.
-    nodes: Vec<(Expr, usize)>,
+    selects: Expr,
+}
+
+/// Joins `options` up to four at a time. The first goes into the root, so that zeros select it.
+fn tree<T>(options: impl IntoIterator<Item = T>, mut join: impl FnMut(Vec<T>) -> T) -> T {
+    let mut rest: VecDeque<T> = options.into_iter().collect();
+    let first = rest.pop_front().expect("an option");
+    while rest.len() >= LUT {
+        let joined = join(rest.drain(..LUT).collect());
+        rest.push_back(joined);
+    }
+    match rest.len() {
+        0 => first,
+        _ => join([first].into_iter().chain(rest).collect()),
+    }
 }
 
 impl Choice {
-    /// At most one of the `conditions` may hold. If none does, any option is picked.
+    /// At most one of the `conditions` may hold. If none does, the first option is picked.
     pub fn new(m: &Module, name: &str, conditions: impl IntoIterator<Item = Expr>) -> Self {
-        let mut inputs: VecDeque<Expr> = conditions.into_iter().collect();
-        let mut nodes = Vec::new();
-        while inputs.len() > 1 {
-            let count = if inputs.len() >= SLICE {
-                SLICE
-            } else {
-                inputs.len().min(LUT)
-            };
-            let taken: Vec<Expr> = inputs.drain(..count).collect();
-            let bits = bits_for(count - 1);
-            let cases = taken
-                .iter()
-                .enumerate()
-                .map(|(i, when)| (when.clone(), lit(bits, i)));
-            nodes.push((m.reg(name, one_hot(bits, cases)), count));
-            inputs.push_back(any(taken));
-        }
-        Self { nodes }
+        let conditions: Vec<Expr> = conditions.into_iter().collect();
+        let count = conditions.len();
+        let cases = conditions.into_iter().enumerate();
+        let cases = cases.map(|(option, when)| (when, Self::code(count, option)));
+        Self::coded(m, name, one_hot(Self::code(count, 0).width(), cases))
     }
 
-    /// The option whose condition held in the cycle before.
-    pub fn pick(&self, options: impl IntoIterator<Item = Expr>) -> Expr {
-        let mut inputs: VecDeque<Expr> = options.into_iter().collect();
-        for (index, count) in &self.nodes {
-            let taken: Vec<Expr> = inputs.drain(..count).collect();
-            inputs.push_back(select(index, &taken));
+    /// A choice by a [`Choice::code`].
+    pub fn coded(m: &Module, name: &str, code: Expr) -> Self {
+        Self {
+            selects: m.reg(name, code),
         }
-        assert_eq!(inputs.len(), 1, "one option for each condition");
-        inputs.remove(0).expect("just counted")
+    }
+
+    /// The selects for one option of `count`.
+    pub fn code(count: usize, option: usize) -> Expr {
+        let mut selects = Vec::new();
+        tree((0..count).map(|other| other == option), |inputs| {
+            let index = inputs.iter().position(|&is_chosen| is_chosen);
+            selects.push(lit(bits_for(inputs.len() - 1), index.unwrap_or(0)));
+            index.is_some()
+        });
+        concat(selects)
+    }
+
+    /// The option that was chosen in the cycle before.
+    pub fn pick(&self, options: impl IntoIterator<Item = Expr>) -> Expr {
+        let mut end = 0;
+        tree(options, |inputs| {
+            let bits = bits_for(inputs.len() - 1);
+            end += bits;
+            select(&self.selects.slice(end - bits, bits), &inputs)
+        })
     }
 
     /// The LUTs for each bit of a choice among this many.
     pub fn luts(options: usize) -> usize {
-        match options {
-            0 | 1 => 0,
-            2..=LUT => 1,
-            SLICE.. => 2 + Self::luts(options + 1 - SLICE),
-            _ => 2,
+        (options - 1).div_ceil(LUT - 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_code_picks_its_option() {
+        for count in 1..=20 {
+            for option in 0..count {
+                let selects = Choice::code(count, option);
+                assert_eq!(selects.is_all(false), option == 0);
+                let picked = Choice { selects }.pick((0..count).map(|other| lit(5, other)));
+                assert_eq!(picked, lit(5, option), "of {count}");
+            }
         }
     }
 }

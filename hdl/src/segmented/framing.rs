@@ -31,11 +31,7 @@ impl Marks {
     pub fn read(p: &Pipe, bus: &Bus, enable: &Lanes, restart: Restart) -> Self {
         p.m.section("Framing. A packet is open from its first enabled segment to an end mark.");
         let (start, end) = (p.take("sop", &bus.start), p.take("eop", &bus.end));
-        let scan = Scan {
-            from_reset: Some(1),
-            ..Scan::HOLD
-        };
-        let open = scan.run(p, "open", 0, |lane| (lane.get(enable), !lane.get(&end)));
+        let open = Scan::FLAG.run(p, "open", 0, |lane| (lane.get(enable), !lane.get(&end)));
         let mark = |name: &str, value: &dyn Fn(Expr, Expr, Expr) -> Expr| {
             p.wire(name, 1, |lane| {
                 let (enabled, was_open) = (lane.get(enable), lane.get(&open.before));
@@ -67,7 +63,7 @@ pub fn ordinal(p: &Pipe, first: &Lanes, count: usize) -> Lanes {
     })
 }
 
-/// Whether a packet ends in this lane by its own account, two cycles after `stage`. `segments` is
+/// Whether a packet ends in this lane by its own account, some cycles after `stage`. `segments` is
 /// asked in its first lane for the number that follow. The count wraps.
 pub fn due(p: &Pipe, first: &Lanes, stage: usize, segments: impl Fn(Lane) -> Expr) -> Lanes {
     let stated = p.reg("stated_end", stage, |lane| segments(lane).plus(lane.index));
@@ -77,5 +73,5 @@ pub fn due(p: &Pipe, first: &Lanes, stage: usize, segments: impl Fn(Lane) -> Exp
     };
     let element = |lane: Lane| (lane.get(first), lane.get(&stated));
     let end = scan.run(p, "end_lane", stated.stage, element).after;
-    p.wire("due", end.stage, |lane| lane.get(&end).is(lane.index))
+    p.reg("due", end.stage, |lane| lane.get(&end).is(lane.index))
 }

@@ -16,19 +16,34 @@ pub struct Kinds {
     pub layouts: Layouts,
     pub tails: Vec<Vec<&'static Header>>,
     tail_of: Vec<Option<usize>>,
-    /// The tests made so far, so that equal multiplexers share their selects.
-    tests: RefCell<HashMap<(Expr, Vec<bool>), Expr>>,
+    /// For each kind, its place among the layouts.
+    layout_of: Vec<Option<usize>>,
+    /// The tables made so far, so that equal multiplexers share their selects.
+    tables: RefCell<HashMap<(Expr, Vec<Expr>), Expr>>,
 }
 
 impl Kinds {
     pub fn new(config: &Config) -> Self {
         let mut tails = vec![Vec::new()];
         let tail_of = |opcode| Some(push_new(&mut tails, extended_headers(config, opcode)?));
+        let tail_of = (0..=u8::MAX).map(tail_of).collect();
+        let layouts = Layouts::new(config);
+        let layout = |framing: &Framing, tail: usize| {
+            let tail = framing
+                .bth()
+                .map_or(&[][..], |_| tails.get(tail).unwrap_or(&tails[0]));
+            let layout = Layout([&framing.headers, tail].concat());
+            layouts.all.iter().position(|known| *known == layout)
+        };
+        let numbers = 0..1 << bits_for(tails.len() - 1);
+        let of_framing = |framing| numbers.clone().map(move |tail| layout(framing, tail));
+        let layout_of = layouts.framings.iter().flat_map(of_framing).collect();
         Self {
-            layouts: Layouts::new(config),
-            tail_of: (0..=u8::MAX).map(tail_of).collect(),
+            layouts,
             tails,
-            tests: RefCell::default(),
+            tail_of,
+            layout_of,
+            tables: RefCell::default(),
         }
     }
 
@@ -65,23 +80,17 @@ impl Kinds {
         self.layouts.outer(|wanted| framing.is(number(wanted)))
     }
 
-    fn layout(&self, kind: usize) -> Option<Layout> {
-        let framing = self.layouts.framings.get(kind >> self.tail_bits())?;
-        let tail = self.tails.get(kind % (1 << self.tail_bits()))?;
-        let tail = framing.bth().map_or(&[][..], |_| tail);
-        Some(Layout([&framing.headers, tail].concat()))
-    }
-
-    /// A constant of each layout.
-    pub fn table(
-        &self,
-        m: &Module,
-        name: &str,
-        kind: &Expr,
-        row: impl Fn(&Layout) -> Expr,
-    ) -> Expr {
-        let width = row(&self.layouts.all[0]).width();
-        m.table(name, kind, width, |kind| Some(row(&self.layout(kind)?)))
+    /// A table with one row for each layout.
+    pub fn lookup(&self, m: &Module, name: &str, kind: &Expr, rows: Vec<Expr>) -> Expr {
+        let mut tables = self.tables.borrow_mut();
+        let table = tables
+            .entry((kind.clone(), rows))
+            .or_insert_with_key(|(_, rows)| {
+                m.table(name, kind, rows[0].width(), |kind| {
+                    Some(rows[(*self.layout_of.get(kind)?)?].clone())
+                })
+            });
+        table.clone()
     }
 
     /// A number of each layout, in as few bits as the greatest needs.
@@ -93,18 +102,12 @@ impl Kinds {
         number: impl Fn(&Layout) -> usize,
     ) -> Expr {
         let bits = bits_for(self.layouts.all.iter().map(&number).max().unwrap_or(0));
-        self.table(m, name, kind, |layout| lit(bits, number(layout)))
-    }
-
-    /// Whether the layout is one of those `wanted`.
-    pub fn when(&self, m: &Module, kind: &Expr, wanted: impl Fn(&Layout) -> bool) -> Expr {
-        let key = (kind.clone(), self.layouts.all.iter().map(&wanted).collect());
-        let test = || self.number(m, "is_layout", kind, |layout| wanted(layout).into());
-        self.tests
-            .borrow_mut()
-            .entry(key)
-            .or_insert_with(test)
-            .clone()
+        let rows = self
+            .layouts
+            .all
+            .iter()
+            .map(|layout| lit(bits, number(layout)));
+        self.lookup(m, name, kind, rows.collect())
     }
 
     pub fn has_icrc(&self, layout: &Layout) -> bool {

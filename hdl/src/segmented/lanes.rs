@@ -1,9 +1,15 @@
 //! A pipeline with one lane for each segment. It runs free: a cycle without a beat is a bubble.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use crate::netlist::{Expr, Module, concat};
 
 /// Values up to this wide share one register across the lanes, which keeps the Verilog short.
 const NARROW: usize = 4;
+/// Synthesis turns this many registers in a row into a LUT shift register, which is slow to read
+/// and spends LUTs where flip-flops are spare. So one stage in this many is kept as it is.
+const SHIFT_REGISTER: usize = 3;
 
 /// One value for each segment, or for each group of segments, as it stands in one stage.
 #[derive(Clone)]
@@ -79,6 +85,7 @@ pub struct Pipe<'a> {
     name: &'static str,
     pub lanes: usize,
     valid: Expr,
+    kept: RefCell<HashMap<Expr, Expr>>,
 }
 
 impl<'a> Pipe<'a> {
@@ -89,6 +96,7 @@ impl<'a> Pipe<'a> {
             name,
             lanes,
             valid,
+            kept: RefCell::default(),
         }
     }
 
@@ -151,7 +159,15 @@ impl<'a> Pipe<'a> {
         assert!(lanes.stage <= stage, "{} is not ready", lanes.name);
         (lanes.stage + 1..=stage).fold(lanes.clone(), |lanes, stage| {
             let name = format!("{}_s{stage}", lanes.name);
-            let values = lanes.each(&name, |name, value| self.m.reg(name, value));
+            let values = lanes.each(&name, |name, value| {
+                if stage % SHIFT_REGISTER != SHIFT_REGISTER - 1 {
+                    return self.m.reg(name, value);
+                }
+                let mut kept = self.kept.borrow_mut();
+                kept.entry(value.clone())
+                    .or_insert_with(|| self.m.copy(name, value))
+                    .clone()
+            });
             Lanes {
                 stage,
                 values,

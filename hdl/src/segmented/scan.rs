@@ -5,7 +5,7 @@
 //! is a loop, so its depth does not grow with the bus.
 
 use super::lanes::{Lane, Lanes, Pipe};
-use crate::netlist::{Expr, concat, zeros};
+use crate::netlist::{Expr, Module, concat, zeros};
 
 /// How the lanes' values combine.
 pub struct Scan<'a> {
@@ -33,13 +33,20 @@ impl Scan<'_> {
     pub const HOLD: Self = Self {
         join: &|earlier, _| earlier.clone(),
         wrap: &Expr::clone,
-        rounds: usize::MAX,
+        rounds: 3,
         carries_apart: false,
         from_reset: None,
     };
 
+    /// As [`Scan::HOLD`], for one bit that reset clears, in a single cycle.
+    pub const FLAG: Self = Self {
+        rounds: usize::MAX,
+        from_reset: Some(1),
+        ..Self::HOLD
+    };
+
     pub const SUM: Self = Self {
-        join: &|earlier, later| earlier + later.resize(earlier.width()),
+        join: &|earlier, later| add(earlier, &later.resize(earlier.width())),
         rounds: 2,
         ..Self::HOLD
     };
@@ -66,7 +73,7 @@ impl Scan<'_> {
             for lane in (0..p.lanes).filter(|lane| lane >> round & 1 == 1) {
                 let earlier = (lane >> round << round) - 1;
                 let sum = join(&sums[earlier], &flags[lane], &sums[lane]);
-                sums[lane] = m.wire(&format!("{name}_round{round}_{lane}"), sum);
+                sums[lane] = named(m, &format!("{name}_round{round}_{lane}"), &sum);
                 flags[lane] = &flags[earlier] | &flags[lane];
             }
             if (round + 1) % self.rounds == 0 || self.carries_apart && round + 1 == rounds {
@@ -97,8 +104,37 @@ impl Scan<'_> {
     }
 }
 
+/// A wire whose constant top bits stay constants, so that later rounds fold.
+fn named(m: &Module, name: &str, value: &Expr) -> Expr {
+    let bits = value.chunks(1);
+    let used = bits
+        .iter()
+        .rposition(|bit| !bit.is_constant())
+        .map_or(0, |top| top + 1);
+    concat([m.wire(name, value.slice(0, used)), value.above(used)])
+}
+
+/// The wrapping sum. Gates are quicker than a carry chain for a few bits, and fold where bits are zero.
+pub fn add(one: &Expr, other: &Expr) -> Expr {
+    const MOST_AS_GATES: usize = 6;
+    if one.width() > MOST_AS_GATES {
+        return one + other;
+    }
+    let mut carry = zeros(1);
+    concat(
+        one.chunks(1)
+            .iter()
+            .zip(other.chunks(1))
+            .map(|(one, other)| {
+                let (half, sum) = (one ^ &other, one ^ &other ^ &carry);
+                carry = one & other | half & &carry;
+                sum
+            }),
+    )
+}
+
 impl Pipe<'_> {
-    /// In each lane, a cycle later, the `value` of the latest lane with `load`.
+    /// In each lane, a cycle or two later, the `value` of the latest lane with `load`.
     pub fn hold(
         &self,
         name: &str,
@@ -124,7 +160,7 @@ impl Pipe<'_> {
         held.parts(std::array::from_fn(|i| (names[i], widths[i])))
     }
 
-    /// In each lane, a cycle later, whether `fault` has held since the latest lane with `first`.
+    /// In each lane, a cycle or two later, whether `fault` has held since the latest lane with `first`.
     pub fn sticky(
         &self,
         name: &str,

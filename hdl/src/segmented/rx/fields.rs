@@ -2,7 +2,7 @@
 
 use super::Segments;
 use super::payload::{Extent, Payload, anchor};
-use crate::netlist::{Expr, any, concat, one_hot, zeros};
+use crate::netlist::{Expr, concat, one_hot, zeros};
 use crate::parts::LENGTH_BITS;
 use crate::rx::plan::{SLOT, STORAGE, Slot, slots_by};
 use crate::segmented::bus::per_pair;
@@ -85,7 +85,7 @@ pub(super) fn capture(segments: &Segments, extent: &Extent, payload: &Payload) -
     let (m, layouts) = (p.m, &kinds.layouts);
     m.section("Header fields. Headers that never meet share their multiplexers and their place in the queue.");
     let stage = payload.begins.stage;
-    let kind = p.wire("out_kind", stage, |lane| lane.back(&extent.kind, 1));
+    let kind = p.wire("out_kind", stage - 1, |lane| lane.back(&extent.kind, 1));
     let buses = [&segments.data, &payload.data].map(|bus| p.at(bus, stage + 1));
     let slots = slots_by(layouts, |taps| Gathering::new(layouts, taps).cost());
     let store = |slot: &Slot| {
@@ -97,18 +97,30 @@ pub(super) fn capture(segments: &Segments, extent: &Extent, payload: &Payload) -
         let Gathering { stride, origins } = Gathering::new(layouts, &taps);
         let name = format!("{}_{}", slot.members[0].0.name, slot.members[0].1);
         p.reg_per(&name, stage + 1, stride, |first| {
-            let is_at = |wanted: &Origin, before: usize| {
-                let lane = p.lane(stage, first.index + stride - 1 - before);
-                let lies_there = |layout: &Layout| {
-                    slot.tap(layouts, layout)
-                        .is_some_and(|tap| origin(layout, tap, before) == *wanted)
+            let case = |before: usize| {
+                let index = first.index + stride - 1 - before;
+                let code = |(layout, tap): (&Layout, &Option<Tap>)| {
+                    let at = |tap| {
+                        origins
+                            .binary_search(&origin(layout, tap, before))
+                            .expect("listed")
+                    };
+                    Choice::code(origins.len(), tap.map_or(0, at))
                 };
-                lane.get(&payload.begins) & kinds.when(m, &lane.get(&kind), lies_there)
+                let codes: Vec<Expr> = layouts.all.iter().zip(&taps).map(code).collect();
+                let kind = p.lane(stage - 1, index).get(&kind);
+                let code = kinds.lookup(m, &format!("{name}_row"), &kind, codes);
+                (
+                    p.lane(stage, index).get(&payload.begins),
+                    m.reg(&format!("{name}_code"), code),
+                )
             };
-            let conditions = origins
-                .iter()
-                .map(|origin| any((0..stride).map(|before| is_at(origin, before))));
-            let choice = Choice::new(m, &format!("{name}_from"), conditions);
+            let width = Choice::code(origins.len(), 0).width();
+            let choice = Choice::coded(
+                m,
+                &format!("{name}_from"),
+                one_hot(width, (0..stride).map(case)),
+            );
             let read = |&(is_realigned, offset): &Origin| {
                 first
                     .on(stride - 1)
@@ -161,7 +173,7 @@ pub(super) fn capture(segments: &Segments, extent: &Extent, payload: &Payload) -
         if !layouts.all.iter().all(has) {
             let key = variants[0].key;
             let flag = p.reg_per(&format!("has_{key}"), kind.stage, PAIR, |lane| {
-                kinds.when(m, &lane.get(&kind), has)
+                kinds.number(m, "has_row", &lane.get(&kind), |layout| has(layout).into())
             });
             summary.push((
                 format!("m_has_{key}"),

@@ -9,6 +9,7 @@ use crate::netlist::{Expr, concat, lit, select, zeros};
 use crate::segmented::crc::{Covered, Sums};
 use crate::segmented::framing::due;
 use crate::segmented::lanes::{Lane, Lanes};
+use crate::segmented::scan::add;
 use crate::segmented::{SEGMENT_BYTES, SEGMENT_WORDS};
 use crate::tables::headers::{GRH, LRH};
 use crate::tables::layouts::Layout;
@@ -127,20 +128,19 @@ fn bad_grh(segments: &Segments, framing: &Lanes, has_icrc: &Lanes, pkt_len: &Lan
     let Segments { p, kinds, .. } = segments;
     p.m.section("The GRH.");
     let nth = segment_of(LRH.bytes, &GRH, &["ip_ver", "nxt_hdr", "pay_len"]);
-    let wrong = p.reg("wrong_grh", framing.stage, |lane| {
-        let field = |name| segments.field(lane, nth, LRH.bytes, &GRH, name);
-        let words = p.m.wire(
-            "grh_words",
-            lane.get(pkt_len).minus((LRH.bytes + GRH.bytes) / 4),
-        );
-        let stated = field("pay_len");
-        let miscounted = stated.differs(concat([zeros(2), words]).resize(stated.width()));
-        let foreign = !(field("ip_ver").is(6) & field("nxt_hdr").is(NEXT_HEADER_BTH));
-        let is_global = kinds.outer(&lane.get(framing)).of(&GRH) & lane.get(has_icrc);
-        (miscounted | foreign) & is_global & lane.get(&segments.nth).bit(nth)
+    let field = |lane: Lane, name| segments.field(lane, nth, LRH.bytes, &GRH, name);
+    let words = p.reg("grh_words", pkt_len.stage, |lane| {
+        lane.get(pkt_len).minus((LRH.bytes + GRH.bytes) / 4)
+    });
+    let wrong = p.reg("wrong_grh", words.stage, |lane| {
+        let stated = field(lane, "pay_len");
+        let miscounted =
+            stated.differs(concat([zeros(2), lane.get(&words)]).resize(stated.width()));
+        miscounted | !(field(lane, "ip_ver").is(6) & field(lane, "nxt_hdr").is(NEXT_HEADER_BTH))
     });
     p.sticky("bad_grh", &segments.marks.first, wrong.stage, |lane| {
-        lane.get(&wrong)
+        let is_global = kinds.outer(&lane.get(framing)).of(&GRH) & lane.get(has_icrc);
+        lane.get(&wrong) & is_global & lane.get(&segments.nth).bit(nth)
     })
 }
 
@@ -163,7 +163,10 @@ fn extent(segments: &Segments, transport: &Transport, pkt_len: &Lanes) -> Extent
         kinds.number(m, "lost_row", &lane.get(kind), lost)
     });
     let empty = p.reg("payload_mty", lost.stage, |lane| {
-        let words = lane.get(&segments.empty).above(2).resize(3) + lane.get(&lost).resize(3);
+        let words = add(
+            &lane.get(&segments.empty).above(2).resize(3),
+            &lane.get(&lost).resize(3),
+        );
         concat([lane.get(&transport.pad), words])
     });
     let overhead = p.reg("overhead", kind.stage, |lane| {
@@ -197,8 +200,8 @@ fn bad_crcs(segments: &Segments, framing: &Lanes) -> (Lanes, Lanes) {
         concat((0..=SEGMENT_WORDS).map(|w| !&last | !word.below(w)))
     });
     let has_byte = |lane: Lane, byte: usize| lane.get(&reach).bit((byte + 4 - VCRC_BYTES) / 4);
-    let data = p.at(&segments.data, reach.stage);
-    let whole = p.reg("vcrc_input", reach.stage, |lane| {
+    let data = p.at(&segments.data, framing.stage);
+    let whole = p.reg("vcrc_input", data.stage, |lane| {
         let halves = lane.get(&data).chunks(16).into_iter().enumerate();
         concat(halves.map(|(i, half)| half.gate(has_byte(lane, 2 * i))))
     });

@@ -158,6 +158,10 @@ fn realign(segments: &Segments, kind: &Lanes) -> Lanes {
     for layout in &kinds.layouts.all {
         push_new(&mut shifts, shift(layout.bytes()));
     }
+    // In rising order, neighbouring words would have half a multiplexer in common, and synthesis
+    // would spend a LUT on sharing it.
+    shifts.sort_unstable();
+    shifts.rotate_right(1);
     let index = |layout: &Layout| {
         shifts
             .iter()

@@ -43,18 +43,21 @@ impl Transport {
                 choose(lane, &|framing| Some(nth.bit(place(framing)?.0))),
             ])
         });
-        let read = p.reg("bth_read", stage, |lane| {
+        let opcode = p.reg("opcode", stage, |lane| field(lane, "opcode"));
+        let flags = p.reg("bth_flags", stage, |lane| {
+            concat([field(lane, "tver").any(), field(lane, "pad_cnt")])
+        });
+        let read = p.reg("bth_read", opcode.stage, |lane| {
             let has = kinds.outer(&lane.get(framing));
             let has_bth = layouts.when_framed(&has, |framing| Some(framing.bth().is_some()));
-            let (tail, known) = kinds.decode(p.m, &field(lane, "opcode"));
-            let rest = concat([field(lane, "tver").any(), !known, field(lane, "pad_cnt")]);
-            concat([tail, rest.gate(has_bth)])
+            let (tail, known) = kinds.decode(p.m, &lane.get(&opcode));
+            concat([tail, concat([!known, lane.get(&flags)]).gate(has_bth)])
         });
         let held = p.hold("bth", &arrives, read.stage, |lane| lane.get(&read));
-        let [tail, bad_tver, bad_opcode, pad] = held.parts([
+        let [tail, bad_opcode, bad_tver, pad] = held.parts([
             ("tail", kinds.tail_bits()),
-            ("bad_tver", 1),
             ("bad_opcode", 1),
+            ("bad_tver", 1),
             ("pad", held.width() - kinds.tail_bits() - 2),
         ]);
         let kind = |lane: Lane| concat([lane.get(&tail), lane.get(framing)]);

@@ -38,7 +38,8 @@ pub struct Frame {
 /// The header sets in their output pairs.
 struct Headers {
     starts: Lanes,
-    words: Lanes,
+    /// For each word of the image, whether a packet starts in this lane and has it.
+    covers: Lanes,
     framing: Lanes,
     sideband: Option<Lanes>,
     /// The image's words below [`SHORT_WORDS`], then the rest.
@@ -67,22 +68,24 @@ pub(super) fn frame(
         let (data, in_use) = (lane.get(&segments.data), lane.get(&in_use));
         concat((0..SEGMENT_BYTES).map(|byte| data.byte(byte).gate(in_use.bit(byte))))
     });
-    let stage = plan.notes.spoiled.stage;
-    let entry = p.wire("entry", stage, |lane| {
-        concat([plan.notes.pack(lane), lane.get(&payload)])
+    let notes = p.groups("segment_notes", plan.notes.spoiled.stage, 1, |lane| {
+        plan.notes.pack(lane)
     });
     let banks = Banks::new(
         "lane",
         (p, rows),
-        stage,
+        payload.stage,
         &marks.inside,
-        &plan.segment_place,
+        [&plan.segment_place, &notes],
         row,
     );
-    let heads = banks.carry("payload", &entry, 2);
+    let heads = banks.carry("payload", &payload, 2);
+    let heads = rows.groups("head", heads.stage, 1, |lane| {
+        concat([lane.get(&banks.notes), lane.get(&heads)])
+    });
     m.section("The network that takes payload segments to their lanes.");
     let (hit, routed) = banks.spread("spread", &heads);
-    let [notes, payload] = routed.parts([("notes", Notes::BITS), ("routed", payload.width())]);
+    let [notes, payload] = routed.parts([("notes", notes.width()), ("routed", payload.width())]);
     let notes = Notes::unpack(&notes);
     let moved = move_words(rows, &hit, &notes, &payload);
     let headers = headers(segments, (rows, row), plan, request, image, moved.stage);
@@ -194,14 +197,6 @@ fn headers(
     let occupied = p.groups("pair_starts", 1, PAIR, |lane| {
         lane.get(&marks.first) | lane.on(1).get(&marks.first)
     });
-    let banks = Banks::new(
-        "pair",
-        (p, rows),
-        image.stage,
-        &occupied,
-        &plan.header_place,
-        row,
-    );
     let words = p.reg_per("header_words", 0, PAIR, |lane| {
         kinds.number(
             m,
@@ -210,7 +205,21 @@ fn headers(
             |layout: &Layout| layout.bytes() / 4,
         )
     });
-    let words = banks.carry("words", &words, 2);
+    let notes = p.groups("pair_notes", words.stage, PAIR, |lane| {
+        concat([lane.get(&words), lane.get(&request.framing)])
+    });
+    let banks = Banks::new(
+        "pair",
+        (p, rows),
+        image.stage,
+        &occupied,
+        [&plan.header_place, &notes],
+        row,
+    );
+    let [words, framing] = banks.notes.parts([
+        ("head_words", words.width()),
+        ("head_framing", request.framing.width()),
+    ]);
 
     m.section("The network that takes header sets to the pairs in which their packets start.");
     let every = |_: Lane| ones(1);
@@ -249,10 +258,16 @@ fn headers(
             is_long,
         ));
     }
+    let [words, framing] = [("row_words", &words), ("row_framing", &framing)]
+        .map(|(name, note)| banks.cross(name, &rows.at(note, starts.stage), PAIR, every));
+    let covers = rows.reg("header_covers", words.stage, |lane| {
+        let covers = |word: usize| lane.get(&starts) & !lane.get(&words).below(word + 1);
+        concat((0..kinds.layouts.longest() / 4).map(covers))
+    });
     Headers {
-        starts: starts.control(),
-        words: banks.cross("row_words", &words, PAIR, every),
-        framing: route("framing", &request.framing, words.stage + 1),
+        starts,
+        covers: covers.control(),
+        framing,
         sideband,
         image,
         has_room: banks.has_room,
@@ -262,22 +277,19 @@ fn headers(
 /// One word of a lane.
 fn merge(lane: Lane, word: usize, rows: &Pipe, headers: &Headers, moved: &Lanes) -> Expr {
     let early = rows.lane(lane.stage - 1, lane.index);
-    let image_words = headers.image.iter().map(Lanes::width).sum::<usize>() / 32;
-    let source = |at: usize| {
+    let payload = (zeros(1), lane.get(moved).slice(32 * word, 32));
+    let header = |at: usize| {
         let back = at / SEGMENT_WORDS;
-        let comes =
-            early.back(&headers.starts, back) & !early.back(&headers.words, back).below(at + 1);
+        let comes = early.back(&headers.covers, back).bit(at);
         let (part, at) = at.checked_sub(SHORT_WORDS).map_or((0, at), |at| (1, at));
         (
             comes,
             lane.back(&headers.image[part], back).slice(32 * at, 32),
         )
     };
-    let (mut conditions, mut options): (Vec<_>, Vec<_>) = (word..image_words)
+    let sources = (word..headers.covers.width())
         .step_by(SEGMENT_WORDS)
-        .map(source)
-        .unzip();
-    conditions.push(!any(&conditions));
-    options.push(lane.get(moved).slice(32 * word, 32));
+        .map(header);
+    let (conditions, options): (Vec<_>, Vec<_>) = [payload].into_iter().chain(sources).unzip();
     Choice::new(rows.m, "frame_from", conditions).pick(options)
 }

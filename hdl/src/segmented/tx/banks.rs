@@ -12,7 +12,7 @@ const LAG: usize = 3 + 5;
 /// A LUT6 is a 4-to-1 multiplexer.
 const RADIX_BITS: usize = 2;
 
-/// The queues. Contents go in early and places later, so neither needs a delay line.
+/// The queues. Contents go in early, and places and notes later, so neither needs a delay line.
 pub struct Banks<'a> {
     name: &'static str,
     input: &'a Pipe<'a>,
@@ -24,23 +24,25 @@ pub struct Banks<'a> {
     /// In stage 1 of the rows: the queue's head is in this row, and in which lane.
     pub hit: Lanes,
     pub lane: Lanes,
+    pub notes: Lanes,
     pub has_room: Expr,
 }
 
 impl<'a> Banks<'a> {
-    /// `occupied` and `place` have one value for each queue. `row` is being issued in stage 0.
+    /// `occupied`, `place` and `notes` have one value for each queue. `row` is being issued in stage 0.
     pub fn new(
         name: &'static str,
         (input, rows): (&'a Pipe<'a>, &'a Pipe<'a>),
         stage: usize,
         occupied: &Lanes,
-        place: &Lanes,
+        [place, notes]: [&Lanes; 2],
         row: &Expr,
     ) -> Self {
         let (m, lane_bits) = (input.m, input.lanes.ilog2() as usize);
         let (mut writes, mut heads, mut tags, mut rooms) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (bank, its_place) in place.values.iter().enumerate() {
+        let notes = input.at(notes, place.stage);
+        for bank in 0..place.values.len() {
             let name = |part: &str| format!("{name}{bank}_{part}");
             let pushes = |stage| input.valid(stage) & &input.at(occupied, stage).values[bank];
             let push = m.control(&name("push"), pushes(stage - 1));
@@ -51,27 +53,31 @@ impl<'a> Banks<'a> {
             let (placed, _) = pointer(m, &name("placed"), QUEUE_BITS, &push);
             let pop = m.later_wire(&name("pop"), 1);
             let (head, _) = pointer(m, &name("head"), QUEUE_BITS, &pop);
+            let entry = concat([&place.values[bank], &notes.values[bank]]);
             let places = m.memory(
                 &name("places"),
                 RamStyle::Distributed,
                 push,
                 &placed,
-                its_place,
+                &entry,
             );
             let first = m.read(&name("place"), &places, &head);
-            m.assign(
-                &pop,
-                rows.valid(0) & head.differs(placed) & first.above(lane_bits).equals(row),
-            );
+            let is_due = first.slice(lane_bits, row.width()).equals(row);
+            m.assign(&pop, rows.valid(0) & head.differs(placed) & is_due);
             let used = m.control(&name("used"), tail - &head);
             rooms.push(used.below((1 << QUEUE_BITS) - stage - LAG));
-            tags.push(concat([pop, first.slice(0, lane_bits)]));
+            tags.push(concat([
+                pop,
+                first.slice(0, lane_bits),
+                first.above(place.width()),
+            ]));
             heads.push(head);
         }
         let tags = rows.register(&Lanes::new(&format!("{name}_tag"), 0, tags));
-        let [hit, lane] = tags.parts([
+        let [hit, lane, notes] = tags.parts([
             (&format!("{name}_hit"), 1),
             (&format!("{name}_lane"), lane_bits),
+            (&format!("{name}_notes"), notes.width()),
         ]);
         let heads = Lanes::new(&format!("{name}_entry"), 0, heads);
         Self {
@@ -83,6 +89,7 @@ impl<'a> Banks<'a> {
             heads,
             hit,
             lane,
+            notes,
             has_room: all(rooms),
         }
     }

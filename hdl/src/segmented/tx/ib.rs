@@ -4,9 +4,9 @@ use super::Segments;
 use super::headers::{Inputs, Request};
 use crate::netlist::{Expr, Module, concat, lit, zeros};
 use crate::segmented::PAIR;
-use crate::segmented::lanes::Lane;
+
 use crate::tables::headers::{BTH, GRH, LRH};
-use crate::tables::layouts::{Layout, Layouts};
+use crate::tables::layouts::{Framing, Layouts};
 use crate::tables::limits::{IB_MAX_WORDS, IB_MIN_BYTES, ICRC_BYTES};
 use crate::{Config, Transport};
 
@@ -45,24 +45,35 @@ pub(super) fn request(segments: &Segments, config: &Config, inputs: &Inputs) -> 
     });
 
     m.section("PktLen, PayLen and PadCnt.");
-    // The words from `skipped` bytes into the packet through the ICRC.
-    let words = |lane: Lane, name: &str, skipped: usize| {
-        let overhead = |layout: &Layout| {
-            let icrc = if kinds.has_icrc(layout) {
-                ICRC_BYTES
-            } else {
-                0
+    let extended = inputs.read(p, "extended_words", |port| {
+        let words = layouts.decode(m, "extended_row", &port("bth_opcode")).words;
+        words.gate(layouts.by_lnh(&port("lrh_lnh")).of(&BTH))
+    });
+    // The words through the ICRC, from `skipped` bytes into the packet.
+    let words = |name: &str, skipped: usize| {
+        let rest = inputs.read(p, &format!("{name}_rest"), |port| {
+            let overhead = |framing: &Framing| {
+                (framing.bytes() + framing.bth().map_or(0, |_| ICRC_BYTES)).saturating_sub(skipped)
+                    + 3
             };
-            (layout.bytes() + icrc).saturating_sub(skipped) + 3
-        };
-        let overhead = kinds.number(m, "overhead_row", &lane.get(&kind), overhead);
-        let [length, overhead] =
-            [lane.get(&payload_len), overhead].map(|bytes| bytes.resize(LENGTH_BITS + 1));
-        m.wire(name, length + overhead).above(2)
+            let overhead =
+                layouts.constant(&layouts.by_lnh(&port("lrh_lnh")), LENGTH_BITS + 1, overhead);
+            let length = port("payload_len")
+                .resize(LENGTH_BITS)
+                .resize(LENGTH_BITS + 1);
+            m.wire(&format!("{name}_bytes"), length + overhead).above(2)
+        });
+        p.groups(name, 0, PAIR, |lane| {
+            m.wire(
+                name,
+                lane.get(&rest) + lane.get(&extended).resize(rest.width()),
+            )
+        })
     };
-    let pkt_len = p.reg_per("pkt_len", 0, PAIR, |lane| words(lane, "packet_bytes", 0));
+    let pkt_len = p.register(&words("pkt_len", 0));
+    let global = words("global_words", LRH.bytes + GRH.bytes);
     let pay_len = p.reg_per("pay_len", 0, PAIR, |lane| {
-        let words = words(lane, "global_bytes", LRH.bytes + GRH.bytes);
+        let words = lane.get(&global);
         let derived = concat([zeros(2), words]).resize(GRH.bits("pay_len").len());
         let given = |_| lane.get(&inputs.take(p, RAW_PAY_LEN));
         let given: Expr = layouts.framing("raw_ipv6").map_or(derived.clone(), given);

@@ -22,7 +22,6 @@ use super::lanes::{Lanes, Pipe};
 use super::segments;
 use crate::Config;
 use crate::netlist::{Module, lit, zeros};
-use crate::parts::queue::increment;
 
 /// The input, with its framing worked out.
 struct Segments<'a> {
@@ -66,8 +65,9 @@ pub fn build(m: &Module, config: &Config) {
     m.section("The row counter. A row is issued once all its segments have their places.");
     let issue = m.state("issue", zeros(1));
     let row = m.state("row", zeros(plan.rows_done.width()));
-    let next_row = m.wire("next_row", increment(&row));
+    let next_row = m.state("next_row", lit(row.width(), 1));
     m.next_if(&row, &issue, &next_row);
+    m.next_if(&next_row, &issue, next_row.plus(1));
     let rows = &Pipe::new(m, "row", lanes, issue.clone());
     let frame = assemble::frame(&segments, rows, &row, &plan, &request, &image);
     let trailers = trailer::crcs(rows, kinds, &frame);

@@ -19,17 +19,14 @@ pub fn queue(rows: &Pipe, frame: &Frame, trailers: &Trailers, output: &Bus) -> E
     let end = rows.wire("row_eop", frame.vcrc_at.stage, |lane| {
         lane.get(&frame.vcrc_at).any()
     });
-    let scan = Scan {
-        from_reset: Some(1),
-        ..Scan::HOLD
-    };
+
     let element = |lane: Lane| {
         (
             lane.get(&frame.start) | lane.get(&end),
             lane.get(&frame.start),
         )
     };
-    let open = scan.run(rows, "row_open", end.stage, element).before;
+    let open = Scan::FLAG.run(rows, "row_open", end.stage, element).before;
     let enable = rows.wire("row_ena", open.stage, |lane| {
         lane.get(&open) | lane.get(&frame.start)
     });

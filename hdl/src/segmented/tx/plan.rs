@@ -11,7 +11,7 @@ use super::headers::Request;
 use crate::netlist::{Expr, any, bits_for, concat, lit, zeros};
 use crate::segmented::framing::due;
 use crate::segmented::lanes::{Lane, Lanes};
-use crate::segmented::scan::Scan;
+use crate::segmented::scan::{Scan, add};
 use crate::segmented::{PAIR, QUEUE_BITS, SEGMENT_BYTES, SEGMENT_WORDS};
 use crate::tables::layouts::Layout;
 
@@ -40,7 +40,6 @@ pub struct Notes {
 
 impl Notes {
     const TRAILER_BITS: usize = 3;
-    pub const BITS: usize = Self::TRAILER_BITS + 6;
 
     pub fn pack(&self, lane: Lane) -> Expr {
         let Self {
@@ -113,7 +112,7 @@ impl Plan {
             let has_icrc = lane.get(&has_icrc) & !lane.get(&is_orphan);
             [lane.get(&offset).resize(2), has_icrc, is_second(lane)]
         });
-        let ending = p.wire("ending", 2, |lane| {
+        let ending = p.reg("ending", offset.stage, |lane| {
             let index = concat([
                 lane.get(&has_icrc),
                 lane.get(&offset),
@@ -124,13 +123,16 @@ impl Plan {
             })
         });
         let [trailer, spill] = ending.parts([("trailer", Notes::TRAILER_BITS), ("spill", 2)]);
-        let weight = p.reg("weight", 2, |lane| {
+        let weight = p.reg("weight", ending.stage, |lane| {
             let own = lane
                 .get(&marks.last)
                 .mux(lane.get(&spill), lane.get(&marks.inside).resize(2));
-            lane.get(&lead).resize(WEIGHT_BITS) + own.resize(WEIGHT_BITS)
+            add(
+                &lane.get(&lead).resize(WEIGHT_BITS),
+                &own.resize(WEIGHT_BITS),
+            )
         });
-        let breaks = p.reg("breaks_row", 2, |lane| {
+        let breaks = p.reg("breaks_row", began_second.stage, |lane| {
             let is_made_up_for =
                 is_second(lane) & lane.back(&marks.last, 1) & !lane.back(&began_second, 1);
             !lane.get(&marks.inside) & !is_made_up_for
@@ -226,9 +228,9 @@ fn places(segments: &Segments, weight: &Lanes, breaks: &Lanes) -> (Lanes, Expr) 
         .before;
     let crossings = p.reg("rows_crossed", column.stage, |lane| {
         let bits = WEIGHT_BITS.max(lane_bits) + 1;
-        let reach = p.m.wire(
-            "reach",
-            lane.get(&column).resize(bits) + lane.get(weight).resize(bits),
+        let reach = add(
+            &lane.get(&column).resize(bits),
+            &lane.get(weight).resize(bits),
         );
         reach.above(lane_bits).resize(2) | (lane.get(breaks) & lane.get(&column).any()).resize(2)
     });

@@ -67,15 +67,13 @@ pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
             crc.name.to_uppercase()
         ));
         let name = format!("{}_undone", crc.name);
-        let past_pair = rows.reg_per(&name, lanes.stage, PAIR, |first| {
+        let ended = rows.reg_per(&format!("{}_ended", crc.name), lanes.stage, PAIR, |first| {
+            of_trailer(first, &lanes)
+        });
+        let past_pair = rows.reg_per(&name, ended.stage, PAIR, |first| {
             let words = (rows.lanes - first.index) * SEGMENT_WORDS - (PAIR_WORDS - 1);
             let matrix = crc.zeros(-4 * words as isize).after(&accumulator.to_plain);
-            xor::shared(
-                m,
-                &name,
-                &matrix,
-                &m.wire(&format!("{}_ended", crc.name), of_trailer(first, &lanes)),
-            )
+            xor::shared(m, &name, &matrix, &first.get(&ended))
         });
         (0..WORD_BITS).fold(past_pair, |sum, bit| {
             let (name, matrix) = (format!("{name}{bit}"), crc.zeros(-4 << bit));
@@ -104,12 +102,11 @@ pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
     // Otherwise inverting both would give a right VCRC again.
     assert_ne!(over_icrc.apply(ICRC.ones()), VCRC.ones());
     let seal = |first: Lane, sum: Expr| &sum ^ (!first.get(&spoiled)).repeat(sum.width());
-    let vcrc = rows.reg_per("own_vcrc", icrc.stage, PAIR, |first| {
-        let input = m.wire(
-            "vcrc_fold_input",
-            !first.get(&icrc) ^ first.get(&vcrc).resize(ICRC.bits),
-        );
-        let folded = xor::shared(m, "vcrc_folded", &over_icrc, &input);
+    let both = rows.reg_per("vcrc_with_icrc", icrc.stage, PAIR, |first| {
+        !first.get(&icrc) ^ first.get(&vcrc).resize(ICRC.bits)
+    });
+    let vcrc = rows.reg_per("own_vcrc", both.stage, PAIR, |first| {
+        let folded = xor::shared(m, "vcrc_folded", &over_icrc, &first.get(&both));
         seal(first, first.get(&has_icrc).mux(folded, first.get(&vcrc)))
     });
     Trailers {
