@@ -5,6 +5,7 @@ mod core_options;
 mod hardware;
 mod io;
 mod package;
+mod port_options;
 
 use std::process::ExitCode;
 

@@ -4,9 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use ibforge_model::Format;
+use ibforge_testbench::dut::Target;
+use ibforge_testbench::port::twin;
 
 use crate::core_options::CoreOptions;
 use crate::io::{self, Capture, Listing, Style};
+use crate::port_options::{PortOptions, reaches_port};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,6 +20,8 @@ pub struct Args {
     /// Read a hex dump or link type 247 as Omni-Path packets of this format
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
     opa_format: Option<OpaFormat>,
+    #[command(flatten)]
+    port: PortOptions,
     #[command(flatten)]
     core: CoreOptions,
 }
@@ -37,11 +42,24 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let capture = Capture::open(&args.capture, chosen)?;
     let options = io::model_options(&args.core)?;
+    let config = args.core.config(io::hdl_link(capture.link()))?;
+    let settings = args.port.settings(&config)?;
+    let mut port = settings.map(|settings| twin(&Target::new(&config), &settings));
     let mut listing = Listing::new(args.style);
     for captured in capture {
         let captured = captured?;
-        listing.print(&captured, &ibforge_model::parse(&captured.frame, &options))?;
+        let mut parsed = ibforge_model::parse(&captured.frame, &options);
+        let port = port
+            .as_mut()
+            .filter(|port| reaches_port(port.settings(), &captured.frame));
+        let reception = port.map(|port| port.receive(&parsed));
+        parsed.verdict = reception.map_or(parsed.verdict, |reception| reception.verdict);
+        listing.print_received(&captured, &parsed, reception.as_ref())?;
     }
     listing.finish()?;
+    if let Some(port) = port {
+        args.port
+            .print_counters(&config, args.style, |name| port.counters().get(name))?;
+    }
     Ok(ExitCode::SUCCESS)
 }

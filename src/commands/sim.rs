@@ -1,5 +1,7 @@
 //! `ibforge sim`: a capture through the cores in Verilator, checked against the model.
 
+mod port;
+
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -7,7 +9,7 @@ use std::process::ExitCode;
 
 use ibforge_capture::Captured;
 use ibforge_hdl::Config;
-use ibforge_model::{Format, Parsed, Verdict};
+use ibforge_model::{Format, Frame, Parsed, Verdict};
 use ibforge_sim::stream::Pace;
 use ibforge_testbench::dut::{Dut, Side};
 use ibforge_testbench::loopback::{Pipe, sample_frames};
@@ -17,6 +19,7 @@ use ibforge_testbench::{Disagreement, shell_word};
 use crate::core_options::CoreOptions;
 use crate::hardware;
 use crate::io::{self, Capture, Listing, Style, output};
+use crate::port_options::PortOptions;
 
 /// The clock of a 100G Ethernet MAC, for turning cycles into a rate.
 pub const ASSUMED_MHZ: f64 = 322.27;
@@ -31,7 +34,8 @@ pub struct Args {
     capture: Option<PathBuf>,
     #[command(flatten)]
     style: Style,
-    /// Write the parser's waves to this VCD file, and the builder's beside it as NAME.tx.vcd
+    /// Write the parser's waves to this VCD file, and the builder's beside it as NAME.tx.vcd;
+    /// with --port, the port's
     #[arg(long, value_name = "FILE")]
     waves: Option<PathBuf>,
     /// Simulate only the packets with these numbers
@@ -47,7 +51,20 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
     #[command(flatten)]
+    port: PortOptions,
+    #[command(flatten)]
     core: CoreOptions,
+}
+
+impl Args {
+    fn setup(&self) -> Setup {
+        let pace = |percent| Pace::pausing(percent, if percent == 0 { 0 } else { 3 });
+        Setup {
+            seed: self.seed,
+            source: pace(self.idle),
+            sink: pace(self.backpressure),
+        }
+    }
 }
 
 fn percent() -> impl clap::builder::TypedValueParser<Value = u8> {
@@ -60,7 +77,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let capture = args.capture.as_deref().map(open).transpose()?;
     let link = capture.as_ref().map(Capture::link).or(chosen);
     let config = args.core.config(io::hdl_link(link.unwrap_or_default()))?;
-    let outcome = simulate(&args, &config, capture);
+    let outcome = match args.port.settings(&config)? {
+        Some(settings) => port::simulate(&args, &config, &settings, capture),
+        None => simulate(&args, &config, capture),
+    };
     hardware::judge(outcome, |fault| reproduction(&args, &config, fault))
 }
 
@@ -68,31 +88,39 @@ fn simulate(args: &Args, config: &Config, capture: Option<Capture>) -> anyhow::R
     let duts = hardware::compile(config, Side::BOTH)?;
     let packets = match capture {
         Some(capture) => capture,
-        None => sample_capture(&duts[0], args.seed)?,
+        None => capture_of(sample_frames(&duts[0], args.seed))?,
     };
-    let range = args.range.clone().unwrap_or(0..=u64::MAX);
     let mut bench = Loopback::start(args, &duts[0], &duts[1])?;
-    for captured in packets {
-        match captured {
-            Ok(captured) if captured.index > *range.end() => break,
-            Ok(captured) if captured.index < *range.start() => {}
-            Ok(captured) => bench.push(captured)?,
-            Err(error) => {
-                bench.drain()?;
-                return Err(error);
-            }
-        }
-    }
+    let fed = for_each_in_range(args, packets, |captured| bench.push(captured))?;
     bench.drain()?;
+    fed?;
     bench.finish(args)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn sample_capture(dut: &Dut, seed: u64) -> anyhow::Result<Capture> {
+/// The inner error is the capture's: the packets before it are still to be finished and printed.
+fn for_each_in_range(
+    args: &Args,
+    packets: Capture,
+    mut push: impl FnMut(Captured) -> anyhow::Result<()>,
+) -> anyhow::Result<anyhow::Result<()>> {
+    let range = args.range.clone().unwrap_or(0..=u64::MAX);
+    for captured in packets {
+        match captured {
+            Ok(captured) if captured.index > *range.end() => break,
+            Ok(captured) if captured.index < *range.start() => {}
+            Ok(captured) => push(captured)?,
+            Err(error) => return Ok(Err(error)),
+        }
+    }
+    Ok(Ok(()))
+}
+
+fn capture_of(frames: Vec<Frame>) -> anyhow::Result<Capture> {
     // The open file outlives its folder.
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("sample.pcap");
-    ibforge_capture::save(&path, sample_frames(dut, seed))?;
+    ibforge_capture::save(&path, frames)?;
     Capture::open(&path, None)
 }
 
@@ -108,12 +136,7 @@ struct Loopback<'a> {
 
 impl<'a> Loopback<'a> {
     fn start(args: &Args, parser: &'a Dut, builder: &'a Dut) -> anyhow::Result<Self> {
-        let pace = |percent| Pace::pausing(percent, if percent == 0 { 0 } else { 3 });
-        let setup = Setup {
-            seed: args.seed,
-            source: pace(args.idle),
-            sink: pace(args.backpressure),
-        };
+        let setup = args.setup();
         let _spinner = hardware::spinner(hardware::COMPILING);
         let waves = args.waves.as_deref();
         Ok(Self {
@@ -234,6 +257,12 @@ fn reproduction(args: &Args, config: &Config, fault: &Disagreement) -> String {
     let mut words = vec!["reproduce with waves: ibforge sim".to_owned()];
     words.extend(args.capture.as_deref().map(shell_word));
     words.push(config.flags());
+    words.extend(
+        args.port
+            .port
+            .as_deref()
+            .map(|path| format!("--port {}", shell_word(path))),
+    );
     let (first, last) = args
         .range
         .clone()

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use ibforge_capture::Captured;
+use ibforge_model::port::Reception;
 use ibforge_model::record::Record;
 use ibforge_model::{Packet, Parsed, Verdict};
 
@@ -42,22 +43,37 @@ impl Listing {
 
     /// Prints a reading of a captured packet.
     pub fn print(&mut self, captured: &Captured, parsed: &Parsed) -> io::Result<()> {
+        self.print_received(captured, parsed, None)
+    }
+
+    /// Prints a reading, with what a port made of the packet.
+    pub fn print_received(
+        &mut self,
+        captured: &Captured,
+        parsed: &Parsed,
+        reception: Option<&Reception>,
+    ) -> io::Result<()> {
+        let notes = reception.map(notes).unwrap_or_default();
         *self.counts.entry(parsed.verdict).or_default() += 1;
         if self.style.json {
             let record = Record::new(captured.index, parsed).frame(&captured.frame);
+            let record = reception.map_or(record, |reception| record.reception(reception));
             output::line(if self.style.time {
                 record.time(captured.time)
             } else {
                 record
             })
         } else if self.style.verbose {
-            tree::print(captured, parsed)
+            tree::print(captured, parsed)?;
+            notes
+                .iter()
+                .try_for_each(|note| output::line(format_args!("  port: {note}")))
         } else {
-            self.print_row(captured.index, parsed)
+            self.print_row(captured.index, parsed, &notes)
         }
     }
 
-    fn print_row(&mut self, index: u64, parsed: &Parsed) -> io::Result<()> {
+    fn print_row(&mut self, index: u64, parsed: &Parsed, notes: &[String]) -> io::Result<()> {
         let packet = &parsed.packet;
         let [source, destination] = addresses(packet);
         let widest = source.len().max(destination.len());
@@ -91,7 +107,9 @@ impl Listing {
             } else {
                 "-".into()
             },
-            &tree::kind(packet),
+            &notes
+                .iter()
+                .fold(tree::kind(packet), |text, note| text + ", " + note),
         ])
     }
 
@@ -141,6 +159,20 @@ impl Drop for Listing {
         // Only `finish` reports a failure; without it, another error is on its way out.
         let _ = output::flush();
     }
+}
+
+/// What is worth saying about a packet beyond its verdict.
+fn notes(reception: &Reception) -> Vec<String> {
+    let group = reception.group_index.map(|index| format!("group {index}"));
+    let flags = [
+        (reception.psn_gap, "PSN gap"),
+        (reception.overflow, "overflow"),
+    ];
+    let raised = flags.into_iter().filter(|(is_raised, _)| *is_raised);
+    group
+        .into_iter()
+        .chain(raised.map(|(_, note)| note.into()))
+        .collect()
 }
 
 /// The source and destination that the fabric routes by.

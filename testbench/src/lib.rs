@@ -15,6 +15,7 @@ pub mod dut;
 pub mod fields;
 pub mod loopback;
 mod parallel;
+pub mod port;
 pub mod scenario;
 pub mod scoreboard;
 mod text;

@@ -1,7 +1,8 @@
 //! What InfiniBand and RoCE do differently: everything before the BTH.
 
 use super::signals::Signals;
-use crate::netlist::{Expr, Module, all, concat, lit, ones, select, zeros};
+use crate::Config;
+use crate::netlist::{Expr, Module, all, any, concat, lit, ones, select, zeros};
 
 /// What the outer headers of a received packet come to.
 pub struct Arrival {
@@ -27,6 +28,7 @@ pub struct Departure {
 
 /// The source of a packet to send.
 pub struct Source<'a> {
+    pub config: &'a Config,
     pub settings: &'a Signals,
     /// The chosen entry of the GID table.
     pub gid: &'a Signals,
@@ -264,6 +266,9 @@ impl Addressing for Roce {
         let network = peer.get("network");
         let (own, gid) = (source.gid.get("gid"), peer.get("gid"));
         let tclass = peer.get("tclass");
+        let config = source.config;
+        let networks = [(IPV4, config.ipv4), (IPV6, config.ipv6), (V1, config.grh)];
+        let included = networks.iter().filter(|(_, is_included)| *is_included);
         let ether_types = [0x0800, 0x86dd, 0x8915].map(|ether_type| lit(16, ether_type));
         let mut fields = Signals::from_iter([
             ("eth_dst", peer.get("mac")),
@@ -294,7 +299,8 @@ impl Addressing for Roce {
                 source.settings.get("active"),
                 source.gid.get("enable"),
                 peer.get("mac").any(),
-                network.below(V1 + 1),
+                any(included.map(|&(code, _)| network.is(code))),
+                !peer.get("has_vlan") | lit(1, (config.vlan_tags > 0).into()),
             ]),
             words: zeros(4),
         }

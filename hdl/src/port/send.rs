@@ -190,6 +190,7 @@ fn envelope(
         })
     });
     let source = Source {
+        config,
         settings: &control.settings(),
         gid: &gid,
         is_qp0,

@@ -4,7 +4,8 @@ use std::fmt::{self, Write};
 use std::time::Duration;
 
 use crate::field::Spelling;
-use crate::{Frame, Link, Packet, Parsed};
+use crate::port::Reception;
+use crate::{Frame, Link, Packet, Parsed, Verdict};
 
 /// A packet's record. It displays as one line of JSON, without the line end.
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +14,7 @@ pub struct Record<'a> {
     parsed: &'a Parsed,
     frame: Option<&'a Frame>,
     time: Option<Duration>,
+    reception: Option<&'a Reception>,
 }
 
 impl<'a> Record<'a> {
@@ -23,6 +25,7 @@ impl<'a> Record<'a> {
             parsed,
             frame: None,
             time: None,
+            reception: None,
         }
     }
 
@@ -30,6 +33,14 @@ impl<'a> Record<'a> {
     pub fn frame(self, frame: &'a Frame) -> Self {
         Self {
             frame: (!self.parsed.verdict.is_well_formed()).then_some(frame),
+            ..self
+        }
+    }
+
+    /// Adds `port`, which says where a port put the packet, if its verdict is `ok`.
+    pub fn reception(self, reception: &'a Reception) -> Self {
+        Self {
+            reception: (reception.verdict == Verdict::Ok).then_some(reception),
             ..self
         }
     }
@@ -68,6 +79,16 @@ impl fmt::Display for Record<'_> {
         )?;
         if packet.format.link() == Link::Opa || self.frame.is_some() {
             write!(out, r#","format":"{}""#, packet.format.name())?;
+        }
+        if let Some(port) = self.reception {
+            let group = port
+                .group_index
+                .map_or("null".into(), |index| index.to_string());
+            write!(
+                out,
+                r#","port":{{"qp_index":{},"group_index":{group},"psn_gap":{},"delivered":{}}}"#,
+                port.qp_index, port.psn_gap, port.delivered
+            )?;
         }
         write_headers(&mut out, packet)?;
         write_hex(&mut out, "payload", &packet.payload);

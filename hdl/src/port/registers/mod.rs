@@ -88,8 +88,14 @@ impl Field {
 }
 
 impl Register {
-    fn reset(&self) -> usize {
-        self.fields.iter().map(|f| f.reset << f.lsb).sum()
+    /// The word after reset.
+    pub fn reset(&self) -> u32 {
+        self.fields.iter().map(|f| (f.reset as u32) << f.lsb).sum()
+    }
+
+    /// The bits that are fields.
+    pub fn mask(&self) -> u32 {
+        self.fields.iter().map(|f| f.mask() << f.lsb).sum()
     }
 }
 

@@ -1,0 +1,70 @@
+//! The port file, shared by the commands that run a port's checks.
+
+use std::path::PathBuf;
+use std::{fs, io};
+
+use anyhow::Context;
+use ibforge_hdl::Config;
+use ibforge_hdl::registers::Access;
+use ibforge_model::port::Settings;
+use ibforge_model::{Format, Frame};
+use ibforge_testbench::dut::Target;
+use ibforge_testbench::port::limits;
+
+use crate::io::{Style, output};
+
+#[derive(clap::Args)]
+pub struct PortOptions {
+    /// Run the checks of the port that this file describes
+    #[arg(long, value_name = "FILE.toml")]
+    pub port: Option<PathBuf>,
+    /// End the records with one line of the port's counters
+    #[arg(long, requires_all = ["port", "json"])]
+    pub counters: bool,
+}
+
+impl PortOptions {
+    /// The settings in the port file, if there is one.
+    pub fn settings(&self, config: &Config) -> anyhow::Result<Option<Settings>> {
+        let Some(path) = &self.port else {
+            return Ok(None);
+        };
+        ibforge_hdl::register_map(config)?;
+        let (name, target) = (|| path.display().to_string(), Target::new(config));
+        let text = fs::read_to_string(path).with_context(name)?;
+        let settings = Settings::from_toml(&text, target.link, &limits(&target));
+        Ok(Some(settings.with_context(name)?))
+    }
+
+    /// Prints the counters: for people those that are not zero, and on request all as JSON.
+    pub fn print_counters(
+        &self,
+        config: &Config,
+        style: Style,
+        count: impl Fn(&str) -> u32,
+    ) -> anyhow::Result<()> {
+        let map = ibforge_hdl::register_map(config)?;
+        let registers = map.blocks.iter().flat_map(|block| &block.registers);
+        let counters =
+            registers.filter(|register| matches!(register.access, Access::Counter { .. }));
+        let counts = counters.map(|register| (register.name, count(register.name)));
+        if self.counters {
+            let counts: serde_json::Map<_, _> = counts
+                .map(|(name, count)| (name.into(), count.into()))
+                .collect();
+            output::line(serde_json::json!({ "counters": counts }))?;
+        } else if !style.json {
+            output::line("\nCounters that are not zero")?;
+            let print = |(name, count)| -> io::Result<()> {
+                output::line(format_args!("  {name:32}{count:>10}"))
+            };
+            counts.filter(|&(_, count)| count > 0).try_for_each(print)?;
+        }
+        Ok(output::flush()?)
+    }
+}
+
+/// Whether a port sees this frame. It sees no other link's, and none that only software can read.
+pub fn reaches_port(settings: &Settings, frame: &Frame) -> bool {
+    frame.format == Format::from(settings.link) && frame.snapped_from.is_none()
+}
