@@ -1,6 +1,6 @@
 //! The port file, shared by the commands that run a port's checks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::Context;
@@ -9,7 +9,7 @@ use ibforge_hdl::registers::Access;
 use ibforge_model::port::Settings;
 use ibforge_model::{Format, Frame};
 use ibforge_testbench::dut::Target;
-use ibforge_testbench::port::limits;
+use ibforge_testbench::port::{limits, program};
 
 use crate::io::{Style, output};
 
@@ -26,14 +26,10 @@ pub struct PortOptions {
 impl PortOptions {
     /// The settings in the port file, if there is one.
     pub fn settings(&self, config: &Config) -> anyhow::Result<Option<Settings>> {
-        let Some(path) = &self.port else {
-            return Ok(None);
-        };
-        ibforge_hdl::register_map(config)?;
-        let (name, target) = (|| path.display().to_string(), Target::new(config));
-        let text = fs::read_to_string(path).with_context(name)?;
-        let settings = Settings::from_toml(&text, target.link, &limits(&target));
-        Ok(Some(settings.with_context(name)?))
+        self.port
+            .as_deref()
+            .map(|path| read(path, config))
+            .transpose()
     }
 
     /// Prints the counters: for people those that are not zero, and on request all as JSON.
@@ -62,6 +58,24 @@ impl PortOptions {
         }
         Ok(output::flush()?)
     }
+}
+
+/// Reads a port file for the port of `config`.
+pub fn read(path: &Path, config: &Config) -> anyhow::Result<Settings> {
+    ibforge_hdl::register_map(config)?;
+    let (name, target) = (|| path.display().to_string(), Target::new(config));
+    let text = fs::read_to_string(path).with_context(name)?;
+    Settings::from_toml(&text, target.link, &limits(&target)).with_context(name)
+}
+
+/// The name and text of a C header with the register writes that set a port up as a file says.
+pub fn set_up_header(path: &Path, config: &Config) -> anyhow::Result<(String, String)> {
+    let (settings, map) = (read(path, config)?, ibforge_hdl::register_map(config)?);
+    let writes = program(&map, &limits(&Target::new(config)), &settings)?;
+    Ok((
+        format!("{}_port_init.h", config.name),
+        map.c_writes(&writes),
+    ))
 }
 
 /// Whether a port sees this frame. It sees no other link's, and none that only software can read.

@@ -9,7 +9,7 @@ use ibforge_testbench::dut::Side;
 
 use crate::core_options::CoreOptions;
 use crate::io::output;
-use crate::{hardware, package};
+use crate::{hardware, package, port_options};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,12 +19,19 @@ pub struct Args {
     /// Run no simulation: the data sheet then has no latency and no timing diagram
     #[arg(long)]
     no_sim: bool,
+    /// Also write the register writes that set the port up as this file says
+    #[arg(long, value_name = "FILE.toml")]
+    port: Option<PathBuf>,
     #[command(flatten)]
     core: CoreOptions,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let config = args.core.config(Link::Ib)?;
+    let set_up = args
+        .port
+        .map(|path| port_options::set_up_header(&path, &config))
+        .transpose()?;
     let mut written = ibforge_hdl::generate(&config, &args.output)?;
     let mut traces = Vec::new();
     if !args.no_sim {
@@ -35,7 +42,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     let folder = Folder::kept(&args.output)?;
-    for (name, text) in package::files(&config, &args.output, &traces)? {
+    for (name, text) in package::files(&config, &args.output, &traces)?
+        .into_iter()
+        .chain(set_up)
+    {
         written.push(folder.write(&name, &text)?);
     }
     for path in written {

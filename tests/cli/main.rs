@@ -7,6 +7,7 @@ mod decode;
 mod doctor;
 mod generate;
 mod peers;
+mod port;
 mod sim;
 mod support;
 mod synth;

@@ -1,11 +1,12 @@
 //! The logic of the register map: settings, tables, counters and the read multiplexer.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::axil::{self, Bus};
 use super::registers::{Access, Block, ENTRY_BYTES, Field, Register, RegisterMap};
 use super::signals::{At, Signals, ram};
-use crate::netlist::{Expr, Module, any, bits_for, concat, lit, ones, select, zeros};
+use crate::netlist::{Expr, Module, any, bits_for, concat, lit, one_hot, ones, select, zeros};
 
 /// A write of one word of the QP table.
 pub struct Store {
@@ -22,6 +23,7 @@ pub struct Control<'a> {
     bus: Bus,
     /// After reset, zeros are written to every entry.
     pub clearing: Expr,
+    sweep: Expr,
     qp_index: Expr,
     /// By offset: the words that wait for their entry's first one, and when they are stored.
     held: BTreeMap<usize, (Expr, Expr)>,
@@ -67,6 +69,28 @@ fn values<'a>(words: impl Iterator<Item = (&'a Register, Expr)>) -> Signals {
         .collect()
 }
 
+/// The entries that a block's addresses have room for.
+fn span(block: &Block) -> usize {
+    block.entries.unwrap_or(1).next_power_of_two()
+}
+
+/// The blocks whose reads come from the shadow memories, each with its first slot there.
+fn shadowed(map: &RegisterMap) -> Vec<(&Block, usize)> {
+    let mut blocks: Vec<_> = map
+        .blocks
+        .iter()
+        .filter(|block| block.is_staged())
+        .collect();
+    // Largest first, so that each starts at a multiple of its size.
+    blocks.sort_by_key(|block| Reverse(span(block)));
+    let mut end = 0;
+    let place = |block| {
+        end += span(block);
+        (block, end - span(block))
+    };
+    blocks.into_iter().map(place).collect()
+}
+
 /// `options[index]`, or zero past the end.
 pub fn select_or_zero(index: &Expr, options: impl IntoIterator<Item = Expr>) -> Expr {
     let mut options: Vec<Expr> = options.into_iter().collect();
@@ -78,24 +102,30 @@ impl<'a> Control<'a> {
     pub fn new(m: &'a Module, map: &'a RegisterMap) -> Self {
         m.section("After reset, every table entry is written with zeros.");
         let qps = map.block("qp").and_then(|qp| qp.entries).expect("a table");
-        let sweep = m.state("clear_index", zeros(bits_for(qps)));
+        let slots = shadowed(map)
+            .last()
+            .map_or(0, |&(block, base)| base + span(block));
+        // The QPs fill a power of two, so this is at least one bit more than their index.
+        let sweep = m.state("clear_index", zeros(bits_for(qps.max(slots - 1))));
         let clearing = m.state("clearing", ones(1));
         m.next_if(&sweep, &clearing, sweep.plus(1));
         m.next(&clearing, &clearing & !sweep.all());
 
         let bus = axil::slave(m, &clearing);
+        let index_bits = bits_for(qps);
         let addressed = bus
             .address
-            .slice(ENTRY_BYTES.ilog2() as usize, sweep.width() - 1);
+            .slice(ENTRY_BYTES.ilog2() as usize, index_bits - 1);
         let qp_index = m.wire(
             "qp_index",
-            clearing.mux(&sweep, addressed.resize(sweep.width())),
+            clearing.mux(sweep.resize(index_bits), addressed.resize(index_bits)),
         );
         let mut control = Self {
             m,
             map,
             bus,
             clearing,
+            sweep,
             qp_index,
             held: BTreeMap::new(),
             words: BTreeMap::new(),
@@ -117,7 +147,7 @@ impl<'a> Control<'a> {
     /// The entry and the word that the bus addresses in `block`.
     fn place(&self, block: &Block) -> (Expr, Expr) {
         let word_bits = block.stride.ilog2() as usize - 2;
-        let entry_bits = block.entries.unwrap_or(1).next_power_of_two().ilog2() as usize;
+        let entry_bits = span(block).ilog2() as usize;
         let address = &self.bus.address;
         (
             address.slice(2 + word_bits, entry_bits),
@@ -125,12 +155,17 @@ impl<'a> Control<'a> {
         )
     }
 
-    /// Whether the bus addresses `block`; a cycle late.
-    fn hit(&self, block: &Block) -> Expr {
+    fn is_addressed(&self, block: &Block) -> Expr {
         let (entry, word) = self.place(block);
         let low = 2 + word.width() + entry.width();
-        let hit = self.bus.address.above(low).is(block.base >> low);
-        self.m.reg(&format!("in_{}", block.name), hit)
+        let exists = entry.below(block.entries.unwrap_or(1));
+        self.bus.address.above(low).is(block.base >> low) & exists
+    }
+
+    /// Whether the bus addresses `block`; a cycle late.
+    fn hit(&self, block: &Block) -> Expr {
+        self.m
+            .reg(&format!("in_{}", block.name), self.is_addressed(block))
     }
 
     fn is_at(index: &Expr, value: usize) -> Expr {
@@ -278,12 +313,81 @@ impl<'a> Control<'a> {
         count
     }
 
+    /// The addressed word of a staged block, three cycles late. One memory for each offset shadows all
+    /// those blocks, which is smaller than multiplexers on the tables that the checks read.
+    fn read_staged(&self, live: &Signals) -> Expr {
+        let (m, blocks) = (self.m, shadowed(self.map));
+        m.section("Reads of the tables come from a shadow copy.");
+        let bits = self.sweep.width();
+        let slot = |&(block, base): &(&Block, usize)| {
+            let entry = self.place(block).0;
+            (
+                self.is_addressed(block),
+                concat([entry.clone(), lit(bits, base).above(entry.width())]),
+            )
+        };
+        let slot = m.reg("shadow_addressed", one_hot(bits, blocks.iter().map(slot)));
+        let write_slot = m.wire("shadow_slot", self.clearing.mux(&self.sweep, &slot));
+        let word = self.place(blocks[0].0).1;
+        let mut words = vec![zeros(32); 1 << word.width()];
+        for (&offset, (held, stored)) in &self.held {
+            let owner = |&(block, _): &(&'a Block, usize)| {
+                let register = block
+                    .registers
+                    .iter()
+                    .find(|register| register.offset == offset)?;
+                Some((self.hit(block), register))
+            };
+            let owners: Vec<(Expr, &Register)> = blocks.iter().filter_map(owner).collect();
+            if let [(hit, register)] = owners.as_slice()
+                && register.access == Access::Live
+            {
+                words[offset / 4] = spread(register, &live.get(register.name)).gate(hit);
+                continue;
+            }
+            let hits = |bit: usize| {
+                let having = owners
+                    .iter()
+                    .filter(|(_, register)| register.mask() >> bit & 1 == 1);
+                having.map(|(hit, _)| hit).collect::<Vec<_>>()
+            };
+            let bit = |bit: usize| {
+                let value = if hits(bit).len() == owners.len() {
+                    held.bit(bit)
+                } else {
+                    held.bit(bit) & any(hits(bit))
+                };
+                (bit.to_string(), value)
+            };
+            let data: Signals = (0..32).map(bit).collect();
+            let enable = &self.clearing | stored & any(owners.iter().map(|(hit, _)| hit));
+            let write = At {
+                enable: &enable,
+                address: &write_slot,
+            };
+            let read = At {
+                enable: &ones(1),
+                address: &slot,
+            };
+            let shadow = data.unpacked(&ram(
+                m,
+                &format!("shadow_{offset:02x}"),
+                write,
+                &data.packed(),
+                read,
+            ));
+            words[offset / 4] = concat(shadow.iter().map(|(_, bit)| bit));
+        }
+        let hit = any(blocks.iter().map(|(block, _)| self.hit(block)));
+        m.reg("read_tables", select(&word, &words).gate(hit))
+    }
+
     /// Adds the counters and the read path. `steps` has an entry for each counter, and `live` has
     /// each live register of the addressed QP, a cycle late.
     pub fn finish(self, steps: &Signals, live: &Signals) {
         let m = self.m;
-        let mut read_data = zeros(32);
-        for block in &self.map.blocks {
+        let mut read_data = self.read_staged(live);
+        for block in self.map.blocks.iter().filter(|block| !block.is_staged()) {
             m.section(&format!(
                 "Reads of block {}.",
                 block.name.to_ascii_uppercase()
@@ -291,23 +395,10 @@ impl<'a> Control<'a> {
             let (entry, word) = self.place(block);
             let mut words = vec![zeros(32); 1 << word.width()];
             for (i, register) in block.registers.iter().enumerate() {
-                let value = match (register.access, self.words.get(block.name)) {
-                    (Access::Counter { .. }, _) => {
-                        self.counter(block, register, steps.get(register.name))
-                    }
-                    (Access::Live, _) => live.get(register.name),
-                    (_, Some(entries)) if entries.len() == 1 => entries[0][i].clone(),
-                    (_, Some(entries)) => {
-                        let options = entries.iter().map(|words| words[i].clone());
-                        let name = format!("read_{}_{}", block.name, register.name);
-                        m.reg(&name, select_or_zero(&entry, options))
-                    }
-                    (_, None) => {
-                        let read = At {
-                            enable: &ones(1),
-                            address: &entry,
-                        };
-                        self.read_qp("read_qp", register, read)
+                let value = match self.words.get(block.name) {
+                    None => self.counter(block, register, steps.get(register.name)),
+                    Some(entries) => {
+                        select_or_zero(&entry, entries.iter().map(|words| words[i].clone()))
                     }
                 };
                 words[register.offset / 4] = spread(register, &value);

@@ -45,8 +45,9 @@ pub trait Addressing {
     fn sender(&self, headers: &Signals) -> Signals;
     /// The parts of that peer which depend on the port's settings.
     fn local_path(&self, settings: &Signals, headers: &Signals) -> Signals;
-    /// Whether a connected QP takes packets from `sender`. A peer address of zero stands for any.
-    fn is_peer(&self, sender: &Signals, peer: &Signals) -> Expr;
+    /// Whether a connected QP takes packets from `sender`, GIDs aside (`link_ok`), and whether it
+    /// takes any GID (`any_gid`).
+    fn is_peer(&self, sender: &Signals, peer: &Signals) -> Signals;
     /// The packet's length for the data counter.
     fn words(&self, m: &Module, headers: &Signals) -> Expr;
     fn departure(&self, m: &Module, source: &Source, peer: &Signals) -> Departure;
@@ -131,10 +132,11 @@ impl Addressing for InfiniBand {
         Signals::from_iter([("path_bits", bits.gate(!dlid.above(14).all()))])
     }
 
-    fn is_peer(&self, sender: &Signals, peer: &Signals) -> Expr {
-        let lid = peer.get("lid");
-        let same_gid = sender.get("has_gid") & sender.get("gid").equals(peer.or_zeros("gid", 128));
-        (!lid.any() | lid.equals(sender.get("lid"))) & (!peer.get("has_gid") | same_gid)
+    fn is_peer(&self, sender: &Signals, peer: &Signals) -> Signals {
+        let (lid, any_gid) = (peer.get("lid"), !peer.get("has_gid"));
+        let link_ok =
+            (!lid.any() | lid.equals(sender.get("lid"))) & (&any_gid | sender.get("has_gid"));
+        Signals::from_iter([("link_ok", link_ok), ("any_gid", any_gid)])
     }
 
     fn words(&self, _: &Module, headers: &Signals) -> Expr {
@@ -148,7 +150,8 @@ impl Addressing for InfiniBand {
         let (dlid, sl, has_gid) = (peer.get("lid"), peer.get("sl"), peer.get("has_gid"));
         let vls = settings.get("sl_to_vl").chunks(4);
         let usable = vls.iter().map(|vl| Self::is_operational(settings, vl));
-        let usable = m.wire("tx_usable_sls", concat(usable)).chunks(1);
+        let usable = m.reg("tx_usable_sls", concat(usable)).chunks(1);
+        let vls = m.reg("tx_sl_to_vl", concat(vls)).chunks(4);
         let path = peer.get("path_bits") & Self::lmc_mask(settings);
         let directed = m.wire("tx_directed", dlid.all());
         let slid = settings.get("lid") | path.resize(16) | directed.repeat(16);
@@ -252,8 +255,8 @@ impl Addressing for Roce {
         Signals::default()
     }
 
-    fn is_peer(&self, sender: &Signals, peer: &Signals) -> Expr {
-        !peer.get("gid").any() | peer.get("gid").equals(sender.get("gid"))
+    fn is_peer(&self, _: &Signals, peer: &Signals) -> Signals {
+        Signals::from_iter([("link_ok", ones(1)), ("any_gid", !peer.get("gid").any())])
     }
 
     fn words(&self, m: &Module, headers: &Signals) -> Expr {

@@ -114,7 +114,7 @@ pub fn port(config: &Config) -> Result<Core, Error> {
     }
 
     let (builder_ready, sink_ready) = (
-        m.later_wire("tx_advance", 1),
+        m.later_wire("tx_builder_ready", 1),
         m.later_wire("tx_sink_ready", 1),
     );
     let (packets, sent) = send::send(&context, &builder_ready);

@@ -5,7 +5,7 @@
 
 use super::control::Store;
 use super::signals::{At, ram};
-use crate::netlist::{Expr, Module, RamStyle, ones};
+use crate::netlist::{Expr, Module, RamStyle, concat, ones};
 
 /// When a packet or message moves.
 pub struct Steps<'a> {
@@ -74,7 +74,7 @@ pub fn track(
     m.assign(&new_use_mark, mark(&set_marks, &index2));
     let read = |reader: &str, at: At| {
         let named = |part: &str| named(&format!("{reader}_{part}"));
-        let is_new = mark(&set_marks, at.address) ^ mark(&use_marks, at.address);
+        let marks = concat([mark(&set_marks, at.address), mark(&use_marks, at.address)]);
         let by_software = At {
             enable: &set.enable,
             address: &set_index,
@@ -83,7 +83,7 @@ pub fn track(
             enable: &write,
             address: &index2,
         };
-        m.reg_if(&named("is_new"), at.enable, is_new).mux(
+        m.reg_if(&named("marks"), at.enable, marks).parity().mux(
             ram(m, &named("set"), by_software, &set.data, at),
             ram(m, &named("used"), by_traffic, &next, at),
         )

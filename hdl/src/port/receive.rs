@@ -46,12 +46,11 @@ pub fn receive(context: &Context, parser: &Core, parsed: &Signals) -> Report {
     let is_header = |name: &str| {
         !name.starts_with("axis_") && !name.starts_with("bypass_") && !TRAILING.contains(&name)
     };
-    let pick = |wanted: &dyn Fn(&str) -> bool| -> Signals {
-        let outputs = parsed.under("m_");
-        let outputs = outputs.iter().filter(|(name, _)| wanted(name));
-        outputs.map(|(name, value)| (name, value.clone())).collect()
-    };
-    let (headers, trailer) = (pick(&is_header), pick(&|name| TRAILING.contains(&name)));
+    let outputs = parsed.under("m_");
+    let (headers, trailer) = (
+        outputs.only(is_header),
+        outputs.only(|name| TRAILING.contains(&name)),
+    );
 
     m.section("Receive, stage 1: the headers stand here from a packet's first beat to its last.");
     let in_packet = m.state("rx_in_packet", zeros(1));
@@ -73,52 +72,56 @@ pub fn receive(context: &Context, parser: &Core, parsed: &Signals) -> Report {
         },
     );
 
-    m.section("Receive, stage 2: the verdict.");
+    m.section("Receive, stage 3: the verdict.");
     let always = ones(1);
-    let valid = m.delay_control("rx_valid", beat.get("tvalid"), 2);
-    // Two flip-flops cost less than the shift register that synthesis would make of a longer chain.
-    let two_later = |name: &str, value: &Expr| {
-        m.reg(
+    let valid = m.delay_control("rx_valid", beat.get("tvalid"), 3);
+    // Flip-flops cost less than the shift register that synthesis would make of a plain chain.
+    let to_stage3 = |name: &str, value: &Expr| {
+        let value = m.reg(
             &format!("rx2_{name}"),
             m.copy(&format!("rx1_{name}"), value),
-        )
+        );
+        m.reg(&format!("rx3_{name}"), value)
     };
-    let beat: Signals = ["tdata", "tkeep", "tlast"]
-        .map(|name| (name, two_later(name, &beat.get(name))))
-        .into_iter()
-        .collect();
-    let sound = two_later("sound", &trailer.get("verdict").is(0));
-    let trailer = trailer.map(two_later);
-    let headers = held.registered(m, "rx2", &always);
-    let faults = checked.faults.registered(m, "rx2", &always);
-    let notes = checked.notes.registered(m, "rx2", &always);
-    let mut found = checked.found.registered(m, "rx2", &always);
-    let good = m.wire("rx2_good", &sound & !faults.packed().any());
+    let beat = beat.only(|name| name != "tvalid").map(to_stage3);
+    let sound = to_stage3("sound", &trailer.get("verdict").is(0));
+    let trailer = trailer.map(to_stage3);
+    let headers = held
+        .registered(m, "rx2", &always)
+        .registered(m, "rx3", &always);
+    let faults = checked.faults.registered(m, "rx3", &always);
+    let notes = checked.notes.registered(m, "rx3", &always);
+    let mut found = checked.found.registered(m, "rx3", &always);
+    let good = m.wire("rx3_good", &sound & !faults.packed().any());
     let ranked: Vec<_> = faults.iter().collect();
     let refusal = ranked
         .iter()
         .rfold(zeros(verdicts::BITS), |later, (name, holds)| {
             holds.mux(lit(verdicts::BITS, code(name)), later)
         });
-    let verdict = m.wire("rx2_verdict", sound.mux(refusal, trailer.get("verdict")));
+    let verdict = m.wire("rx3_verdict", sound.mux(refusal, trailer.get("verdict")));
 
     m.section("Receive: the PSN that each connected QP expects. Only delivered packets move it.");
-    let (psn, sequenced) = (headers.get("bth_psn"), &good & notes.get("sequenced"));
+    let sequenced = &good & notes.get("sequenced");
     let update = m.later_wire("rx_psn_update", 1);
+    let first1 = m.control("rx1_first", &first);
     let steps = Steps {
         lookup: At {
-            enable: &first,
-            address: &index,
+            enable: &first1,
+            address: &held.get("bth_dest_qp").resize(index.width()),
         },
-        shift: &m.control("rx1_first", &first),
+        shift: &m.control("rx2_first", &first1),
         update: &update,
     };
-    let expected = psn::track(m, "rx_psn", &control.store("recv_psn"), &steps, |_| {
-        let following = &psn + notes.get("whole_psns") + notes.get("one_psn").resize(24);
-        concat([m.wire("rx_following_psn", following), ones(1)])
+    // The PSN is read a cycle after the rest of its QP, so it is also set a cycle later.
+    let mut set = control.store("recv_psn");
+    set.enable = m.control("rx_psn_set", &set.enable);
+    let expected = psn::track(m, "rx_psn", &set, &steps, |_| {
+        concat([notes.get("following_psn"), ones(1)])
     });
-    let differs = expected.current.msb() & expected.current.resize(24).differs(&psn);
-    let gap = m.wire("rx2_psn_gap", &sequenced & differs);
+    let differs =
+        expected.current.msb() & expected.current.resize(24).differs(headers.get("bth_psn"));
+    let gap = m.wire("rx3_psn_gap", &sequenced & differs);
 
     m.section("The receive buffer.");
     found.extend([("verdict", verdict), ("psn_gap", gap)]);
@@ -140,7 +143,7 @@ pub fn receive(context: &Context, parser: &Core, parsed: &Signals) -> Report {
     super::streams::drive(m, &out, &buffer.valid, &buffer.beat);
     describe(context, parser, &buffer.descriptor);
 
-    m.section("Receive, stage 3: the status stream.");
+    m.section("Receive, stage 4: the status stream.");
     let mut status = Signals::from_iter([
         ("delivered", buffer.stored),
         ("overflow", buffer.overflow),
@@ -157,8 +160,8 @@ pub fn receive(context: &Context, parser: &Core, parsed: &Signals) -> Report {
             .find("sideband")
             .map(|sideband| ("sideband", sideband)),
     );
-    let status = status.registered(m, "rx3", &always);
-    let ends = m.control("rx3_ends", valid & beat.get("tlast"));
+    let status = status.registered(m, "rx4", &always);
+    let ends = m.control("rx4_ends", valid & beat.get("tlast"));
     report_status(context, &ends, &status);
     Report {
         steps: events(m, &ends, &status),
@@ -221,7 +224,7 @@ fn report_status(context: &Context, ends: &Expr, status: &Signals) {
 fn events(m: &Module, ends: &Expr, status: &Signals) -> Signals {
     let is = |name: &str| {
         m.wire(
-            &format!("rx3_is_{name}"),
+            &format!("rx4_is_{name}"),
             ends & status.get("verdict").is(code(name)),
         )
     };

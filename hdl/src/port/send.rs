@@ -1,7 +1,7 @@
 //! From the user to the builder: messages are checked, addressed and cut into packets.
 //!
 //! An MTU is a whole number of beats, so the data passes unshifted. Stage 1 holds a message's
-//! request and QP and counts its beats; stage 2 feeds the builder. Both move when the builder is ready.
+//! request and QP and counts its beats; stage 2 feeds the builder. Both wait for the builder together.
 
 use super::control::select_or_zero;
 use super::link::Source;
@@ -197,11 +197,7 @@ fn envelope(
     };
     let departure = link.departure(m, &source, &peer);
 
-    let p_keys = control.table("p_key");
-    let listed = select_or_zero(
-        &request.get("p_key_index"),
-        p_keys.iter().map(|entry| entry.get("p_key")),
-    );
+    let listed = request.get("listed_p_key");
     let p_key = m.wire(
         "tx1_p_key",
         is_qp1.mux(listed, qp.get("p_key")) | is_qp0.repeat(16),
@@ -247,8 +243,8 @@ fn envelope(
     }
 }
 
-/// Returns the builder's inputs by port name, without `s_`. `advance` is its `s_axis_tready`.
-pub fn send(context: &Context, advance: &Expr) -> (Signals, Report) {
+/// Returns the builder's inputs by port name, without `s_`. `ready` is its `s_axis_tready`.
+pub fn send(context: &Context, ready: &Expr) -> (Signals, Report) {
     let &Context {
         m,
         config,
@@ -259,13 +255,20 @@ pub fn send(context: &Context, advance: &Expr) -> (Signals, Report) {
     let given = request(context);
 
     m.section("Send, stage 1: the request and its QP stand here for the whole message.");
+    let advance = &m.later_wire("tx_advance", 1);
     m.assign(&input.ready, advance & !&control.clearing);
     let offered = m.wire("tx_offered", &input.valid & !&control.clearing);
     let takes = m.wire("tx_takes", advance & &offered);
     let continues = m.state("tx_continues", zeros(1));
     m.next_if(&continues, &takes, !&input.last);
     let opens = m.wire("tx_opens", &takes & !&continues);
-    let request = given.registered(m, "tx1", &opens);
+    let mut request = given.registered(m, "tx1", &opens);
+    let p_keys = control.table("p_key");
+    let listed = select_or_zero(
+        &given.get("p_key_index"),
+        p_keys.iter().map(|entry| entry.get("p_key")),
+    );
+    request.add("listed_p_key", m.reg_if("tx1_listed_p_key", &opens, listed));
     let number = given.get("qp");
     let (is_qp0, is_qp1) = (number.is(0) & lit(1, link.has_qp0().into()), number.is(1));
     let index = number.resize(config.qps.ilog2() as usize);
@@ -335,7 +338,8 @@ pub fn send(context: &Context, advance: &Expr) -> (Signals, Report) {
     let refused = m.wire("tx2_refused", refusals.packed().any());
     let valid2 = m.control_if("tx2_valid", advance, valid1 & !&position.surplus) & !&refused;
     let starts = m.reg_if("tx2_starts", advance, &position.starts_packet);
-    let emits = m.wire("tx_emits", advance & &valid2 & starts);
+    m.assign(advance, ready | !&valid2);
+    let emits = m.wire("tx_emits", ready & &valid2 & starts);
 
     m.section("Send: each QP's PSN.");
     let steps = Steps {
@@ -374,9 +378,16 @@ pub fn send(context: &Context, advance: &Expr) -> (Signals, Report) {
         advance,
         concat([has_imm, zeros(1), has_reth]),
     );
-    let words = m.reg_if("tx2_words", &shift, envelope.words).resize(11) + own_words.resize(11);
-    let length = beat.get("payload_len");
-    let words = words + length.slice(2, 11) + length.resize(2).any().resize(11);
+    let overhead = m.reg_if("tx2_words", &shift, envelope.words) + own_words.resize(5);
+    let payload = m
+        .wire(
+            "tx2_padded_len",
+            beat.get("payload_len").resize(MOST_BITS + 1).plus(3),
+        )
+        .above(2);
+    let words = m.reg("tx3_overhead", overhead).resize(payload.width())
+        + m.reg("tx3_payload_words", payload);
+    let emits = m.control("tx3_emits", emits);
     let steps = Signals::from_iter([
         ("send_accepted", &decided & !&refused),
         ("send_refused", &decided & refused),

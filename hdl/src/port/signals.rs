@@ -41,6 +41,16 @@ impl Signals {
             .collect()
     }
 
+    pub fn only(&self, wanted: impl Fn(&str) -> bool) -> Self {
+        Self(
+            self.0
+                .iter()
+                .filter(|(name, _)| wanted(name))
+                .cloned()
+                .collect(),
+        )
+    }
+
     /// Those whose name starts with `prefix`, without it.
     pub fn under(&self, prefix: &str) -> Self {
         self.iter()

@@ -3,6 +3,7 @@
 mod addresses;
 mod infiniband;
 mod omnipath;
+mod port;
 mod properties;
 mod records;
 mod roce;

@@ -68,6 +68,8 @@ enum Which {
     Rx,
     /// The builder
     Tx,
+    /// The port, with its parser and builder
+    Port,
 }
 
 impl Which {
@@ -75,6 +77,7 @@ impl Which {
         match self {
             Self::Rx => ibforge_hdl::parser(config),
             Self::Tx => ibforge_hdl::builder(config),
+            Self::Port => ibforge_hdl::port(config),
         }
     }
 }

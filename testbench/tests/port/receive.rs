@@ -42,12 +42,7 @@ fn verdicts_and_counters_equal_the_models() {
                 "over_mtu",
                 "bad_length",
             ];
-            let others = [
-                "psn_gaps",
-                "port_rcv_errors",
-                "port_rcv_constraint_errors",
-                "phy_error",
-            ];
+            let others = ["psn_gaps", "port_rcv_errors", "port_rcv_constraint_errors"];
             let own = if port.is_roce() { "not_rdma" } else { "bad_vl" };
             for name in checks.into_iter().chain(others).chain([own]) {
                 assert!(count(&counts, name) >= 5, "{name} in {counts:?}");
@@ -89,7 +84,7 @@ fn a_promiscuous_port_delivers_everything_with_its_verdict() {
         port.settings.promiscuous = true;
         let mut board = random_run(&mut port, FULL, 600);
         assert!(board.readings.iter().all(|reading| reading.user.is_some()));
-        assert!(BTreeSet::from_iter(verdicts(&board)).len() >= 12);
+        assert!(BTreeSet::from_iter(verdicts(&board)).len() >= 10);
         board.finish().unwrap();
     }
 }

@@ -13,6 +13,20 @@ impl RegisterMap {
             self.origin()
         )
     }
+
+    /// A header with a list of writes, each an address and a word.
+    pub fn c_writes(&self, writes: &[(u32, u32)]) -> String {
+        let row =
+            |(address, word): &(u32, u32)| format!("    {{{address:#07x}u, {word:#010x}u}},\n");
+        let rows: String = writes.iter().map(row).collect();
+        let (name, guard) = (&self.module, self.module.to_ascii_uppercase());
+        format!(
+            "/* {}\n * After reset, write each word to its address, in this order. */\n\n\
+             #ifndef {guard}_INIT_H\n#define {guard}_INIT_H\n\n#include <stdint.h>\n\n\
+             static const struct {{ uint32_t address, word; }} {name}_init[] = {{\n{rows}}};\n\n#endif\n",
+            self.origin()
+        )
+    }
 }
 
 fn define(name: &str, value: String) -> String {

@@ -10,7 +10,7 @@ const RULES: &str = "\
   that were written take effect together, and the others keep their values. A write to another such entry
   discards the held words. Reads give what is in effect.
 - Any write to a counter clears it.
-- After reset the port clears its tables, which takes two cycles for each QP. The bus waits meanwhile.
+- After reset the port clears its tables, which takes about two cycles for each QP. The bus waits meanwhile.
 ";
 
 impl RegisterMap {

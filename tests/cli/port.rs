@@ -1,0 +1,218 @@
+//! The port: its files, `--port`, and the examples in its manual.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{ibforge, run, shared_capture, tool};
+
+fn in_checkout(path: &str) -> String {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join(path)
+        .display()
+        .to_string()
+}
+
+struct Generated(TempDir);
+
+impl Generated {
+    fn new(options: &[&str]) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let args = ["generate", "--no-sim", "-o", dir.path().to_str().unwrap()];
+        ibforge(&[&args, options].concat(), b"").success();
+        Self(dir)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Runs a program in the folder, if it is installed, and returns what it printed.
+    fn run(&self, program: &str, args: &[&str]) -> Option<String> {
+        Some(
+            run(tool(program)?.current_dir(self.0.path()).args(args), b"")
+                .success()
+                .text(),
+        )
+    }
+}
+
+/// The records and the counters, on which `sim` and `decode` must agree.
+fn checked(capture: &str, port: &str) -> (Vec<Value>, Value) {
+    let read = |command| {
+        ibforge(
+            &[command, capture, "--port", port, "--json", "--counters"],
+            b"",
+        )
+        .success()
+    };
+    let (mut records, decoded) = (read("sim").json_lines(), read("decode").json_lines());
+    assert_eq!(records, decoded);
+    let counters = records.pop().unwrap()["counters"].take();
+    (records, counters)
+}
+
+#[test]
+fn the_real_capture_at_lid_4() {
+    let Some(capture) = shared_capture("infiniband.pcap") else {
+        return;
+    };
+    let (records, counters) = checked(&capture, &in_checkout("examples/port/lid4.toml"));
+    // The rest went to LID 1.
+    let ours = [1, 2, 3, 4, 5, 6, 8, 11, 12, 13, 15, 17, 19, 21, 23, 24, 25];
+    for (index, record) in (1..).zip(&records) {
+        let verdict = if ours.contains(&index) {
+            "ok"
+        } else {
+            "bad_dlid"
+        };
+        assert_eq!(record["verdict"], verdict, "packet {index}");
+    }
+    assert_eq!(
+        records[2]["port"],
+        json!({"qp_index": 5, "group_index": 0, "psn_gap": false, "delivered": true})
+    );
+    assert_eq!(
+        [
+            &counters["ok"],
+            &counters["bad_dlid"],
+            &counters["port_rcv_pkts"]
+        ],
+        [17, 8, 25]
+    );
+
+    let lines: String = records.iter().map(|record| format!("{record}\n")).collect();
+    let rebuilt = ibforge(&["build", "-", "-o", "-"], lines.as_bytes())
+        .success()
+        .stdout;
+    let plain = ibforge(&["decode", "-", "--json"], &rebuilt)
+        .success()
+        .json_lines();
+    assert_eq!(plain[6]["payload"], records[6]["payload"]);
+}
+
+#[test]
+fn a_roce_port_filters_by_mac_and_ip() {
+    let record = |mac: &str, ip: &str| {
+        let (eth, ipv4) = (
+            json!({"dst": mac}),
+            json!({"src": "192.168.10.1", "dst": ip}),
+        );
+        format!(
+            "{}\n",
+            json!({"eth": eth, "ipv4": ipv4, "bth": {"opcode": "UC_SEND_ONLY", "dest_qp": 0x12}})
+        )
+    };
+    let (mac, ip) = ("02:00:00:00:00:02", "192.168.10.2");
+    let lines = [
+        record(mac, ip),
+        record("02:00:00:00:00:03", ip),
+        record(mac, "192.168.10.3"),
+    ]
+    .concat();
+    let dir = tempfile::tempdir().unwrap();
+    let capture = dir.path().join("roce.pcap").display().to_string();
+    ibforge(&["build", "-", "-o", &capture], lines.as_bytes()).success();
+    let (records, _) = checked(&capture, &in_checkout("examples/port/roce.toml"));
+    let verdicts: Vec<_> = records.iter().map(|record| &record["verdict"]).collect();
+    assert_eq!(verdicts, ["ok", "bad_dlid", "bad_dgid"]);
+}
+
+#[test]
+fn sample_traffic_ends_with_the_counters() {
+    let port = in_checkout("examples/port/lid4.toml");
+    let text = ibforge(&["sim", "--port", &port, "--backpressure", "50"], b"")
+        .success()
+        .text();
+    for words in [
+        "40 packets",
+        "port_rcv_pkts",
+        "Hardware agrees with the model: ib_port",
+    ] {
+        assert!(text.contains(words), "{words} in {text}");
+    }
+}
+
+#[test]
+fn what_cannot_be_a_port_is_refused() {
+    let dir = tempfile::tempdir().unwrap();
+    let wrong = dir.path().join("wrong.toml").display().to_string();
+    fs::write(&wrong, "[port]\nlid = 4\nmtu = 1500\n").unwrap();
+    ibforge(&["sim", "--port", &wrong], b"").refused(&["wrong.toml", "line 3", "port.mtu"]);
+    let port = in_checkout("examples/port/lid4.toml");
+    ibforge(&["sim", "--port", &port, "--link", "opa"], b"").refused(&["no port for Omni-Path"]);
+    ibforge(&["synth", "--core", "port", "--segmented"], b"")
+        .refused(&["no port for a segmented bus"]);
+    ibforge(&["sim", "--port", &port, "--qps", "24"], b"").refused(&["qps 24", "power of two"]);
+    assert!(
+        !Generated::new(&["--link", "opa", "--width", "64"])
+            .path("ib_port.v")
+            .exists()
+    );
+}
+
+#[test]
+fn the_register_map_suits_its_tools_and_the_manual_is_current() {
+    for (link, port, page) in [
+        ("ib", "lid4", "docs/registers.md"),
+        ("roce", "roce", "docs/registers-roce.md"),
+    ] {
+        let port = in_checkout(&format!("examples/port/{port}.toml"));
+        let files = Generated::new(&["--link", link, "--port", &port]);
+        let writes = fs::read_to_string(files.path("ib_port_init.h")).unwrap();
+        assert!(
+            writes.contains("    {0x00020u, 0x00000001u},\n};"),
+            "{writes}"
+        );
+        let [fresh, kept] = [files.path("ib_port_regs.md"), in_checkout(page).into()]
+            .map(|path| fs::read_to_string(path).unwrap());
+        assert!(
+            fresh == kept,
+            "{page} must be the ib_port_regs.md of `generate --link {link}`"
+        );
+
+        if let Some(dump) = files.run("peakrdl", &["dump", "--unroll", "ib_port_regs.rdl"]) {
+            assert!(
+                dump.contains("0x80120-0x80123: ib_port.QP[2].SEND_PSN"),
+                "{dump}"
+            );
+        }
+        let program = "#include \"ib_port_regs.h\"\n#include \"ib_port_init.h\"\n\
+            _Static_assert(IB_PORT_QP_SEND_PSN(2) == 0x80120 && IB_PORT_QP_CONTROL_TRANSPORT_MASK == 0x7000000, \"\");\n";
+        fs::write(files.path("use.c"), program).unwrap();
+        files.run(
+            "cc",
+            &["-std=c11", "-Wall", "-Werror", "-fsyntax-only", "use.c"],
+        );
+    }
+}
+
+#[test]
+fn the_two_ports_of_the_manual_talk_in_icarus() {
+    let (files, bench) = (
+        Generated::new(&[]),
+        in_checkout("examples/port/two_ports.v"),
+    );
+    // Icarus is slow. The whole mebibyte crosses in Verilator, in the testbench's own tests.
+    let args = [
+        "-g2005",
+        "-Ptwo_ports.WRITE_BYTES=10000",
+        "-o",
+        "bench",
+        &bench,
+        "ib_port.v",
+        "ib_rx.v",
+        "ib_tx.v",
+    ];
+    if let Some(text) = files
+        .run("iverilog", &args)
+        .and_then(|_| files.run("vvp", &["bench"]))
+    {
+        assert!(
+            text.contains("5 packets, 1 multicast, 10300 bytes, last PSN 000000, 0 errors"),
+            "{text}"
+        );
+    }
+}
