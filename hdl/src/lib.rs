@@ -120,7 +120,7 @@ fn core(
     [plain, segmented]: [fn(&Module, &Config); 2],
 ) -> Result<Core, Error> {
     config.check()?;
-    if config.segmented && config.link != Link::Ib {
+    if config.segmented && config.link == Link::Opa {
         return Err(Error::Config(format!(
             "there is no segmented {role} for --link {}",
             config.link

@@ -19,6 +19,12 @@ pub enum Stream {
     Bypass = 1,
 }
 
+impl Stream {
+    fn pick<T>(self, main: T, bypass: T) -> T {
+        if self == Self::Main { main } else { bypass }
+    }
+}
+
 fn plain(sim: &Simulator, end: &str, stream: Stream, trailing: &[&str]) -> Result<Ports, Error> {
     Ok(match stream {
         Stream::Main => {
@@ -38,7 +44,7 @@ pub fn source(
     noise: Noise,
 ) -> Result<Box<dyn Source>, Error> {
     if config.segmented {
-        let ports = segmented::Ports::find(sim, "s", &[])?;
+        let ports = segmented::Ports::find(sim, stream.pick("s", "s_bypass"), &[])?;
         return Ok(Box::new(SegmentSource::new(ports, pace, noise)));
     }
     let ports = plain(sim, "s", stream, &[])?;
@@ -54,7 +60,9 @@ pub fn sink(
     noise: Noise,
 ) -> Result<Box<dyn Sink>, Error> {
     if config.segmented {
-        let ports = segmented::Ports::find(sim, "m", TRAILING)?;
+        let ports = segmented::Ports::find(sim, stream.pick("m", "m_bypass"), TRAILING)?;
+        let is_builder = sim.signal("s_payload_len").is_ok();
+        let ports = ports.gapless(is_builder);
         return Ok(Box::new(SegmentSink::new(ports, pace, noise)));
     }
     let ports = plain(sim, "m", stream, TRAILING)?;

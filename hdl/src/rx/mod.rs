@@ -13,7 +13,7 @@ mod link;
 mod opa;
 mod payload;
 pub mod plan;
-mod roce;
+pub mod roce;
 mod rows;
 mod transport;
 

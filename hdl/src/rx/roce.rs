@@ -25,7 +25,7 @@ static NETWORKS: [(&Header, usize, &str, usize); 3] = [
     (&IPV6, ETHER_TYPE_IPV6, "pay_len", 8),
 ];
 
-fn network(framing: &Framing) -> (&'static Header, usize, &'static str, usize) {
+pub fn network(framing: &Framing) -> (&'static Header, usize, &'static str, usize) {
     *NETWORKS
         .iter()
         .find(|row| framing.headers.contains(&row.0))

@@ -3,12 +3,14 @@
 use super::SEGMENT_BYTES;
 use super::lanes::{Lanes, Pipe};
 use crate::Config;
-use crate::netlist::{Expr, Module, bits_for};
+use crate::netlist::{Expr, Module, bits_for, ones};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
     Wire,
     User,
+    /// Ethernet frames that are not RDMA, framed as on the wire.
+    Bypass,
 }
 
 /// The signals of one stream. Those that the module drives are still to be assigned.
@@ -44,6 +46,11 @@ impl Bus {
         back: Declare,
     ) -> Self {
         let segments = config.width / (8 * SEGMENT_BYTES);
+        let end = &if side == Side::Bypass {
+            format!("{end}_bypass")
+        } else {
+            end.into()
+        };
         let name = |signal: &str| format!("{end}_axis_{signal}");
         let each = |name: &str, bits: usize, description: &str| {
             forward(
@@ -55,6 +62,7 @@ impl Bus {
         };
         let (carries, most_empty) = match side {
             Side::Wire => ("Whole packets", SEGMENT_BYTES - 1),
+            Side::Bypass => ("Frames that are not RoCE, unchanged,", SEGMENT_BYTES - 1),
             Side::User => ("Payloads, without pad or CRCs,", SEGMENT_BYTES),
         };
         let data = format!("{carries} in 128-bit segments, first byte in bits 7:0");
@@ -68,7 +76,7 @@ impl Bus {
             start: each(&name("tuser_sop"), 1, ": a packet starts"),
             end: each(&name("tuser_eop"), 1, ": a packet ends"),
             empty: each(&name("tuser_mty"), bits_for(most_empty), &empty),
-            error: (side == Side::Wire)
+            error: (side != Side::User)
                 .then(|| each(&name("tuser_err"), 1, ", with eop: the packet is bad")),
             sideband: (config.sideband > 0)
                 .then(|| each(&sideband, config.sideband, ", with sop: the packet's tag")),
@@ -79,10 +87,12 @@ impl Bus {
 impl Pipe<'_> {
     /// An input port with one value for each segment, registered into stage 0.
     pub fn take(&self, name: &str, port: &Expr) -> Lanes {
-        let values = self
-            .register(&Lanes::split(name, 0, port, self.lanes))
-            .values;
-        Lanes::new(name, 0, values)
+        self.take_if(name, &ones(1), port)
+    }
+
+    /// As [`Pipe::take`], in the cycles with `enable`.
+    pub fn take_if(&self, name: &str, enable: &Expr, port: &Expr) -> Lanes {
+        self.capture(&Lanes::split(name, 0, port, self.lanes), enable)
     }
 }
 

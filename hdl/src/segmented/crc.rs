@@ -3,12 +3,12 @@
 //! Each segment's share is taken to the end of the beat, as if zeros followed it. Shares then add
 //! by plain XOR, so a packet's sum is a prefix over its lanes, and no matrix is used twice.
 
-use super::SEGMENT_BYTES;
 use super::kinds::Kinds;
 use super::lanes::{Lane, Lanes, Pipe};
 use super::scan::Scan;
-use crate::crc::{Accumulator, Crc, ICRC, Matrix, VCRC, xor};
-use crate::netlist::{Expr, any, concat};
+use super::{SEGMENT_BYTES, SEGMENT_WORDS};
+use crate::crc::{Accumulator, Crc, ICRC, Matrix, VCRC, constant, xor};
+use crate::netlist::{Expr, any, concat, select};
 use crate::parts::icrc_mask::{cleared, masks};
 
 /// For each lane, the CRC register of its packet with zeros from the end of that lane to the end
@@ -61,6 +61,27 @@ impl Sums {
         }
     }
 
+    /// Whether the CRC is wrong, if it ends `tail` bytes into this `word` of the lane. The residue
+    /// of a right one depends only on the zeros from there to the end of the beat.
+    pub fn differs(&self, p: &Pipe, word: &Lanes, tail: usize) -> Lanes {
+        p.reg(
+            &format!("{}_differs", self.crc.name),
+            self.lanes.stage,
+            |lane| {
+                let residue = |word: usize| {
+                    let zeros = (p.lanes - lane.index) * SEGMENT_BYTES - 4 * word - tail;
+                    constant(
+                        self.crc.bits,
+                        self.accumulator.from_plain.apply(self.crc.residue(zeros)),
+                    )
+                };
+                let residues: Vec<Expr> = (0..SEGMENT_WORDS).map(residue).collect();
+                lane.get(&self.lanes)
+                    .differs(select(&lane.get(word), &residues))
+            },
+        )
+    }
+
     /// `data` must be zero past the end of a packet.
     pub fn vcrc(p: &Pipe, first: &Lanes, data: &Lanes) -> Self {
         p.m.section("The VCRC of each packet so far, taken to the end of the beat.");
@@ -78,7 +99,10 @@ impl Sums {
         p.m.section("The ICRC, with constants in place of the variant fields.");
         let stage = input.data.stage;
         let share = |lane: Lane| {
-            let (has, nth) = (kinds.outer(&lane.get(input.framing)), lane.get(input.nth));
+            let (has, nth) = (
+                kinds.outer(p.m, &lane.get(input.framing)),
+                lane.get(input.nth),
+            );
             let covered = |word| (input.is_covered)(lane, word);
             let masks = masks(&kinds.layouts, &has, SEGMENT_BYTES, |k| nth.bit(k), covered);
             let name = format!("icrc_{}", lane.index);

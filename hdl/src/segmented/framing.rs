@@ -1,6 +1,5 @@
 //! Where packets start and end, and how far into its packet a segment is.
 
-use super::bus::Bus;
 use super::lanes::{Lane, Lanes, Pipe};
 use super::scan::Scan;
 use crate::netlist::{Expr, all, concat, lit};
@@ -14,7 +13,7 @@ pub enum Restart {
     Spoils,
 }
 
-/// The framing of the input in stage 1. All are low in a bubble.
+/// The framing of the input, a stage after its marks. All are low in a bubble.
 pub struct Marks {
     /// The segment belongs to a packet, even if it is disabled.
     pub inside: Lanes,
@@ -22,18 +21,20 @@ pub struct Marks {
     pub last: Lanes,
     /// The segment breaks a rule.
     pub broken: Lanes,
-    /// A packet runs on into the beat in stage 0.
+    /// A packet runs on into the beat whose marks are being read.
     pub is_open: Expr,
 }
 
 impl Marks {
-    /// `enable` is in stage 0.
-    pub fn read(p: &Pipe, bus: &Bus, enable: &Lanes, restart: Restart) -> Self {
+    /// From the enables, the start marks and the end marks.
+    pub fn read(p: &Pipe, [enable, start, end]: [Lanes; 3], restart: Restart) -> Self {
         p.m.section("Framing. A packet is open from its first enabled segment to an end mark.");
-        let (start, end) = (p.take("sop", &bus.start), p.take("eop", &bus.end));
-        let open = Scan::FLAG.run(p, "open", 0, |lane| (lane.get(enable), !lane.get(&end)));
+        let (enable, stage) = (&enable, enable.stage + 1);
+        let open = Scan::FLAG.run(p, "open", enable.stage, |lane| {
+            (lane.get(enable), !lane.get(&end))
+        });
         let mark = |name: &str, value: &dyn Fn(Expr, Expr, Expr) -> Expr| {
-            p.wire(name, 1, |lane| {
+            p.wire(name, stage, |lane| {
                 let (enabled, was_open) = (lane.get(enable), lane.get(&open.before));
                 lane.valid() & value(enabled, was_open, lane.get(&start))
             })
@@ -44,7 +45,7 @@ impl Marks {
             first: mark("first", &|enabled, was_open, start| {
                 enabled & (!was_open | start & &cuts)
             }),
-            last: p.wire("last", 1, |lane| {
+            last: p.wire("last", stage, |lane| {
                 lane.valid() & lane.get(enable) & lane.get(&end)
             }),
             broken: mark("broken", &|enabled, was_open, start| {
@@ -67,11 +68,17 @@ pub fn ordinal(p: &Pipe, first: &Lanes, count: usize) -> Lanes {
 /// asked in its first lane for the number that follow. The count wraps.
 pub fn due(p: &Pipe, first: &Lanes, stage: usize, segments: impl Fn(Lane) -> Expr) -> Lanes {
     let stated = p.reg("stated_end", stage, |lane| segments(lane).plus(lane.index));
+    reaches(p, first, &stated)
+}
+
+/// Whether this is the lane that the latest lane with `load` has `stated`, counting on from the
+/// start of its own beat.
+pub fn reaches(p: &Pipe, load: &Lanes, stated: &Lanes) -> Lanes {
     let scan = Scan {
         wrap: &|end| end.minus(p.lanes),
         ..Scan::HOLD
     };
-    let element = |lane: Lane| (lane.get(first), lane.get(&stated));
+    let element = |lane: Lane| (lane.get(load), lane.get(stated));
     let end = scan.run(p, "end_lane", stated.stage, element).after;
     p.reg("due", end.stage, |lane| lane.get(&end).is(lane.index))
 }

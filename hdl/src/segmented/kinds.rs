@@ -59,25 +59,27 @@ impl Kinds {
         (row.slice(0, bits), row.msb())
     }
 
+    pub fn number_of(&self, framing: &Framing) -> usize {
+        self.layouts
+            .framings
+            .iter()
+            .take_while(|known| *known != framing)
+            .count()
+    }
+
     /// The number of the framing with these outer headers.
     pub fn framing(&self, has: &Presence) -> Expr {
-        let framings = &self.layouts.framings;
-        let number = |framing: &Framing| {
-            framings
-                .iter()
-                .take_while(|known| *known != framing)
-                .count()
-        };
+        let bits = bits_for(self.layouts.framings.len() - 1);
         self.layouts
-            .constant(has, bits_for(framings.len() - 1), number)
+            .constant(has, bits, |framing| self.number_of(framing))
     }
 
     /// The outer headers of the framing with this number.
-    pub fn outer(&self, framing: &Expr) -> Presence {
-        let framings = &self.layouts.framings;
-        let number =
-            |wanted: &Framing| framings.iter().take_while(|known| *known != wanted).count();
-        self.layouts.outer(|wanted| framing.is(number(wanted)))
+    pub fn outer(&self, m: &Module, framing: &Expr) -> Presence {
+        let has = self
+            .layouts
+            .outer(|wanted| framing.is(self.number_of(wanted)));
+        has.map(|name, flag| m.wire(&format!("with_{name}"), flag))
     }
 
     /// A table with one row for each layout.
@@ -111,6 +113,6 @@ impl Kinds {
     }
 
     pub fn has_icrc(&self, layout: &Layout) -> bool {
-        self.layouts.framing_of(layout).bth().is_some()
+        self.layouts.framing_of(layout).has_icrc()
     }
 }

@@ -154,6 +154,14 @@ impl<'a> Pipe<'a> {
         Lanes::new(&lanes.name, lanes.stage + 1, values)
     }
 
+    /// Registers values from ahead of the pipeline into stage 0, in the cycles with `enable`.
+    pub fn capture(&self, lanes: &Lanes, enable: &Expr) -> Lanes {
+        let values = lanes.each(&lanes.name, |name, value| {
+            self.m.reg_if(name, enable, value)
+        });
+        Lanes::new(&lanes.name, 0, values)
+    }
+
     /// The values as they stand in a later stage.
     pub fn at(&self, lanes: &Lanes, stage: usize) -> Lanes {
         assert!(lanes.stage <= stage, "{} is not ready", lanes.name);

@@ -4,6 +4,7 @@
 //! plain cores, and sum the CRCs with the same generator.
 
 mod bus;
+mod checksum;
 mod choice;
 mod crc;
 mod framing;
@@ -17,6 +18,8 @@ use crate::Config;
 
 const SEGMENT_BYTES: usize = 16;
 const SEGMENT_WORDS: usize = SEGMENT_BYTES / 4;
+/// Bits of an empty count on the wire side.
+const EMPTY_BITS: usize = SEGMENT_BYTES.ilog2() as usize;
 /// Segments that share one set of header ports.
 const PAIR: usize = 2;
 /// Address bits of every queue. On UltraScale+, 32 entries take no more LUTs than 16.

@@ -51,6 +51,40 @@ impl Scan<'_> {
         ..Self::HOLD
     };
 
+    fn step(&self, earlier: &Expr, restarts: &Expr, value: &Expr) -> Expr {
+        restarts.mux(value.resize(earlier.width()), (self.join)(earlier, value))
+    }
+
+    /// For each lane, whether the beat has had a restart, and the state by the beat alone.
+    fn prefix(
+        &self,
+        p: &Pipe,
+        name: &str,
+        stage: usize,
+        element: impl Fn(Lane) -> (Expr, Expr),
+    ) -> (Lanes, Lanes) {
+        let m = p.m;
+        let (restarts, values): (Vec<_>, Vec<_>) =
+            (0..p.lanes).map(|i| element(p.lane(stage, i))).unzip();
+        let mut restarts = Lanes::new(&format!("{name}_restarts"), stage, restarts);
+        let mut values = Lanes::new(&format!("{name}_partial"), stage, values);
+        let rounds = p.lanes.ilog2() as usize;
+        for round in 0..rounds {
+            let (flags, sums) = (&mut restarts.values, &mut values.values);
+            for lane in (0..p.lanes).filter(|lane| lane >> round & 1 == 1) {
+                let earlier = (lane >> round << round) - 1;
+                let sum = self.step(&sums[earlier], &flags[lane], &sums[lane]);
+                sums[lane] = named(m, &format!("{name}_round{round}_{lane}"), &sum);
+                flags[lane] = &flags[earlier] | &flags[lane];
+            }
+            if (round + 1) % self.rounds == 0 || self.carries_apart && round + 1 == rounds {
+                (restarts, values) = (p.register(&restarts), p.register(&values));
+            }
+        }
+
+        (restarts, values)
+    }
+
     /// `element` says for each lane whether the state restarts there, and gives its value.
     pub fn run(
         &self,
@@ -60,27 +94,7 @@ impl Scan<'_> {
         element: impl Fn(Lane) -> (Expr, Expr),
     ) -> Scanned {
         let m = p.m;
-        let (restarts, values): (Vec<_>, Vec<_>) =
-            (0..p.lanes).map(|i| element(p.lane(stage, i))).unzip();
-        let mut restarts = Lanes::new(&format!("{name}_restarts"), stage, restarts);
-        let mut values = Lanes::new(&format!("{name}_partial"), stage, values);
-        let join = |earlier: &Expr, restarts: &Expr, value: &Expr| {
-            restarts.mux(value.resize(earlier.width()), (self.join)(earlier, value))
-        };
-        let rounds = p.lanes.ilog2() as usize;
-        for round in 0..rounds {
-            let (flags, sums) = (&mut restarts.values, &mut values.values);
-            for lane in (0..p.lanes).filter(|lane| lane >> round & 1 == 1) {
-                let earlier = (lane >> round << round) - 1;
-                let sum = join(&sums[earlier], &flags[lane], &sums[lane]);
-                sums[lane] = named(m, &format!("{name}_round{round}_{lane}"), &sum);
-                flags[lane] = &flags[earlier] | &flags[lane];
-            }
-            if (round + 1) % self.rounds == 0 || self.carries_apart && round + 1 == rounds {
-                (restarts, values) = (p.register(&restarts), p.register(&values));
-            }
-        }
-
+        let (restarts, values) = self.prefix(p, name, stage, element);
         let (stage, carry_name) = (values.stage, format!("{name}_carry"));
         let carry = match self.from_reset {
             Some(width) => m.state(&carry_name, zeros(width)),
@@ -88,7 +102,7 @@ impl Scan<'_> {
         };
         let mut states = vec![m.wire(&format!("{name}_in"), (self.wrap)(&carry))];
         for (restarts, value) in restarts.values.iter().zip(&values.values) {
-            states.push(join(&states[0], restarts, value));
+            states.push(self.step(&states[0], restarts, value));
         }
         m.next_if(&carry, p.valid(stage), &states[p.lanes]);
         let after = p.register(&Lanes::new(name, stage, states[1..].to_vec()));
@@ -144,6 +158,25 @@ impl Pipe<'_> {
     ) -> Lanes {
         let element = |lane: Lane| (lane.get(load), value(lane));
         Scan::HOLD.run(self, name, stage, element).after
+    }
+
+    /// Looks the other way, and only within the beat: whether this lane or a later one loads, and
+    /// the value of the nearest that does, or else of the last.
+    pub fn next_load(
+        &self,
+        name: &str,
+        stage: usize,
+        element: impl Fn(Lane) -> (Expr, Expr),
+    ) -> (Lanes, Lanes) {
+        let scan = Scan {
+            carries_apart: true,
+            ..Scan::HOLD
+        };
+        let mirrored = |lane: Lane| element(self.lane(stage, self.lanes - 1 - lane.index));
+        let (mut loads, mut values) = scan.prefix(self, name, stage, mirrored);
+        loads.values.reverse();
+        values.values.reverse();
+        (loads, values)
     }
 
     /// As [`Pipe::hold`], for several values of these names.

@@ -71,6 +71,8 @@ fn copy_bits(from: &[u8], mut bits: Range<usize>, to: &mut [u8], mut at: usize) 
 #[derive(Clone, Debug)]
 pub struct Ports {
     segments: usize,
+    /// A packet that does not start a beat must start straight after an end.
+    is_gapless: bool,
     data: Signal,
     valid: Signal,
     ready: Signal,
@@ -109,6 +111,7 @@ impl Ports {
         };
         let mut ports = Self {
             segments,
+            is_gapless: false,
             data,
             valid: signal("axis_tvalid")?,
             ready: signal("axis_tready")?,
@@ -126,11 +129,19 @@ impl Ports {
         for name in names.filter_map(|name| name.strip_prefix(&prefix)) {
             if trailing.contains(&name) {
                 ports.trailing.push((name.into(), vector(name, 1)?));
-            } else if name != "sideband" && !name.starts_with("axis_") {
+            } else if name != "sideband"
+                && !name.starts_with("axis_")
+                && !name.starts_with("bypass_")
+            {
                 ports.leading.push((name.into(), vector(name, 2)?));
             }
         }
         Ok(ports)
+    }
+
+    /// Holds the stream to the rule of a MAC's transmit side.
+    pub fn gapless(self, is_gapless: bool) -> Self {
+        Self { is_gapless, ..self }
     }
 
     /// Only the user side can say that a whole segment is empty.

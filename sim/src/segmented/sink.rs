@@ -11,8 +11,7 @@ use crate::{Error, Noise, Signal, Simulator};
 /// The parts of a beat that have a meaning, each with its port.
 type Beat = Vec<(Signal, Vec<u8>)>;
 
-/// Collects a stream, and fails when the framing is wrong or a beat that waits is changed. On the
-/// wire side, a packet must start in the first segment or straight after an end.
+/// Collects a stream, and fails when the framing is wrong or a beat that waits is changed.
 pub struct SegmentSink {
     ports: Ports,
     pacer: Pacer,
@@ -88,7 +87,7 @@ impl SegmentSink {
             (false, true, _) => (ports.enable, "is low inside a packet"),
             (_, true, true) => (ports.start, "is high inside a packet"),
             (_, false, false) => (ports.start, "is missing"),
-            _ if after_gap && !ports.is_user_side() => (ports.start, "follows a gap"),
+            _ if after_gap && ports.is_gapless => (ports.start, "follows a gap"),
             _ if length > MAX_FRAME_BYTES => (ports.end, "is long overdue"),
             _ if ports.end.is_high(sim, lane)
                 && ports.empty.get(sim, lane) > SEGMENT_BYTES as u128 =>

@@ -103,15 +103,16 @@ impl SegmentSource {
     fn put(&self, sim: &mut Simulator, lane: usize, frame: &Frame, sending: &Sending) {
         let ports = &self.ports;
         let Sending { fault, done, .. } = *sending;
-        if fault == Some(Fault::Hole(done)) {
-            return;
-        }
+
         let (first, last) = (done == 0, done + 1 == sending.segments);
         let bytes = frame.data.get(done * SEGMENT_BYTES..).unwrap_or_default();
         let bytes = &bytes[..bytes.len().min(SEGMENT_BYTES)];
         sim.update(ports.data, |data| {
             data[lane * SEGMENT_BYTES..][..bytes.len()].copy_from_slice(bytes);
         });
+        if fault == Some(Fault::Hole(done)) {
+            return;
+        }
         let (start, end) = (fault != Some(Fault::NoStart), fault != Some(Fault::NoEnd));
         ports.enable.set(sim, lane, true);
         ports.start.set(sim, lane, first && start);

@@ -4,9 +4,14 @@
 //! come out disabled. So nothing crosses lanes but the header fields, on their way to the ports of
 //! the first payload segment.
 
+mod bypass;
+mod classify;
 mod fields;
+mod gather;
 mod ib;
 mod payload;
+mod queue;
+mod roce;
 mod transport;
 
 use self::payload::{Extent, Payload};
@@ -14,12 +19,13 @@ use super::bus::{Bus, Side, per_pair};
 use super::framing::{Marks, Restart, ordinal};
 use super::kinds::Kinds;
 use super::lanes::{Lane, Lanes, Pipe};
-use super::{QUEUE_BITS, SEGMENT_BYTES, segments};
-use crate::Config;
-use crate::netlist::{Expr, Module, concat, lit};
-use crate::parts::queue::{Address, Reader, columns, pointer};
-use crate::tables::headers::Header;
-use crate::tables::verdicts::{self, Verdict, first_of};
+use super::{SEGMENT_BYTES, segments};
+use crate::netlist::{Expr, Module, any, concat, lit};
+use crate::tables::headers::{GRH, Header};
+use crate::tables::layouts::Framing;
+use crate::tables::limits::NEXT_HEADER_BTH;
+use crate::tables::verdicts::Verdict;
+use crate::{Config, Link};
 
 /// The input, with its framing worked out.
 struct Segments<'a> {
@@ -31,6 +37,9 @@ struct Segments<'a> {
     error: Lanes,
     marks: Marks,
     nth: Lanes,
+    /// These hold to the end of the packet.
+    bad_keep: Lanes,
+    sideband: Option<Lanes>,
 }
 
 impl Segments<'_> {
@@ -42,6 +51,47 @@ impl Segments<'_> {
                 .bit(bit % 8)
         };
         concat(header.bits(name).into_iter().map(bit))
+    }
+
+    /// Whether the packet has this byte, if `lane` is the segment that would hold it.
+    fn has_byte(&self, lane: Lane, byte: usize) -> Expr {
+        !lane.get(&self.marks.last)
+            | lane
+                .get(&self.empty)
+                .below(SEGMENT_BYTES - byte % SEGMENT_BYTES)
+    }
+
+    /// Whether `lane` is the segment that `nth` gives for its packet's framing, if it gives one.
+    fn is_at(&self, lane: Lane, framing: &Lanes, nth: impl Fn(&Framing) -> Option<usize>) -> Expr {
+        any(self
+            .kinds
+            .layouts
+            .framings
+            .iter()
+            .enumerate()
+            .filter_map(|(number, own)| {
+                Some(lane.get(&self.nth).bit(nth(own)?) & lane.get(framing).is(number))
+            }))
+    }
+
+    /// A value that depends on the framing, and is free where that gives `None`.
+    fn choose(
+        &self,
+        lane: Lane,
+        framing: &Lanes,
+        value: impl Fn(&Framing) -> Option<Expr>,
+    ) -> Expr {
+        let has = self.kinds.outer(self.p.m, &lane.get(framing));
+        self.kinds
+            .layouts
+            .choose(&has, value)
+            .expect("a framing with a value")
+    }
+
+    /// Whether the GRH at `offset` has the wrong version or next header.
+    fn grh_is_foreign(&self, lane: Lane, nth: usize, offset: usize) -> Expr {
+        let field = |name| self.field(lane, nth, offset, &GRH, name);
+        !(field("ip_ver").is(6) & field("nxt_hdr").is(NEXT_HEADER_BTH))
     }
 }
 
@@ -56,8 +106,20 @@ struct Reading {
     extent: Extent,
     /// As of the last segment, in order of priority.
     faults: Vec<(Verdict, Lanes)>,
-    /// Name, description and inverted value of the other outputs that come with the end mark.
-    flags: Vec<(&'static str, &'static str, Lanes)>,
+    flags: Vec<Flag>,
+    /// Whether the link's own queues can take more.
+    has_room: Expr,
+}
+
+/// The name, description and inverse of an output beside the verdict.
+type Flag = (&'static str, &'static str, Lanes);
+
+fn icrc_ok(bad_icrc: Lanes) -> Flag {
+    (
+        "m_icrc_ok",
+        "the ICRC is right, if the packet has one",
+        bad_icrc,
+    )
 }
 
 pub fn build(m: &Module, config: &Config) {
@@ -76,9 +138,17 @@ pub fn build(m: &Module, config: &Config) {
     let data = p.take("data", &input.data);
     let empty = p.take("mty", &input.empty);
     let error = p.take("err", input.error.as_ref().expect("on the wire side"));
-    let marks = Marks::read(p, &input, &p.take("ena", &input.enable), Restart::Cuts);
-    let last_header = payload::anchor(kinds.layouts.longest());
-    let nth = ordinal(p, &marks.first, last_header + 1);
+    let marks = [
+        ("ena", &input.enable),
+        ("sop", &input.start),
+        ("eop", &input.end),
+    ];
+    let marks = Marks::read(
+        p,
+        marks.map(|(name, port)| p.take(name, port)),
+        Restart::Cuts,
+    );
+    let (first, stage) = (&marks.first, marks.first.stage);
     let segments = Segments {
         p,
         config,
@@ -86,22 +156,22 @@ pub fn build(m: &Module, config: &Config) {
         data,
         empty,
         error,
+        nth: ordinal(p, first, payload::anchor(kinds.layouts.longest()) + 1),
+        bad_keep: p.sticky("bad_keep", first, stage, |lane| lane.get(&marks.broken)),
+        sideband: input.sideband.as_ref().map(|port| {
+            let given = p.take("sideband", port);
+            p.hold("tag", first, stage, |lane| lane.get(&given))
+        }),
         marks,
-        nth,
     };
 
-    let reading = ib::read(&segments);
+    let reading = match config.link {
+        Link::Roce => roce::read(&segments),
+        _ => ib::read(&segments),
+    };
     let payload = Payload::new(&segments, &reading.extent);
     let headers = fields::capture(&segments, &reading.extent, &payload);
-    let status = status(p, &reading, &payload);
 
-    m.section("The queue that takes up backpressure.");
-    let stage = status
-        .iter()
-        .chain(&headers.stores)
-        .map(|lanes| lanes.stage)
-        .max()
-        .unwrap_or(0);
     let mut ports = vec![
         (output.data.clone(), payload.data.clone()),
         (output.enable.clone(), payload.enable.clone()),
@@ -109,85 +179,26 @@ pub fn build(m: &Module, config: &Config) {
         (output.end.clone(), payload.end.clone()),
         (output.empty.clone(), payload.empty.clone()),
     ];
-    if let (Some(input), Some(output)) = (&input.sideband, &output.sideband) {
-        let given = p.take("sideband", input);
-        let held = p.hold("tag", &segments.marks.first, 1, |lane| lane.get(&given));
-        let behind = p.wire("tag_out", held.stage, |lane| lane.back(&held, 1));
-        ports.push((output.clone(), behind));
-    }
-    let verdict = ("m_verdict", verdicts::DESCRIPTION);
-    let flags = reading
-        .flags
-        .iter()
-        .map(|&(name, description, _)| (name, description));
-    for ((name, description), lanes) in [verdict].into_iter().chain(flags).zip(status) {
-        let description = format!("Per segment, with eop: {description}");
+    if let (Some(tag), Some(port)) = (&segments.sideband, &output.sideband) {
         ports.push((
-            m.later_output(name, p.lanes * lanes.width(), &description),
-            lanes,
+            port.clone(),
+            p.wire("tag_out", tag.stage, |lane| lane.back(tag, 1)),
         ));
     }
     for (name, description, lanes) in &headers.summary {
         let port = m.later_output(name, lanes.joined().width(), &per_pair(description));
         ports.push((port, lanes.clone()));
     }
-
-    let push = m.delay_control("push", &payload.any, stage - payload.enable.stage);
-    let (tail, next) = pointer(m, "queue_tail", QUEUE_BITS, &push);
-    let write = Address::new(m, "queue_write", next.gate(!m.rst()));
-    let reader = Reader::new(m, "queue", &tail, &output.ready);
-    let values = ports.iter().map(|(_, lanes)| lanes).chain(&headers.stores);
-    let values: Vec<Expr> = values.map(|lanes| p.at(lanes, stage).joined()).collect();
-    let mut values = columns(m, "queue", &push, &write, &reader.address, &values).into_iter();
-    for ((port, _), value) in ports.iter().zip(&mut values) {
+    let values: Vec<&Lanes> = ports
+        .iter()
+        .map(|(_, lanes)| lanes)
+        .chain(&headers.stores)
+        .collect();
+    let (values, has_room) = queue::queue(p, &reading, &payload, &values, &output);
+    for ((port, _), value) in ports.iter().zip(&values) {
         m.assign(port, value);
     }
-    // Every stage may hold a beat, the handshake takes three cycles, and the last may end late.
-    m.next(&ready, reader.has_room(m, "queue", &tail, stage + 5));
+    m.next(&ready, has_room & &reading.has_room);
     m.assign(&input.ready, ready);
-    m.assign(&output.valid, &reader.valid);
-    headers.outputs(p, &kinds.layouts, &values.collect::<Vec<_>>());
-}
-
-/// The verdict and the link's flags, in the lane of the end mark on the user side.
-fn status(p: &Pipe, reading: &Reading, payload: &Payload) -> Vec<Lanes> {
-    p.m.section("The verdict: the first fault in order of priority.");
-    let stage = reading
-        .faults
-        .iter()
-        .map(|(_, fault)| fault.stage)
-        .max()
-        .unwrap_or(0);
-    let rank = |lane: Lane, faults: &[(Verdict, Lanes)], otherwise| {
-        let faults = faults
-            .iter()
-            .map(|(verdict, fault)| (*verdict, lane.get(fault)));
-        first_of(&faults.collect::<Vec<_>>(), otherwise)
-    };
-    // What ranks below the CRCs is known sooner than they are.
-    let slow = reading
-        .faults
-        .iter()
-        .rposition(|(_, fault)| fault.stage == stage);
-    let (greater, lesser) = reading.faults.split_at(slow.map_or(0, |index| index + 1));
-    let lesser = p.reg("lesser_verdict", stage - 1, |lane| {
-        rank(lane, lesser, Verdict::Ok.code())
-    });
-    let verdict = p.wire("verdict", stage, |lane| {
-        rank(lane, greater, lane.get(&lesser))
-    });
-    let at_end = |lane: Lane, lanes| {
-        lane.get(&payload.is_last)
-            .mux(lane.back(lanes, 1), lane.get(lanes))
-    };
-    let verdict = p.wire("verdict_out", stage, |lane| {
-        lane.get(&payload.is_cut)
-            .mux(Verdict::BadKeep.code(), at_end(lane, &verdict))
-    });
-    let flags = reading.flags.iter().map(|(name, _, inverse)| {
-        p.wire(name.trim_start_matches("m_"), stage, |lane| {
-            !at_end(lane, inverse)
-        })
-    });
-    [verdict].into_iter().chain(flags).collect()
+    headers.outputs(p, &kinds.layouts, &values[ports.len()..]);
 }

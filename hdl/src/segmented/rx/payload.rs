@@ -4,10 +4,13 @@
 //! The user side therefore runs one lane behind: its lane 0 is the last lane of the beat before.
 
 use super::Segments;
-use crate::netlist::{Expr, Module, any, bits_for, lit, one_hot, select};
+use super::transport::Transport;
+use crate::netlist::{Expr, any, bits_for, concat, lit, one_hot, select};
 use crate::segmented::SEGMENT_BYTES;
-use crate::segmented::lanes::{Lane, Lanes};
+use crate::segmented::lanes::{Lane, Lanes, Pipe};
+use crate::segmented::scan::add;
 use crate::tables::layouts::{Layout, push_new};
+use crate::tables::limits::ICRC_BYTES;
 
 /// The segment of a packet in which its payload starts, after this many bytes of headers.
 ///
@@ -60,10 +63,67 @@ impl Place {
 pub struct Extent {
     pub kind: Lanes,
     pub place: Place,
-    /// With the end mark: the bytes of this segment that hold no payload. From 16 up, the payload
-    /// has ended in the segment before.
+    /// The segments that may have something for the user side, and the last of them.
+    inside: Lanes,
+    last: Lanes,
+    /// With `last`: the bytes of this segment that hold no payload. From 16 up, the payload has
+    /// ended in the segment before.
     pub empty: Lanes,
     pub length: Lanes,
+}
+
+impl Extent {
+    /// The CRCs end in the middle of `word` of the `last` segment. `counted` is the length in bytes
+    /// through the ICRC or the pad, from the byte of the packet that `skipped` gives.
+    pub(super) fn new(
+        segments: &Segments,
+        transport: &Transport,
+        place: Place,
+        [inside, last]: [&Lanes; 2],
+        word: &Lanes,
+        (counted, skipped): (&Lanes, &dyn Fn(&Layout) -> usize),
+    ) -> Self {
+        let Segments { p, kinds, .. } = segments;
+        let (m, kind) = (p.m, &transport.kind);
+        m.section("The end of the payload, and its length.");
+        // The rest of that word, the CRCs, and the bytes by which the payload moves down.
+        let lost = |layout: &Layout| {
+            let crcs = kinds.layouts.framing_of(layout).crc_bytes.unwrap_or(0);
+            (2 + crcs).strict_add_signed(shift(layout.bytes())) / 4
+        };
+        let lost = p.reg("lost_words", kind.stage, |lane| {
+            kinds.number(m, "lost_row", &lane.get(kind), lost)
+        });
+        let empty = p.reg("payload_mty", lost.stage.max(word.stage), |lane| {
+            let words = add(&(!lane.get(word)).resize(3), &lane.get(&lost).resize(3));
+            concat([lane.get(&transport.pad), words])
+        });
+        let overhead = p.reg("overhead", kind.stage, |lane| {
+            let words = |layout: &Layout| {
+                let icrc = if kinds.has_icrc(layout) {
+                    ICRC_BYTES
+                } else {
+                    0
+                };
+                (layout.bytes() - skipped(layout) + icrc) / 4
+            };
+            concat([
+                lane.get(&transport.pad),
+                kinds.number(m, "overhead_row", &lane.get(kind), words),
+            ])
+        });
+        let length = p.reg("payload_len", overhead.stage.max(counted.stage), |lane| {
+            lane.get(counted) - lane.get(&overhead).resize(counted.width())
+        });
+        Self {
+            kind: kind.clone(),
+            place,
+            inside: inside.clone(),
+            last: last.clone(),
+            empty,
+            length,
+        }
+    }
 }
 
 /// The user side, by its own lanes.
@@ -77,8 +137,8 @@ pub struct Payload {
     pub any: Expr,
     /// The headers are complete, and the payload starts here.
     pub begins: Lanes,
-    /// The lane has a wire segment with an end mark, or one that the next packet cuts off.
-    pub is_last: Lanes,
+    /// The lane has the last wire segment of a packet, and that is so because the next cuts it off.
+    pub is_judged: Lanes,
     pub is_cut: Lanes,
 }
 
@@ -89,15 +149,16 @@ impl Payload {
         let data = realign(segments, &extent.kind);
 
         m.section("The marks of the user side.");
-        let stage = extent.empty.stage;
+        let stage = extent.empty.stage.max(extent.last.stage);
         let is_spent = |lane: Lane| lane.get(&extent.empty).msb();
         let overshot = p.wire("overshot", stage, |lane| {
-            lane.get(&marks.last) & is_spent(lane) & lane.get(reached) & !lane.get(begins)
+            lane.get(&extent.last) & is_spent(lane) & lane.get(reached) & !lane.get(begins)
         });
-        let present = present(m, segments, stage);
-        let is_last = p.wire("was_last", stage, |lane| lane.back(&marks.last, 1));
+        let has_segment = present(p, &marks.inside, &marks.last, stage);
+        let present = present(p, &extent.inside, &extent.last, stage);
+        let is_last = p.wire("was_last", stage, |lane| lane.back(&extent.last, 1));
         let is_cut = p.wire("is_cut", stage, |lane| {
-            lane.get(&marks.first) & !lane.get(&is_last)
+            lane.get(&marks.first) & !lane.back(&marks.last, 1)
         });
         let enable = p.wire("is_out", stage, |lane| {
             let has_mark = lane.back(reached, 1) | lane.get(&is_last) | lane.get(&is_cut);
@@ -130,23 +191,32 @@ impl Payload {
             begins: p.wire("out_begins", stage, |lane| {
                 lane.get(&present) & lane.back(begins, 1)
             }),
-            is_last,
+            is_judged: p.reg("is_judged", stage, |lane| {
+                lane.get(&has_segment) & (lane.back(&marks.last, 1) | lane.get(&is_cut))
+            }),
             is_cut,
         }
+    }
+
+    /// For each group of `stride` lanes, the `value` of the one wire segment where a payload begins.
+    pub fn at_start(&self, p: &Pipe, name: &str, stride: usize, value: &Lanes) -> Lanes {
+        p.reg_per(name, self.begins.stage, stride, |first| {
+            let case = |lane: Lane| (lane.get(&self.begins), lane.back(value, 1));
+            one_hot(value.width(), (0..stride).map(|lane| case(first.on(lane))))
+        })
     }
 }
 
 /// Whether each lane of the user side has a wire segment. The last of a beat follows with the next
 /// beat, or in the next cycle if its packet has ended.
-fn present(m: &Module, segments: &Segments, stage: usize) -> Lanes {
-    let Segments { p, marks, .. } = segments;
-    let top = p.lane(stage, p.lanes - 1);
-    let (inside, last) = (top.get(&marks.inside), top.get(&marks.last));
+fn present(p: &Pipe, inside: &Lanes, last: &Lanes, stage: usize) -> Lanes {
+    let (m, top) = (p.m, p.lane(stage, p.lanes - 1));
+    let last = top.get(last);
     let has_ended = m.control("top_has_ended", top.valid() & &last);
-    let goes_on = m.control_if("top_goes_on", top.valid(), inside & !last);
+    let goes_on = m.control_if("top_goes_on", top.valid(), top.get(inside) & !last);
     p.wire("present", stage, |lane| match lane.index {
         0 => &has_ended | &goes_on & lane.valid(),
-        _ => lane.valid() & lane.back(&marks.inside, 1),
+        _ => lane.valid() & lane.back(inside, 1),
     })
 }
 

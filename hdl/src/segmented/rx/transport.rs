@@ -1,7 +1,7 @@
 //! The BTH, from wherever the outer headers put it.
 
 use super::{Segments, segment_of};
-use crate::netlist::{Expr, any, concat};
+use crate::netlist::concat;
 use crate::segmented::lanes::{Lane, Lanes};
 use crate::tables::layouts::Framing;
 
@@ -25,30 +25,23 @@ impl Transport {
             let (offset, header) = framing.bth()?;
             Some((segment_of(offset, header, &FIELDS), offset, header))
         };
-        let choose = |lane: Lane, value: &dyn Fn(&Framing) -> Option<Expr>| {
-            let has = kinds.outer(&lane.get(framing));
-            layouts.choose(&has, value).expect("a framing with a BTH")
-        };
         let field = |lane: Lane, name: &str| {
-            choose(lane, &|framing| {
+            segments.choose(lane, framing, |framing| {
                 let (nth, offset, header) = place(framing)?;
                 Some(segments.field(lane, nth, offset, header, name))
             })
         };
         let stage = framing.stage;
         let arrives = p.reg("bth_arrives", stage, |lane| {
-            let nth = lane.get(&segments.nth);
-            any([
-                nth.bit(0),
-                choose(lane, &|framing| Some(nth.bit(place(framing)?.0))),
-            ])
+            lane.get(&segments.marks.first)
+                | segments.is_at(lane, framing, |framing| Some(place(framing)?.0))
         });
         let opcode = p.reg("opcode", stage, |lane| field(lane, "opcode"));
         let flags = p.reg("bth_flags", stage, |lane| {
             concat([field(lane, "tver").any(), field(lane, "pad_cnt")])
         });
         let read = p.reg("bth_read", opcode.stage, |lane| {
-            let has = kinds.outer(&lane.get(framing));
+            let has = kinds.outer(p.m, &lane.get(framing));
             let has_bth = layouts.when_framed(&has, |framing| Some(framing.bth().is_some()));
             let (tail, known) = kinds.decode(p.m, &lane.get(&opcode));
             concat([tail, concat([!known, lane.get(&flags)]).gate(has_bth)])

@@ -9,56 +9,54 @@ mod assemble;
 mod banks;
 mod headers;
 mod ib;
+mod input;
 mod output;
 mod plan;
+mod roce;
+mod sets;
 mod trailer;
 
 use self::headers::Inputs;
+use self::input::Beat;
 use self::plan::Plan;
 use super::bus::{Bus, Side};
-use super::framing::{Marks, Restart};
 use super::kinds::Kinds;
-use super::lanes::{Lanes, Pipe};
+use super::lanes::Pipe;
 use super::segments;
-use crate::Config;
 use crate::netlist::{Module, lit, zeros};
+use crate::{Config, Link};
 
 /// The input, with its framing worked out.
 struct Segments<'a> {
     p: &'a Pipe<'a>,
     kinds: &'a Kinds,
-    data: Lanes,
-    empty: Lanes,
-    sideband: Option<Lanes>,
-    marks: Marks,
+    beat: Beat,
 }
 
 pub fn build(m: &Module, config: &Config) {
-    let kinds = &Kinds::new(config);
-    let lanes = segments(config);
+    let (kinds, lanes) = (&Kinds::new(config), segments(config));
+    let is_roce = config.link == Link::Roce;
     let input = Bus::input(m, config, Side::User);
     let mut inputs = Inputs::declare(m, &kinds.layouts, lanes);
-    ib::declare(m, &kinds.layouts, &mut inputs);
+    match is_roce {
+        true => roce::declare(m, config, &mut inputs),
+        false => ib::declare(m, &kinds.layouts, &mut inputs),
+    }
+    let bypass = is_roce.then(|| Bus::input(m, config, Side::Bypass));
     let output = Bus::output(m, config, Side::Wire);
 
-    m.section("The input registers. An idle cycle between packets counts as an empty beat, which sends off the row.");
-    let ready = m.state("ready", lit(1, 1));
-    let taken = m.control("taken", &input.valid & &ready);
-    let idle = m.control("idle", !&input.valid);
-    let valid = m.later_wire("beat_valid", 1);
+    let (ready, valid) = (m.state("ready", lit(1, 1)), m.later_wire("beat_valid", 1));
     let p = &Pipe::new(m, "beat", lanes, valid.clone());
-    let enable = p.take("ena", &input.enable.gate(&input.valid));
-    let segments = Segments {
-        p,
-        kinds,
-        data: p.take("data", &input.data),
-        empty: p.take("mty", &input.empty),
-        sideband: input.sideband.as_ref().map(|port| p.take("sideband", port)),
-        marks: Marks::read(p, &input, &enable, Restart::Spoils),
+    let beat = match &bypass {
+        Some(bypass) => Beat::merged(p, [&input, bypass], &ready, &valid),
+        None => Beat::direct(p, &input, &ready, &valid),
     };
-    m.assign(&valid, taken | idle & !&segments.marks.is_open);
-
-    let request = ib::request(&segments, config, &inputs);
+    inputs.loads = beat.loads.clone();
+    let segments = Segments { p, kinds, beat };
+    let request = match is_roce {
+        true => roce::request(&segments, config, &inputs),
+        false => ib::request(&segments, config, &inputs),
+    };
     let image = headers::image(&segments, &inputs, &request);
     let plan = Plan::new(&segments, &request);
 
@@ -78,5 +76,4 @@ pub fn build(m: &Module, config: &Config) {
     );
     m.next(&issue, is_due & has_room);
     m.next(&ready, &frame.has_room);
-    m.assign(&input.ready, ready);
 }

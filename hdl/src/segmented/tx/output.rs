@@ -1,13 +1,13 @@
 //! The output queue. A row goes in before its CRCs are ready, and they join it on the way out.
 
 use super::assemble::Frame;
-use super::trailer::Trailers;
-use crate::netlist::{Expr, concat, lit, one_hot};
+use super::trailer::{PAIR_WORDS, Trailers};
+use crate::netlist::{Expr, concat};
 use crate::parts::queue::{Address, Reader, columns, pointer};
+use crate::segmented::QUEUE_BITS;
 use crate::segmented::bus::Bus;
 use crate::segmented::lanes::{Lane, Lanes, Pipe};
 use crate::segmented::scan::Scan;
-use crate::segmented::{PAIR, QUEUE_BITS, SEGMENT_BYTES, SEGMENT_WORDS};
 
 /// Rows that may still be issued after the queue has said that it has no room.
 const ROOM_LAG: usize = 4;
@@ -16,17 +16,18 @@ const ROOM_LAG: usize = 4;
 pub fn queue(rows: &Pipe, frame: &Frame, trailers: &Trailers, output: &Bus) -> Expr {
     let m = rows.m;
     m.section("The marks of the wire side.");
-    let end = rows.wire("row_eop", frame.vcrc_at.stage, |lane| {
-        lane.get(&frame.vcrc_at).any()
-    });
-
     let element = |lane: Lane| {
         (
-            lane.get(&frame.start) | lane.get(&end),
+            lane.get(&frame.start) | lane.get(&frame.end),
             lane.get(&frame.start),
         )
     };
-    let open = Scan::FLAG.run(rows, "row_open", end.stage, element).before;
+    let open = Scan::FLAG
+        .run(rows, "row_open", frame.end.stage, element)
+        .before;
+    let error = rows.reg("row_err", frame.end.stage, |lane| {
+        lane.get(&frame.end) & lane.get(&frame.spoiled)
+    });
     let enable = rows.wire("row_ena", open.stage, |lane| {
         lane.get(&open) | lane.get(&frame.start)
     });
@@ -40,7 +41,7 @@ pub fn queue(rows: &Pipe, frame: &Frame, trailers: &Trailers, output: &Bus) -> E
             Address::new(m, &format!("{name}_write"), next.gate(!m.rst())),
         )
     };
-    let (early, late) = (frame.data.stage, trailers.vcrc.stage);
+    let (early, late) = (frame.data.stage, trailers.end.stage);
     let ((_, row_entry), (committed, crc_entry)) = (write("out", early), write("crcs", late));
     let reader = Reader::new(m, "out", &committed, &output.ready);
     let store = |name: &str, stage: usize, entry: &Address, values: &[&Lanes]| {
@@ -50,71 +51,42 @@ pub fn queue(rows: &Pipe, frame: &Frame, trailers: &Trailers, output: &Bus) -> E
             .collect();
         columns(m, name, &rows.valid(stage), entry, &reader.address, &values)
     };
-    let mut values = vec![
-        &frame.data,
-        &frame.icrc_at,
-        &frame.vcrc_at,
-        &enable,
-        &frame.start,
-        &frame.spoiled,
+    let mut ports = vec![
+        (&output.enable, &enable),
+        (&output.start, &frame.start),
+        (&output.end, &frame.end),
+        (&output.empty, &frame.empty),
     ];
-    values.extend(&frame.sideband);
+    ports.extend(output.error.as_ref().zip(Some(&error)));
+    ports.extend(output.sideband.as_ref().zip(frame.sideband.as_ref()));
+    let mut values = vec![&frame.data, &frame.icrc_at, &frame.end_at];
+    values.extend(ports.iter().map(|(_, lanes)| lanes));
     let row = store("out", early, &row_entry, &values);
-    let crcs = store("crcs", late, &crc_entry, &[&trailers.icrc, &trailers.vcrc]);
-    let (
-        [
-            data,
-            icrc_at,
-            vcrc_at,
-            enable,
-            start,
-            spoiled,
-            sideband @ ..,
-        ],
-        [icrc, vcrc],
-    ) = (&row[..], &crcs[..])
-    else {
+    let (row, marks) = row.split_at(row.len() - ports.len());
+    for ((port, _), value) in ports.iter().zip(marks) {
+        m.assign(port, value);
+    }
+    let crcs = store("crcs", late, &crc_entry, &[&trailers.start, &trailers.end]);
+    let ([data, icrc_at, end_at], [start, end]) = (row, &crcs[..]) else {
         unreachable!("one for each value");
     };
 
-    let (icrc, vcrc) = (
-        icrc.chunks(trailers.icrc.width()),
-        vcrc.chunks(trailers.vcrc.width()),
+    let (start, end) = (
+        start.chunks(trailers.start.width()),
+        end.chunks(trailers.end.width()),
     );
     let word = |(at, word): (usize, Expr)| {
-        let pair = at / (PAIR * SEGMENT_WORDS);
-        let vcrc = concat([vcrc[pair].clone(), word.above(vcrc[pair].width())]);
+        let (start, end) = (&start[at / PAIR_WORDS], &end[at / PAIR_WORDS]);
+        let started = concat([&word.slice(0, word.width() - start.width()), start]);
+        let ended = concat([end, &word.above(end.width())]);
         icrc_at
             .bit(at)
-            .mux(&icrc[pair], vcrc_at.bit(at).mux(vcrc, word))
-    };
-    let ends = vcrc_at.chunks(SEGMENT_WORDS);
-    let empty = |words: &Expr| {
-        let (bits, vcrc_bytes) = (SEGMENT_BYTES.ilog2() as usize, trailers.vcrc.width() / 8);
-        let case = |word: usize| {
-            (
-                words.bit(word),
-                lit(bits, SEGMENT_BYTES - 4 * word - vcrc_bytes),
-            )
-        };
-        one_hot(bits, (0..SEGMENT_WORDS).map(case))
+            .mux(started, end_at.bit(at).mux(ended, word))
     };
     m.assign(
         &output.data,
         concat(data.chunks(32).into_iter().enumerate().map(word)),
     );
     m.assign(&output.valid, &reader.valid);
-    m.assign(&output.enable, enable);
-    m.assign(&output.start, start);
-    m.assign(&output.end, concat(ends.iter().map(Expr::any)));
-    m.assign(&output.empty, concat(ends.iter().map(empty)));
-    m.assign(
-        output.error.as_ref().expect("on the wire side"),
-        spoiled & &output.end,
-    );
-    if let (Some(port), [pairs]) = (&output.sideband, sideband) {
-        let pairs = pairs.chunks(port.width() / rows.lanes);
-        m.assign(port, concat(pairs.iter().map(|tag| tag.repeat(PAIR))));
-    }
     reader.has_room(m, "out", &claimed, ROOM_LAG)
 }

@@ -12,7 +12,7 @@ use crate::netlist::{Expr, any, bits_for, concat, lit, zeros};
 use crate::segmented::framing::due;
 use crate::segmented::lanes::{Lane, Lanes};
 use crate::segmented::scan::{Scan, add};
-use crate::segmented::{PAIR, QUEUE_BITS, SEGMENT_BYTES, SEGMENT_WORDS};
+use crate::segmented::{EMPTY_BITS, PAIR, QUEUE_BITS, SEGMENT_WORDS};
 use crate::tables::layouts::Layout;
 
 /// A payload segment starts from this many words to three more after the start of its lane. From
@@ -29,38 +29,42 @@ fn lead_and_offset(layout: &Layout) -> (usize, usize) {
 pub struct Notes {
     /// Above [`LEAST_OFFSET`], as is `trailer`.
     pub offset: Lanes,
-    /// It starts a packet in a pair whose header ports another has taken.
+    /// It starts a packet without headers: one from the bypass, or the second to start in a pair.
     pub is_orphan: Lanes,
     pub last: Lanes,
     /// With `last`: the word after the pad, counted from the start of the lane.
     pub trailer: Lanes,
     pub has_icrc: Lanes,
     pub spoiled: Lanes,
+    /// Nothing without a bypass. Else whether the segment is from there, its empty count and its sideband.
+    pub passing: Lanes,
 }
 
 impl Notes {
     const TRAILER_BITS: usize = 3;
 
     pub fn pack(&self, lane: Lane) -> Expr {
-        let Self {
-            offset,
-            is_orphan,
-            last,
-            trailer,
-            has_icrc,
-            spoiled,
-        } = self;
-        concat([offset, is_orphan, last, trailer, has_icrc, spoiled].map(|note| lane.get(note)))
+        let notes = [
+            &self.offset,
+            &self.is_orphan,
+            &self.last,
+            &self.trailer,
+            &self.has_icrc,
+            &self.spoiled,
+            &self.passing,
+        ];
+        concat(notes.map(|note| lane.get(note)))
     }
 
     pub fn unpack(packed: &Lanes) -> Self {
-        let [offset, is_orphan, last, trailer, has_icrc, spoiled] = packed.parts([
+        let [offset, is_orphan, last, trailer, has_icrc, spoiled, passing] = packed.parts([
             ("routed_offset", 2),
             ("routed_orphan", 1),
             ("routed_last", 1),
             ("routed_trailer", Self::TRAILER_BITS),
             ("routed_has_icrc", 1),
             ("routed_spoiled", 1),
+            ("routed_passing", packed.width() - Self::TRAILER_BITS - 6),
         ]);
         Self {
             offset,
@@ -69,6 +73,7 @@ impl Notes {
             trailer,
             has_icrc,
             spoiled,
+            passing,
         }
     }
 }
@@ -85,10 +90,8 @@ pub struct Plan {
 
 impl Plan {
     pub(super) fn new(segments: &Segments, request: &Request) -> Self {
-        let Segments {
-            p, kinds, marks, ..
-        } = segments;
-        let m = p.m;
+        let Segments { p, kinds, beat } = segments;
+        let (m, marks, stage) = (p.m, &beat.marks, beat.marks.first.stage);
         m.section("The lanes that each segment takes on the wire.");
         let of_layout = |name: &str, number: &dyn Fn(&Layout) -> usize| {
             let row = format!("{name}_row");
@@ -100,15 +103,16 @@ impl Plan {
         let offset = of_layout("pair_offset", &|layout| lead_and_offset(layout).1);
         let has_icrc = of_layout("pair_has_icrc", &|layout| kinds.has_icrc(layout).into());
         let is_second = |lane: Lane| lit(1, lane.index % PAIR);
-        let is_orphan = p.wire("orphan", 1, |lane| {
-            is_second(lane) & lane.get(&marks.first) & lane.back(&marks.first, 1)
+        let is_orphan = p.wire("orphan", stage, |lane| {
+            lane.get(&marks.first)
+                & (is_second(lane) & lane.back(&marks.first, 1) | lane.get(&beat.is_bypass))
         });
-        let lead = p.reg("lead", 1, |lane| {
+        let lead = p.reg("lead", stage, |lane| {
             lane.get(&lead)
                 .gate(lane.get(&marks.first) & !lane.get(&is_orphan))
         });
         let names = ["offset", "has_icrc", "began_second"];
-        let [offset, has_icrc, began_second] = p.hold_all(names, &marks.first, 1, |lane| {
+        let [offset, has_icrc, began_second] = p.hold_all(names, &marks.first, stage, |lane| {
             let has_icrc = lane.get(&has_icrc) & !lane.get(&is_orphan);
             [lane.get(&offset).resize(2), has_icrc, is_second(lane)]
         });
@@ -116,7 +120,7 @@ impl Plan {
             let index = concat([
                 lane.get(&has_icrc),
                 lane.get(&offset),
-                lane.get(&segments.empty).above(2),
+                lane.get(&beat.empty).above(2),
             ]);
             m.table("ending_row", &index, Notes::TRAILER_BITS + 2, |index| {
                 Some(ending(index))
@@ -124,9 +128,8 @@ impl Plan {
         });
         let [trailer, spill] = ending.parts([("trailer", Notes::TRAILER_BITS), ("spill", 2)]);
         let weight = p.reg("weight", ending.stage, |lane| {
-            let own = lane
-                .get(&marks.last)
-                .mux(lane.get(&spill), lane.get(&marks.inside).resize(2));
+            let has_trailer = lane.get(&marks.last) & !lane.get(&beat.is_bypass);
+            let own = has_trailer.mux(lane.get(&spill), lane.get(&marks.inside).resize(2));
             add(
                 &lane.get(&lead).resize(WEIGHT_BITS),
                 &own.resize(WEIGHT_BITS),
@@ -135,7 +138,7 @@ impl Plan {
         let breaks = p.reg("breaks_row", began_second.stage, |lane| {
             let is_made_up_for =
                 is_second(lane) & lane.back(&marks.last, 1) & !lane.back(&began_second, 1);
-            !lane.get(&marks.inside) & !is_made_up_for
+            !lane.get(&marks.inside) & (!is_made_up_for | lane.get(&beat.is_bypass))
         });
         let spoiled = spoiled(segments, request, &is_orphan);
         let (start, rows_done) = places(segments, &weight, &breaks);
@@ -147,6 +150,15 @@ impl Plan {
                 .mux(lane.get(&start), lane.on(1).get(&start))
         });
         let last = marks.last.clone();
+        let passing = p.groups("passing", stage, 1, |lane| {
+            let is_bypass = lane.get(&beat.is_bypass);
+            let empty = lane.get(&beat.empty).resize(EMPTY_BITS);
+            let sideband = beat.sideband.iter().map(|tag| lane.get(tag));
+            match is_bypass.is_constant() {
+                true => zeros(0),
+                false => concat([is_bypass, empty].into_iter().chain(sideband)),
+            }
+        });
         Self {
             notes: Notes {
                 offset,
@@ -155,6 +167,7 @@ impl Plan {
                 trailer,
                 has_icrc,
                 spoiled,
+                passing,
             },
             rows_done: m.control("rows_done", rows_done),
             segment_place,
@@ -181,35 +194,32 @@ fn ending(index: usize) -> Expr {
 
 /// As of a packet's last segment: whether it must leave as a bad one.
 fn spoiled(segments: &Segments, request: &Request, is_orphan: &Lanes) -> Lanes {
-    let Segments { p, marks, .. } = segments;
+    let Segments { p, beat, .. } = segments;
+    let (marks, stage) = (&beat.marks, beat.marks.first.stage);
     p.m.section("The payload against its stated length.");
-    let byte_bits = SEGMENT_BYTES.ilog2() as usize;
+
     let stated = p.reg_per("stated_len", 0, PAIR, |lane| {
         let length = lane.get(&request.payload_len);
         let top = p.m.wire("top_byte", length.minus(1));
         let is_empty = length.is(0);
-        let (empty, following) = (!top.slice(0, byte_bits), top.above(byte_bits));
+        let (empty, following) = (!top.slice(0, EMPTY_BITS), top.above(EMPTY_BITS));
         concat([empty, is_empty.clone(), following.gate(!is_empty)])
     });
     let [empty, following] = stated.parts([
-        ("stated_mty", byte_bits + 1),
-        ("stated_segments", stated.width() - byte_bits - 1),
+        ("stated_mty", EMPTY_BITS + 1),
+        ("stated_segments", stated.width() - EMPTY_BITS - 1),
     ]);
-    let empty = p.hold("due_mty", &marks.first, 1, |lane| lane.get(&empty));
+    let empty = p.hold("due_mty", &marks.first, stage, |lane| lane.get(&empty));
     let wrong = p.reg("wrong_segment", empty.stage, |lane| {
-        let miscounted =
-            lane.get(&marks.last) & lane.get(&empty).differs(lane.get(&segments.empty));
+        let miscounted = lane.get(&marks.last) & lane.get(&empty).differs(lane.get(&beat.empty));
         let refused = lane.get(&marks.first) & lane.get(&request.impossible);
-        any([
-            miscounted,
-            refused,
-            lane.get(is_orphan),
-            lane.get(&marks.broken),
-        ])
+        let is_marked = lane.get(&marks.last) & lane.get(&beat.error);
+        let is_wrong = any([miscounted, refused, lane.get(is_orphan)]);
+        lane.get(&beat.is_bypass).mux(is_marked, is_wrong) | lane.get(&marks.broken)
     });
-    let due = due(p, &marks.first, 1, |lane| lane.get(&following));
+    let due = due(p, &marks.first, stage, |lane| lane.get(&following));
     p.sticky("spoiled", &marks.first, due.stage, |lane| {
-        lane.get(&wrong) | lane.get(&due) ^ lane.get(&marks.last)
+        lane.get(&wrong) | (lane.get(&due) ^ lane.get(&marks.last)) & !lane.get(&beat.is_bypass)
     })
 }
 

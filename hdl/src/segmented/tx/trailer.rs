@@ -8,19 +8,19 @@ use super::assemble::Frame;
 use crate::crc::{ICRC, VCRC, xor};
 use crate::netlist::{Expr, concat, lit, one_hot, ones};
 use crate::segmented::crc::{Covered, Sums};
-use crate::segmented::framing::ordinal;
+
 use crate::segmented::kinds::Kinds;
 use crate::segmented::lanes::{Lane, Lanes, Pipe};
-use crate::segmented::{PAIR, SEGMENT_BYTES, SEGMENT_WORDS};
+use crate::segmented::{PAIR, SEGMENT_WORDS};
 use crate::tables::limits::ICRC_BYTES;
 
-const PAIR_WORDS: usize = PAIR * SEGMENT_WORDS;
+pub const PAIR_WORDS: usize = PAIR * SEGMENT_WORDS;
 const WORD_BITS: usize = PAIR_WORDS.ilog2() as usize;
 
-/// For each pair, the CRCs that go into its lanes.
+/// For each pair, what goes into the word where an ICRC starts and into that where a trailer ends.
 pub struct Trailers {
-    pub icrc: Lanes,
-    pub vcrc: Lanes,
+    pub start: Lanes,
+    pub end: Lanes,
 }
 
 pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
@@ -30,11 +30,11 @@ pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
     let framing = rows.hold("row_framed", start, start.stage, |lane| {
         lane.get(&frame.framing)
     });
-    let nth = ordinal(rows, start, kinds.layouts.longest().div_ceil(SEGMENT_BYTES));
+    let phase = kinds.layouts.phase();
     let word = rows.reg_per("trailer_word", frame.icrc_at.stage, PAIR, |first| {
         let starts = |lane: Lane| {
             lane.get(&frame.has_icrc)
-                .mux(lane.get(&frame.icrc_at), lane.get(&frame.vcrc_at))
+                .mux(lane.get(&frame.icrc_at), lane.get(&frame.end_at))
         };
         let words = concat([first, first.on(1)].map(starts))
             .chunks(1)
@@ -72,7 +72,9 @@ pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
         });
         let past_pair = rows.reg_per(&name, ended.stage, PAIR, |first| {
             let words = (rows.lanes - first.index) * SEGMENT_WORDS - (PAIR_WORDS - 1);
-            let matrix = crc.zeros(-4 * words as isize).after(&accumulator.to_plain);
+            let matrix = crc
+                .zeros(phase as isize - 4 * words as isize)
+                .after(&accumulator.to_plain);
             xor::shared(m, &name, &matrix, &first.get(&ended))
         });
         (0..WORD_BITS).fold(past_pair, |sum, bit| {
@@ -89,34 +91,41 @@ pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
     let covered = Covered {
         data: &frame.data,
         first: start,
-        nth: &nth,
+        nth: &frame.nth,
         framing: &framing,
         is_summed: &|_, _| ones(1),
         is_covered: &|_, _| ones(1),
     };
     let icrc = unwind(Sums::icrc(rows, kinds, &covered));
-    let vcrc = unwind(Sums::vcrc(rows, start, &frame.data));
-
-    m.section("Both go out inverted, unless the packet is spoiled.");
-    let over_icrc = VCRC.data(ICRC_BYTES);
-    // Otherwise inverting both would give a right VCRC again.
-    assert_ne!(over_icrc.apply(ICRC.ones()), VCRC.ones());
     let seal = |first: Lane, sum: Expr| &sum ^ (!first.get(&spoiled)).repeat(sum.width());
-    let both = rows.reg_per("vcrc_with_icrc", icrc.stage, PAIR, |first| {
-        !first.get(&icrc) ^ first.get(&vcrc).resize(ICRC.bits)
+    let sealed = rows.reg_per("icrc", icrc.stage, PAIR, |first| {
+        seal(first, first.get(&icrc))
     });
-    let vcrc = rows.reg_per("own_vcrc", both.stage, PAIR, |first| {
-        let folded = xor::shared(m, "vcrc_folded", &over_icrc, &first.get(&both));
-        seal(first, first.get(&has_icrc).mux(folded, first.get(&vcrc)))
-    });
-    Trailers {
-        icrc: rows.reg_per("icrc", icrc.stage, PAIR, |first| {
-            seal(first, first.get(&icrc))
-        }),
-        // After an ICRC in the last word of a pair, the VCRC is in the next pair.
-        vcrc: rows.groups("vcrc", vcrc.stage, PAIR, |first| {
-            let spills = first.get(&frame.vcrc_at).bit(0) & first.get(&frame.has_icrc);
-            spills.mux(first.back(&vcrc, PAIR), first.get(&vcrc))
-        }),
+    // An ICRC that starts in mid-word also ends the trailer. After a whole one comes the VCRC.
+    let [start, mut end] = sealed.parts([
+        ("icrc_start", ICRC.bits - 8 * phase),
+        ("icrc_end", 8 * phase),
+    ]);
+    if phase == 0 {
+        let vcrc = unwind(Sums::vcrc(rows, &frame.start, &frame.data));
+        m.section(
+            "The VCRC runs on over the ICRC. Both go out inverted, unless the packet is spoiled.",
+        );
+        let over_icrc = VCRC.data(ICRC_BYTES);
+        // Otherwise inverting both would give a right VCRC again.
+        assert_ne!(over_icrc.apply(ICRC.ones()), VCRC.ones());
+        let both = rows.reg_per("vcrc_with_icrc", icrc.stage, PAIR, |first| {
+            !first.get(&icrc) ^ first.get(&vcrc).resize(ICRC.bits)
+        });
+        end = rows.reg_per("vcrc", both.stage, PAIR, |first| {
+            let folded = xor::shared(m, "vcrc_folded", &over_icrc, &first.get(&both));
+            seal(first, first.get(&has_icrc).mux(folded, first.get(&vcrc)))
+        });
     }
+    // After an ICRC in the last word of a pair, the trailer ends in the next pair.
+    let end = rows.groups("trailer_end", end.stage, PAIR, |first| {
+        let spills = first.get(&frame.end_at).bit(0) & first.get(&frame.has_icrc);
+        spills.mux(first.back(&end, PAIR), first.get(&end))
+    });
+    Trailers { start, end }
 }
