@@ -19,7 +19,7 @@ pub fn queue(rows: &Pipe, frame: &Frame, trailers: &Trailers, output: &Bus) -> E
     let element = |lane: Lane| {
         (
             lane.get(&frame.start) | lane.get(&frame.end),
-            lane.get(&frame.start),
+            !lane.get(&frame.end),
         )
     };
     let open = Scan::FLAG
