@@ -16,6 +16,7 @@ configurations=(
     "--width 128 --link opa --opa-icrc"
     "--width 512 --link opa"
     "--width 512 --segmented --sideband 4"
+    "--width 512 --segmented --link roce --transports ud --vlan-tags 1"
 )
 
 rm -rf "$folder"

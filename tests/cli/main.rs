@@ -8,6 +8,7 @@ mod doctor;
 mod generate;
 mod peers;
 mod port;
+mod segmented;
 mod sim;
 mod support;
 mod synth;

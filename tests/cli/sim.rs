@@ -45,7 +45,11 @@ fn the_real_infiniband_capture_round_trips_at_every_width() {
 
 #[test]
 fn the_real_roce_captures_round_trip_at_every_width() {
-    for width in WIDTHS {
+    let plain = WIDTHS.map(|width| vec!["--width", width]);
+    for core in plain
+        .into_iter()
+        .chain([vec!["--segmented", "--width", "1024"]])
+    {
         for (name, count) in [
             ("roce_scapy_vectors.pcap", 5),
             ("rocev2_vlan_mellanox.pcap", 4),
@@ -53,7 +57,7 @@ fn the_real_roce_captures_round_trip_at_every_width() {
             ("rocev2_soft_rping_small.pcap", 17),
             ("rocev2_soft_write_pad.pcap", 10),
         ] {
-            round_trip(name, count, &["--width", width]);
+            round_trip(name, count, &core);
         }
     }
 }
