@@ -202,7 +202,7 @@ impl<'a> Gatherer<'a> {
                 let read = |&(is_realigned, offset): &Origin| match is_realigned {
                     true => first
                         .get(tail)
-                        .slice(tail.width().strict_add_signed(8 * offset), 8 * SLOT),
+                        .slice(tail.width().wrapping_add_signed(8 * offset), 8 * SLOT),
                     false => first.get(head).slice(8 * offset.unsigned_abs(), 8 * SLOT),
                 };
                 choice(code(p.lane(kind.stage, first.index).get(kind), 0))

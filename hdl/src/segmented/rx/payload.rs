@@ -89,7 +89,7 @@ impl Extent {
         // The rest of that word, the CRCs, and the bytes by which the payload moves down.
         let lost = |layout: &Layout| {
             let crcs = kinds.layouts.framing_of(layout).crc_bytes.unwrap_or(0);
-            (2 + crcs).strict_add_signed(shift(layout.bytes())) / 4
+            (2 + crcs).wrapping_add_signed(shift(layout.bytes())) / 4
         };
         let lost = p.reg("lost_words", kind.stage, |lane| {
             kinds.number(m, "lost_row", &lane.get(kind), lost)
