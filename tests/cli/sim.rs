@@ -1,6 +1,7 @@
 //! `ibforge sim`, on the outside captures above all.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::json;
@@ -175,4 +176,40 @@ fn a_missing_tool_is_named_with_its_package() {
             .env(variable, "no-such-tool");
         run(&mut command, b"").refused(&["no-such-tool was not found", package]);
     }
+}
+
+#[test]
+fn a_disagreement_names_its_place_and_how_to_see_it() {
+    // A Verilator that breaks the parser first, with a cache of its own.
+    let dir = tempfile::tempdir().unwrap();
+    let saboteur = dir.path().join("saboteur");
+    let script = "#!/bin/sh
+        [ \"$1\" = --cc ] && perl -pi -e 's/(assign m_bth_psn = )/$1 8 ^ /' ./*.v
+        exec \"$REAL_VERILATOR\" \"$@\"\n";
+    fs::write(&saboteur, script).unwrap();
+    fs::set_permissions(&saboteur, fs::Permissions::from_mode(0o755)).unwrap();
+    fs::write(dir.path().join("an ack.txt"), ACK).unwrap();
+    let real = std::env::var_os("VERILATOR").unwrap_or("verilator".into());
+    let shell = |line: &str| {
+        let line = line.replacen("ibforge", "\"$0\"", 1);
+        let mut command = Command::new("sh");
+        command.args(["-c", &line, env!("CARGO_BIN_EXE_ibforge")]);
+        command
+            .env("VERILATOR", &saboteur)
+            .env("REAL_VERILATOR", &real);
+        run(command.env("IBFORGE_CACHE", "cache").current_dir(&dir), b"")
+    };
+
+    let first = shell("ibforge sim 'an ack.txt' --width 64 --transports rc --no-grh --idle 50");
+    assert_eq!(first.code, Some(1), "{}", first.stderr);
+    for words in [
+        "ib_rx, packet 1, cycle ",
+        "m_bth_psn is 0xd40a5d, expected 0xd40a55",
+    ] {
+        assert!(first.stderr.contains(words), "{}", first.stderr);
+    }
+    let (_, command) = first.stderr.split_once("reproduce with waves: ").unwrap();
+    assert_eq!(shell(command).stderr, first.stderr);
+    let waves = fs::read_to_string(dir.path().join("fault.vcd")).unwrap();
+    assert!(waves.contains("b110101000000101001011101 "));
 }

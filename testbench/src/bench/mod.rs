@@ -80,10 +80,10 @@ pub fn sizes(target: &Target) -> Vec<Size> {
         };
         for payload_len in (0..=capacity).step_by(4) {
             // Only the sizes that are still missing are worth building.
-            if payload_len == 0 || !sizes.contains_key(&(sample.bytes + payload_len - 64)) {
-                if let Some(size) = size(payload_len) {
-                    sizes.entry(size.bytes).or_insert(size);
-                }
+            let is_new =
+                payload_len == 0 || !sizes.contains_key(&(sample.bytes + payload_len - 64));
+            if is_new && let Some(size) = size(payload_len) {
+                sizes.entry(size.bytes).or_insert(size);
             }
         }
     }
