@@ -8,9 +8,9 @@ const LUT: usize = 6;
 /// Inputs of a sum that takes two levels of LUT6s, or three of LUT4s with room to spare.
 const WIDE: usize = 25;
 
-/// Matrix entries within which terms are shared. Sharing across a whole wide beat saves more LUTs,
-/// but its wires run everywhere, and an ECP5 then fails to route.
-const WINDOW: usize = 4096;
+/// Inputs among which terms are shared. Sharing across a whole wide beat saves more LUTs, but its
+/// wires run everywhere, and an ECP5 then fails to route.
+const WINDOW: usize = 128;
 
 /// A matrix as two layers: XORs of a few inputs, then for each row the terms that it sums.
 pub struct Network {
@@ -117,24 +117,21 @@ pub const LATENCY: usize = 2;
 /// `matrix * input`, [`LATENCY`] cycles later. The result is an XOR of a few registers in each
 /// bit, for the caller to fold into its own next register.
 pub fn pipelined(m: &Module, name: &str, matrix: &Matrix, input: &Expr) -> Expr {
-    let window = (WINDOW / matrix.rows).next_power_of_two();
-    // A few inputs past the last whole window join it.
-    let count = ((input.width() + window / 2) / window).max(1);
+    // A window takes the same bits of every word. Rotators move whole words, so the datapath then
+    // falls into slices that a placer can keep apart.
+    let count = (input.width() / WINDOW).max(1);
     let mut groups = vec![Vec::new(); matrix.rows];
-    for start in (0..count).map(|index| index * window) {
-        let end = if start + window == count * window {
-            input.width()
-        } else {
-            start + window
-        };
-        let part = Matrix {
-            rows: matrix.rows,
-            columns: matrix.columns[start..end].to_vec(),
-        };
-        let network = Network::new(&part, LUT);
+    for window in 0..count {
+        let inputs: Vec<usize> = (0..input.width())
+            .filter(|i| i % 32 * count / 32 == window)
+            .collect();
+        let network = Network::new(
+            &Matrix::from_fn(matrix.rows, inputs.len(), |i| matrix.columns[inputs[i]]),
+            LUT,
+        );
         let terms = m.reg(
             &format!("{name}_terms"),
-            network.terms(&input.slice(start, end - start)),
+            network.terms(&concat(inputs.iter().map(|&i| input.bit(i)))),
         );
         for (groups, row) in groups.iter_mut().zip(&network.rows) {
             groups.extend(row.chunks(WIDE).map(|group| sum_of(&terms, group)));

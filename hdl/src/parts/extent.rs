@@ -1,6 +1,6 @@
 //! How long a packet is, and whether its `tkeep` is in order.
 
-use crate::netlist::{Expr, Module, concat, zeros};
+use crate::netlist::{Expr, Module, concat, ones, zeros};
 
 /// Counts the beats of a packet from 0. The top bit stays set once the count has overflowed.
 pub fn beat_index(m: &Module, name: &str, bits: usize, advance: &Expr, last: &Expr) -> Expr {
@@ -43,6 +43,21 @@ pub fn sticky(m: &Module, name: &str, advance: &Expr, last: &Expr, fault: Expr) 
 }
 
 /// One bit for each lane: whether it is below `count`.
-pub fn lanes_below(lanes: usize, count: &Expr) -> Expr {
-    !crate::netlist::ones(lanes).shift_left(count)
+pub fn lanes_below(m: &Module, lanes: usize, count: &Expr) -> Expr {
+    // In groups of eight, so that each lane is a function of three shared signals.
+    let low_bits = count.width().min(3);
+    let above = |name: &str, count: Expr, lanes: usize| {
+        m.wire(name, concat((1..=lanes).map(|lane| !count.below(lane))))
+    };
+    let fine = above("lanes_in_group", count.slice(0, low_bits), 8);
+    let coarse = concat([
+        ones(1),
+        above("full_groups", count.above(low_bits), lanes.div_ceil(8)),
+    ]);
+    concat((0..lanes.div_ceil(8)).map(|group| {
+        coarse
+            .bit(group + 1)
+            .mux(ones(8), fine.gate(coarse.bit(group)))
+    }))
+    .resize(lanes)
 }

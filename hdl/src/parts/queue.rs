@@ -1,20 +1,23 @@
 //! LUT-memory queues. They take up backpressure, so that the pipelines before them run free.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 
 use crate::netlist::{Expr, Module, RamStyle, concat, lit, ones, zeros};
-use crate::tables::layouts::push_new;
 
 /// Bits of memory behind one copy of an address. It fills whole LUT memories on both UltraScale+
 /// (14 bits) and ECP5 (4 bits).
-const BANK: usize = 112;
+const BANK: usize = 140;
+/// A wide column has separate banks for each byte of a word, as the rotators and the CRCs have
+/// separate logic for each. That keeps their wires short.
+const SLICES: usize = 4;
 
 /// An address register, copied as often as its load needs.
 pub struct Address {
     name: String,
     next: Expr,
-    /// The newest copy, and the bits of memory that it drives.
-    copy: RefCell<Option<(Expr, usize)>>,
+    /// For each slice, the newest copy and the bits of memory that it drives.
+    copies: RefCell<[Option<(Expr, usize)>; SLICES]>,
 }
 
 impl Address {
@@ -22,15 +25,13 @@ impl Address {
         Self {
             name: name.into(),
             next: m.wire(&format!("{name}_next"), next),
-            copy: RefCell::default(),
+            copies: RefCell::default(),
         }
     }
 
-    fn for_bits(&self, m: &Module, bits: usize) -> Expr {
-        let mut copy = self.copy.borrow_mut();
-        let kept = copy
-            .take()
-            .filter(|(_, load)| load + bits <= BANK + BANK / 4);
+    fn for_bits(&self, m: &Module, slice: usize, bits: usize) -> Expr {
+        let copy = &mut self.copies.borrow_mut()[slice];
+        let kept = copy.take().filter(|(_, load)| load + bits <= BANK);
         let (register, load) = kept.unwrap_or_else(|| (m.copy(&self.name, &self.next), 0));
         *copy = Some((register.clone(), load + bits));
         register
@@ -48,13 +49,22 @@ pub fn column(
 ) -> Expr {
     let bits = data.chunks(1);
     // Constants need no memory, and a bit that is there twice is stored once.
-    let mut varying = Vec::new();
-    let places: Vec<_> = bits
+    let varying = bits.iter().filter(|bit| !bit.is_constant()).count();
+    let mut slices = vec![Vec::new(); if varying > BANK { SLICES } else { 1 }];
+    let mut places: HashMap<&Expr, (usize, usize)> = HashMap::new();
+    for (i, bit) in bits
         .iter()
-        .map(|bit| (!bit.is_constant()).then(|| push_new(&mut varying, bit)))
-        .collect();
-    let bank = |data: &Expr| {
-        let address = write.for_bits(m, data.width());
+        .enumerate()
+        .filter(|(_, bit)| !bit.is_constant())
+    {
+        places.entry(bit).or_insert_with(|| {
+            let slice = i / 8 % slices.len();
+            slices[slice].push(bit);
+            (slice, slices[slice].len() - 1)
+        });
+    }
+    let bank = |slice: usize, data: &Expr| {
+        let address = write.for_bits(m, slice, data.width());
         let memory = m.memory(
             &format!("{name}_ram"),
             RamStyle::Distributed,
@@ -65,15 +75,23 @@ pub fn column(
         m.read(
             &format!("{name}_q"),
             &memory,
-            &read.for_bits(m, data.width()),
+            &read.for_bits(m, slice, data.width()),
         )
     };
-    let stored = concat(concat(varying).chunks(BANK).iter().map(bank));
-    concat(
-        bits.iter()
-            .zip(places)
-            .map(|(bit, place)| place.map_or_else(|| bit.clone(), |place| stored.bit(place))),
-    )
+    let store = |(slice, bits): (usize, Vec<&Expr>)| {
+        concat(
+            concat(bits)
+                .chunks(BANK)
+                .iter()
+                .map(|data| bank(slice, data)),
+        )
+    };
+    let stored: Vec<Expr> = slices.into_iter().enumerate().map(store).collect();
+    concat(bits.iter().map(|bit| {
+        places
+            .get(bit)
+            .map_or_else(|| bit.clone(), |&(slice, index)| stored[slice].bit(index))
+    }))
 }
 
 /// As [`column`], for several values that are written together.

@@ -120,7 +120,7 @@ fn span(beats: &Beats, icrc_word: &Timed, is_rdma: &Timed) -> Span {
         m,
         "words_before_icrc_end",
         stage,
-        lanes_below(beats.bytes / 4, &word.value),
+        lanes_below(m, beats.bytes / 4, &word.value),
     )
     .value;
     let halves = concat([

@@ -114,7 +114,7 @@ impl Rows {
         let is_empty = top_byte
             .map("no_payload", Expr::msb)
             .at(m, closing_stage - 2);
-        let lanes = concat([ones(1), lanes_below(beats.bytes - 1, &top_lane)]);
+        let lanes = concat([ones(1), lanes_below(m, beats.bytes - 1, &top_lane)]);
         let lanes = Timed::reg(m, "final_lanes", closing_stage - 1, lanes.gate(!is_empty)).value;
         let keep = beats
             .last

@@ -13,7 +13,7 @@ use crate::netlist::{Expr, concat, lit, one_hot, ones, zeros};
 use crate::parts::queue::{Address, column, columns, decrement, pointer, split};
 use crate::parts::shifts::{Shifts, Towards};
 use crate::parts::timed::Timed;
-use crate::tables::headers::{Header, Source};
+use crate::tables::headers::{Field, Header, Source};
 use crate::tables::layouts::{Presence, push_new};
 use crate::tables::tap::Tap;
 
@@ -277,8 +277,8 @@ impl Assembler<'_> {
         }
     }
 
-    /// In stage [`READ`]: the ports' values, through two ranks of registers.
-    fn held(&self, free_next: &Expr, ports: &[Expr]) -> Vec<Expr> {
+    /// In stage [`READ`]: what the ports had, through two ranks of registers.
+    fn held(&self, free_next: &Expr, given: &[Expr]) -> Vec<Expr> {
         let Builder { m, stall, .. } = self.builder;
         let rank = |fields: &Expr| {
             let taken = m.reg_if("fields_taken", m.copy("take_fields", free_next), fields);
@@ -289,8 +289,10 @@ impl Assembler<'_> {
             )
         };
         split(
-            &concat(concat(ports).chunks(ENABLE_LOAD).iter().map(rank)),
-            ports,
+            &stored_once(&concat(given), |bits| {
+                concat(bits.chunks(ENABLE_LOAD).iter().map(rank))
+            }),
+            given,
         )
     }
 
@@ -299,38 +301,66 @@ impl Assembler<'_> {
         let Builder {
             m, inputs, stall, ..
         } = self.builder;
-        let mut ports = Vec::new();
-        for header in headers {
-            let given = header.fields().filter(|field| field.source == Source::Port);
-            given.for_each(|field| drop(push_new(&mut ports, inputs.field(header, field.name))));
-        }
+        let given = |header: &&'static Header| {
+            overlay(header, &zeros(8 * header.bytes), |field| {
+                match field.source {
+                    Source::Port => Some(inputs.field(header, field.name)),
+                    Source::Fixed(value) => Some(lit(header.bits(field.name).len(), value)),
+                    Source::Derived => None,
+                }
+            })
+        };
+        let given: Vec<Expr> = headers.iter().map(given).collect();
         let stored = match &stall.fields_free_next {
-            Some(free_next) => self.held(free_next, &ports),
-            None => columns(m, "fields", &ones(1), &self.write, read, &ports),
+            Some(free_next) => self.held(free_next, &given),
+            None => columns(m, "fields", &ones(1), &self.write, read, &given),
         };
-        let image = |header: &&'static Header| {
-            let mut image = vec![zeros(1); 8 * header.bytes];
-            for field in header.fields() {
-                let bits = header.bits(field.name);
-                let value = match field.source {
-                    Source::Port => {
-                        stored[push_new(&mut ports, inputs.field(header, field.name))].clone()
-                    }
-                    Source::Fixed(value) => lit(bits.len(), value),
-                    Source::Derived => {
-                        let mut fields = self.derived.fields.iter();
-                        let found = fields.find(|(owner, name, _)| {
-                            (owner.key, *name) == (header.key, field.name)
-                        });
-                        found.expect("the link derives it").2.at(m, stage)
-                    }
-                };
-                bits.iter()
-                    .enumerate()
-                    .for_each(|(bit, &place)| image[place] = value.bit(bit));
-            }
-            m.wire(header.name, concat(image))
+        let derived = |header: &Header, field: &Field| {
+            let found = self
+                .derived
+                .fields
+                .iter()
+                .find(|(owner, name, _)| (owner.key, *name) == (header.key, field.name));
+            (field.source == Source::Derived)
+                .then(|| found.expect("the link derives it").2.at(m, stage))
         };
-        headers.iter().map(image).collect()
+        let image = |(header, stored): (&&Header, &Expr)| {
+            m.wire(
+                header.name,
+                overlay(header, stored, |field| derived(header, field)),
+            )
+        };
+        headers.iter().zip(&stored).map(image).collect()
     }
+}
+
+/// `image` of a header, with the fields for which there is a `value` replaced.
+fn overlay(header: &Header, image: &Expr, value: impl Fn(&Field) -> Option<Expr>) -> Expr {
+    let mut image = image.chunks(1);
+    for (field, value) in header
+        .fields()
+        .filter_map(|field| Some((field, value(field)?)))
+    {
+        header
+            .bits(field.name)
+            .iter()
+            .enumerate()
+            .for_each(|(bit, &place)| image[place] = value.bit(bit));
+    }
+    concat(image)
+}
+
+/// `value` through `store`, which is given each bit that is not a constant once.
+fn stored_once(value: &Expr, store: impl FnOnce(Expr) -> Expr) -> Expr {
+    let (bits, mut distinct) = (value.chunks(1), Vec::new());
+    let places: Vec<_> = bits
+        .iter()
+        .map(|bit| (!bit.is_constant()).then(|| push_new(&mut distinct, bit)))
+        .collect();
+    let stored = store(concat(distinct));
+    concat(
+        bits.iter()
+            .zip(places)
+            .map(|(bit, place)| place.map_or_else(|| bit.clone(), |place| stored.bit(place))),
+    )
 }

@@ -124,7 +124,7 @@ impl Sequencer {
         };
         let lanes = front
             .last
-            .mux(lanes_below(bytes, &front.final_bytes), ones(bytes));
+            .mux(lanes_below(m, bytes, &front.final_bytes), ones(bytes));
         Self {
             valid: Timed::control("valid", stage, issues),
             first,
