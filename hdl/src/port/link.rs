@@ -99,7 +99,7 @@ impl Addressing for InfiniBand {
             "rx_dlid_ours",
             base.equals(settings.get("lid")) & dlid.any(),
         );
-        let management = !&to_group & !headers.flag("has_grh");
+        let management = !&to_group & !headers.has("grh");
         let data = settings.get("active") & Self::is_operational(settings, &vl);
         Arrival {
             addressed: permissive.mux(&on_vl15, ours | &to_group),
@@ -111,14 +111,14 @@ impl Addressing for InfiniBand {
     }
 
     fn destination(&self, headers: &Signals) -> (Expr, Expr) {
-        (headers.flag("has_grh"), headers.or_zeros("grh_dgid", 128))
+        (headers.has("grh"), headers.or_zeros("grh_dgid", 128))
     }
 
     fn sender(&self, headers: &Signals) -> Signals {
         Signals::from_iter([
             ("lid", headers.get("lrh_slid")),
             ("sl", headers.get("lrh_sl")),
-            ("has_gid", headers.flag("has_grh")),
+            ("has_gid", headers.has("grh")),
             ("gid", headers.or_zeros("grh_sgid", 128)),
             ("tclass", headers.or_zeros("grh_tclass", 8)),
             ("flow_label", headers.or_zeros("grh_flow_label", 20)),
@@ -191,9 +191,9 @@ impl Roce {
     fn either(headers: &Signals, ipv4: Expr, ipv6: &str, grh: &str) -> Expr {
         let width = ipv4.width();
         let others = headers
-            .flag("has_grh")
+            .has("grh")
             .mux(headers.or_zeros(grh, width), headers.or_zeros(ipv6, width));
-        headers.flag("has_ipv4").mux(ipv4, others)
+        headers.has("ipv4").mux(ipv4, others)
     }
 
     /// An IPv4 address as a GID.
@@ -232,13 +232,13 @@ impl Addressing for Roce {
             headers.or_zeros("ipv4_dscp", 6),
         ]);
         let tclass = either(tos, "ipv6_tclass", "grh_tclass");
-        let v2 = headers.flag("has_ipv4").mux(lit(2, IPV4), lit(2, IPV6));
+        let v2 = headers.has("ipv4").mux(lit(2, IPV4), lit(2, IPV6));
         Signals::from_iter([
             ("mac", headers.get("eth_src")),
-            ("has_vlan", headers.flag("has_vlan0")),
+            ("has_vlan", headers.has("vlan0")),
             ("vid", headers.or_zeros("vlan0_vid", 12)),
             ("pcp", headers.or_zeros("vlan0_pcp", 3)),
-            ("network", headers.flag("has_grh").mux(lit(2, V1), v2)),
+            ("network", headers.has("grh").mux(lit(2, V1), v2)),
             ("gid", either(gid, "ipv6_src", "grh_sgid")),
             // A reply must not echo a congestion mark.
             ("tclass", concat([zeros(2), tclass.above(2)])),
@@ -262,7 +262,7 @@ impl Addressing for Roce {
     fn words(&self, m: &Module, headers: &Signals) -> Expr {
         let words = |name| headers.or_zeros(name, 16).slice(2, 11);
         let after_udp = m.wire("rx_words_after_udp", words("udp_length").minus(2));
-        headers.flag("has_grh").mux(words("grh_pay_len"), after_udp)
+        headers.has("grh").mux(words("grh_pay_len"), after_udp)
     }
 
     fn departure(&self, _: &Module, source: &Source, peer: &Signals) -> Departure {

@@ -1,6 +1,6 @@
 //! Named values that travel together.
 
-use crate::netlist::{Expr, Module, RamStyle, concat, zeros};
+use crate::netlist::{Expr, Module, RamStyle, concat, lit, zeros};
 
 /// Values by name, in the order in which they were added.
 #[derive(Clone, Default)]
@@ -29,6 +29,13 @@ impl Signals {
     /// One bit that some configurations leave out.
     pub fn flag(&self, name: &str) -> Expr {
         self.or_zeros(name, 1)
+    }
+
+    /// Among a parser's outputs: whether the packet has `header`. One that all have has no flag.
+    pub fn has(&self, header: &str) -> Expr {
+        let is_known = self.under(&format!("{header}_")).iter().next().is_some();
+        self.find(&format!("has_{header}"))
+            .unwrap_or_else(|| lit(1, is_known.into()))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Expr)> {

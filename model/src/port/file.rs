@@ -233,8 +233,8 @@ impl Settings {
             .value()
             .ok()
             .filter(|transport| !matches!(transport, Transport::Cnp | Transport::Raw));
-        let transport =
-            transport.ok_or_else(|| item.error("expected one of ud, uc, rc, rd, xrc"))?;
+        let reason = format!("{:?} is not one of ud, uc, rc, rd, xrc", item.text()?);
+        let transport = transport.ok_or_else(|| item.error(reason))?;
 
         let mut qp = Qp::new(number, transport);
         qp.p_key = self.p_keys.first().copied().unwrap_or_default();

@@ -40,7 +40,14 @@ pub fn of_peer(peer: &Peer) -> Fields {
 /// The sender of a delivered packet. What the packet leaves undefined is at its default.
 pub fn peer_of(link: Link, user: &Frame) -> Peer {
     let get = |name: &str| user.fields.get(name).copied().unwrap_or(0);
-    let when = |flag: &str, name: &str| if get(flag) == 1 { get(name) } else { 0 };
+    // A header that every packet has comes without a flag.
+    let when = |flag: &str, name: &str| {
+        if user.fields.get(flag) == Some(&0) {
+            0
+        } else {
+            get(name)
+        }
+    };
     let mut peer = Peer::default();
     peer.qp = QpNumber(when("has_deth", "peer_qp") as u32);
     (peer.lid, peer.sl) = (Lid(get("peer_lid") as u16), get("peer_sl") as u8);

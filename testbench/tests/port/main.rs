@@ -1,7 +1,7 @@
 //! The port in Verilator, against its twin in the model.
 //!
 //! Each port costs a Verilator build, so a few stand for all. `IBFORGE_PORTS=all` adds the other
-//! widths and some reduced configurations.
+//! widths.
 
 mod control;
 mod receive;
@@ -137,4 +137,38 @@ impl Fixture {
 /// A counter, as the hardware gave it.
 fn count(counts: &[(&str, u32)], name: &str) -> u32 {
     counts.iter().find(|(known, _)| *known == name).unwrap().1
+}
+
+#[test]
+#[ignore = "two more Verilator builds"]
+fn ports_with_parts_left_out_agree_with_the_model() {
+    let qps =
+        "[[qp]]\nnumber = 2\ntransport = 'ud'\n[[qp]]\nnumber = 3\ntransport = 'uc'\npeer_qp = 5";
+    let cases = [
+        (
+            "width = 64\ntransports = ['ud']\ngrh = false\nqps = 2\np_keys = 1",
+            format!("[port]\nlid = 4\n{qps}\npeer_lid = 5"),
+        ),
+        (
+            "width = 128\nlink = 'roce'\ntransports = ['uc', 'ud']\ngrh = false\nipv6 = false\nvlan_tags = 0\ngids = 1\ngroups = 1",
+            format!(
+                "[port]\nmac = '02:00:00:00:00:02'\ngids = '10.0.0.2'\n{qps}\npeer_gid = '10.0.0.1'\npeer_mac = '02:00:00:00:00:01'"
+            ),
+        ),
+    ];
+    for (config, file) in cases {
+        let dut = PortDut::generated(&Config::from_toml(config).unwrap(), false).unwrap();
+        let settings = Settings::from_toml(&file, dut.target.link, &limits(&dut.target)).unwrap();
+        let mut traffic = PortTraffic::new(&dut.target, &settings, 1);
+        let mut board = Board::start(&dut, &settings, HALTING, None).unwrap();
+        for index in 0..1000 {
+            let _ = board.send(&traffic.message(), &[]);
+            board.arrive(index, traffic.arrival()).unwrap();
+        }
+        let counts = board.finish().unwrap();
+        assert!(
+            count(&counts, "ok") > 50 && count(&counts, "send_accepted") > 50,
+            "{counts:?}"
+        );
+    }
 }
