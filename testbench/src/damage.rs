@@ -80,9 +80,7 @@ pub fn with_flipped(packet: &Packet, header: &str, name: &str, bits: u128) -> Pa
 
 impl Traffic {
     pub fn reseal(&self, frame: &mut Frame) {
-        let mut options = Options::default();
-        options.opa_icrc = self.target.options.opa_icrc;
-        model::reseal(frame, &options);
+        model::reseal(frame, &self.sender_options());
     }
 
     /// A derived packet's bytes as they stand, with right CRCs.

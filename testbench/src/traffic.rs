@@ -184,6 +184,13 @@ impl Traffic {
         self.left_out.iter().copied().filter(expressible).collect()
     }
 
+    /// The options of a sender that knows every shape and follows this core's ICRC rule.
+    pub fn sender_options(&self) -> Options {
+        let mut options = Options::default();
+        options.opa_icrc = self.target.options.opa_icrc;
+        options
+    }
+
     pub fn between(&mut self, range: RangeInclusive<usize>) -> usize {
         range.start() + self.noise.below((range.end() - range.start() + 1) as u64) as usize
     }
@@ -266,7 +273,7 @@ impl Traffic {
         if shape.outer.format.link() == Link::Opa {
             packet.icrc = Some(self.value() as u32);
         }
-        let options = Options::default();
+        let options = self.sender_options();
         // This sets the fields that choose the headers, even if `len` is too long.
         let _ = model::derive(&mut packet, &options);
         for len in (len..len + 8).chain([len]) {
@@ -300,8 +307,18 @@ impl Traffic {
     /// A good packet as one side's input.
     pub fn offer(&mut self, side: Side, packet: &Packet) -> Stimulus {
         match side {
-            Side::Rx => self.arriving(wire_frame(packet)),
-            Side::Tx => self.tagged(fields::to_request(packet).into()),
+            Side::Rx => {
+                let built = model::build(packet, &self.sender_options());
+                self.arriving(built.unwrap_or_else(|_| model::emit(packet)))
+            }
+            Side::Tx => {
+                let mut request = fields::to_request(packet);
+                // A builder that computes the ICRC must not get away with copying it.
+                if self.target.options.opa_icrc && packet.format == Format::Opa9b {
+                    request.fields.remove("icrc");
+                }
+                self.tagged(request.into())
+            }
         }
     }
 
