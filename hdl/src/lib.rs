@@ -22,6 +22,7 @@ mod port;
 mod rx;
 mod segmented;
 mod selftest;
+mod shells;
 mod tables;
 mod tx;
 
@@ -36,6 +37,8 @@ pub use port::{register_map, registers};
 #[doc(hidden)]
 pub use selftest::selftest;
 use serde::Serialize;
+#[doc(hidden)]
+pub use shells::Shell;
 
 use crate::netlist::Module;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use ibforge_hdl::{Config, Link};
+use ibforge_hdl::{Config, Shell};
 use ibforge_synth::Folder;
 use ibforge_testbench::dut::Side;
 
@@ -22,12 +22,29 @@ pub struct Args {
     /// Also write the register writes that set the port up as this file says
     #[arg(long, value_name = "FILE.toml")]
     port: Option<PathBuf>,
+    /// Also wrap the RoCE port for a NIC shell; sets the defaults of --link and --sideband
+    #[arg(long, value_enum)]
+    shell: Option<ShellName>,
     #[command(flatten)]
     core: CoreOptions,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ShellName {
+    /// A user plugin for OpenNIC's 322 MHz box
+    Opennic,
+    /// Corundum's application block
+    Corundum,
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let config = args.core.config(Link::Ib)?;
+    let shell = args.shell.map(|name| match name {
+        ShellName::Opennic => Shell::OpenNic,
+        ShellName::Corundum => Shell::Corundum,
+    });
+    let defaults = shell.map(Shell::default_config).unwrap_or_default();
+    let config = args.core.config_over(defaults)?;
+    let wrapper = shell.map(|shell| shell.files(&config)).transpose()?;
     let set_up = args
         .port
         .map(|path| port_options::set_up_header(&path, &config))
@@ -45,6 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     for (name, text) in package::files(&config, &args.output, &traces)?
         .into_iter()
         .chain(set_up)
+        .chain(wrapper.unwrap_or_default())
     {
         written.push(folder.write(&name, &text)?);
     }

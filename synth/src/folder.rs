@@ -43,6 +43,9 @@ impl Folder {
     /// Writes a file whole or not at all, and returns its path.
     #[doc(hidden)]
     pub fn write(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
+        if let Some(parent) = self.path.join(name).parent() {
+            fs::create_dir_all(parent).map_err(at(parent))?;
+        }
         let partial = format!("{name}.partial");
         fs::write(self.path.join(&partial), text)
             .map_err(at(self.path.join(name)))

@@ -9,6 +9,7 @@ mod generate;
 mod peers;
 mod port;
 mod segmented;
+mod shells;
 mod sim;
 mod support;
 mod synth;

@@ -1,0 +1,39 @@
+//! The files of an OpenNIC user plugin.
+
+use super::crossing;
+use crate::Config;
+
+/// OpenNIC reads each of these. The port's registers fill the box's window, so none has work to do.
+const UNUSED: [(&str, &str); 3] = [
+    ("box_322mhz_address_map.v", "//"),
+    ("box_322mhz_address_map_inst.vh", "//"),
+    ("box_322mhz_axi_crossbar.tcl", "#"),
+];
+
+const TEMPLATES: [(&str, &str); 3] = [
+    (
+        "box_322mhz/user_plugin_322mhz_inst.vh",
+        include_str!("templates/user_plugin_322mhz_inst.vh"),
+    ),
+    (
+        "build_box_322mhz.tcl",
+        include_str!("templates/build_box_322mhz.tcl"),
+    ),
+    (
+        "@NAME@_crossing.xdc",
+        include_str!("templates/crossing.xdc"),
+    ),
+];
+
+pub fn files(config: &Config) -> Vec<(String, String)> {
+    let named = |text: &str| text.replace("@NAME@", &config.name);
+    let halves = [crossing::host_half(config), crossing::core_half(config)];
+    let mut files = Vec::from(halves.map(|half| (format!("{}.v", half.module), half.verilog)));
+    files.extend(TEMPLATES.map(|(path, text)| (named(path), named(text))));
+    files.extend(UNUSED.map(|(name, comment)| {
+        let text =
+            format!("{comment} Empty: the port's registers take the whole window of the box.\n");
+        (format!("box_322mhz/{name}"), text)
+    }));
+    files
+}

@@ -1,0 +1,52 @@
+// Corundum's application block with two ports, under the bench's names. The second port is on `other_*`.
+`timescale 1ns / 1ps
+module bench (
+    input wire clk,
+    input wire rst,
+    input wire [511:0] wire_in_tdata, input wire [63:0] wire_in_tkeep, input wire wire_in_tvalid, wire_in_tlast, wire_in_tuser,
+    output wire wire_in_tready, input wire [95:0] wire_in_sideband,
+    input wire [511:0] host_in_tdata, input wire [63:0] host_in_tkeep, input wire host_in_tvalid, host_in_tlast, host_in_tuser,
+    output wire host_in_tready, input wire [15:0] host_in_sideband,
+    output wire [511:0] wire_out_tdata, output wire [63:0] wire_out_tkeep, output wire wire_out_tvalid, wire_out_tlast, wire_out_tuser,
+    input wire wire_out_tready, output wire [15:0] wire_out_sideband,
+    output wire [511:0] host_out_tdata, output wire [63:0] host_out_tkeep, output wire host_out_tvalid, host_out_tlast, host_out_tuser,
+    input wire host_out_tready, output wire [95:0] host_out_sideband,
+    input wire [19:0] address,
+    input wire [31:0] wdata,
+    input wire awvalid, wvalid, arvalid, accept,
+    output wire awready, wready, arready, bvalid, rvalid,
+    output wire [1:0] bresp, rresp,
+    output wire [31:0] rdata,
+    input wire [511:0] other_in,
+    output wire [511:0] other_tx, other_rx
+);
+    wire [33:0] tx_user;
+    wire [193:0] rx_user;
+    assign {wire_out_sideband, wire_out_tuser} = tx_user[16:0];
+    assign {host_out_sideband, host_out_tuser} = rx_user[96:0];
+    wire [63:0] spare_keep [0:1];
+    wire [1:0] spare_valid, spare_last, spare_ready;
+    mqnic_app_block #(.IF_COUNT(2)) block (
+        .clk(clk), .rst(rst), .s_axil_app_ctrl_wstrb(4'hf), .s_axil_app_ctrl_awaddr({4'h0, address}),
+        .s_axil_app_ctrl_araddr({4'h0, address}), .s_axil_app_ctrl_bready(accept), .s_axil_app_ctrl_rready(accept),
+        .s_axil_app_ctrl_awvalid(awvalid), .s_axil_app_ctrl_awready(awready), .s_axil_app_ctrl_wdata(wdata),
+        .s_axil_app_ctrl_wvalid(wvalid), .s_axil_app_ctrl_wready(wready), .s_axil_app_ctrl_bresp(bresp),
+        .s_axil_app_ctrl_bvalid(bvalid), .s_axil_app_ctrl_arvalid(arvalid), .s_axil_app_ctrl_arready(arready),
+        .s_axil_app_ctrl_rdata(rdata), .s_axil_app_ctrl_rresp(rresp), .s_axil_app_ctrl_rvalid(rvalid),
+        .s_axis_sync_rx_tdata({~other_in, wire_in_tdata}), .s_axis_sync_rx_tkeep({64'h0, wire_in_tkeep}),
+        .s_axis_sync_rx_tvalid({1'b0, wire_in_tvalid}), .s_axis_sync_rx_tlast({1'b0, wire_in_tlast}),
+        .s_axis_sync_rx_tuser({97'h0, wire_in_sideband, wire_in_tuser}),
+        .s_axis_sync_rx_tready({spare_ready[0], wire_in_tready}), .s_axis_sync_tx_tdata({other_in, host_in_tdata}),
+        .s_axis_sync_tx_tkeep({64'h0, host_in_tkeep}), .s_axis_sync_tx_tvalid({1'b0, host_in_tvalid}),
+        .s_axis_sync_tx_tlast({1'b0, host_in_tlast}), .s_axis_sync_tx_tuser({17'h0, host_in_sideband, host_in_tuser}),
+        .s_axis_sync_tx_tready({spare_ready[1], host_in_tready}), .m_axis_sync_tx_tdata({other_tx, wire_out_tdata}),
+        .m_axis_sync_tx_tkeep({spare_keep[0], wire_out_tkeep}),
+        .m_axis_sync_tx_tvalid({spare_valid[0], wire_out_tvalid}),
+        .m_axis_sync_tx_tlast({spare_last[0], wire_out_tlast}), .m_axis_sync_tx_tuser(tx_user),
+        .m_axis_sync_tx_tready({1'b1, wire_out_tready}), .m_axis_sync_rx_tdata({other_rx, host_out_tdata}),
+        .m_axis_sync_rx_tkeep({spare_keep[1], host_out_tkeep}),
+        .m_axis_sync_rx_tvalid({spare_valid[1], host_out_tvalid}),
+        .m_axis_sync_rx_tlast({spare_last[1], host_out_tlast}), .m_axis_sync_rx_tuser(rx_user),
+        .m_axis_sync_rx_tready({1'b1, host_out_tready})
+    );
+endmodule
