@@ -11,6 +11,9 @@ const WIDE: usize = 25;
 /// Inputs among which terms are shared. Sharing across a whole wide beat saves more LUTs, but its
 /// wires run everywhere, and an ECP5 then fails to route.
 const WINDOW: usize = 128;
+/// From this many inputs on, the windows are half as large, and the first register takes the inputs
+/// rather than the terms. A long wire then has one end to reach, and the rest stay in their window.
+const CROWDED: usize = 512;
 
 /// A matrix as two layers: XORs of a few inputs, then for each row the terms that it sums.
 pub struct Network {
@@ -119,7 +122,14 @@ pub const LATENCY: usize = 2;
 pub fn pipelined(m: &Module, name: &str, matrix: &Matrix, input: &Expr) -> Expr {
     // A window takes the same bits of every word. Rotators move whole words, so the datapath then
     // falls into slices that a placer can keep apart.
-    let count = (input.width() / WINDOW).max(1);
+    let is_crowded = input.width() >= CROWDED;
+    let size = if is_crowded { WINDOW / 2 } else { WINDOW };
+    let input = &if is_crowded {
+        m.reg(&format!("{name}_near"), input)
+    } else {
+        input.clone()
+    };
+    let count = (input.width() / size).max(1);
     let mut groups = vec![Vec::new(); matrix.rows];
     for window in 0..count {
         let inputs: Vec<usize> = (0..input.width())
@@ -129,10 +139,15 @@ pub fn pipelined(m: &Module, name: &str, matrix: &Matrix, input: &Expr) -> Expr 
             &Matrix::from_fn(matrix.rows, inputs.len(), |i| matrix.columns[inputs[i]]),
             LUT,
         );
-        let terms = m.reg(
-            &format!("{name}_terms"),
+        let (name, terms) = (
+            format!("{name}_terms"),
             network.terms(&concat(inputs.iter().map(|&i| input.bit(i)))),
         );
+        let terms = if is_crowded {
+            m.wire(&name, terms)
+        } else {
+            m.reg(&name, terms)
+        };
         for (groups, row) in groups.iter_mut().zip(&network.rows) {
             groups.extend(row.chunks(WIDE).map(|group| sum_of(&terms, group)));
         }

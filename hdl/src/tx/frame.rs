@@ -22,8 +22,6 @@ const READ: usize = SEQUENCER + 1;
 const ENTRY_BITS: usize = 4;
 /// Registers behind one copy of an enable.
 const ENABLE_LOAD: usize = 96;
-/// Header sources that one lane can take in the same cycle as the payload.
-const DIRECT_SOURCES: usize = 4;
 
 pub struct Frame {
     /// The next value of the frame's register, so that a masked copy can be loaded beside it.
@@ -94,28 +92,14 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
 
     m.section("Headers at fixed places, and the frame.");
     let stage = rotated.stage;
-    let sources = |lane: usize| {
-        let offsets = leading
-            .iter()
-            .flat_map(|placement| (0..placement.header.bytes).map(|byte| placement.at(byte)));
-        offsets.filter(|tap| tap.lane(*bytes) == lane).count()
-    };
-    let with_bypass = |stage: usize| {
-        let headers = assembler.headers(&leading, stage);
-        passing.into_iter().fold(headers, |headers, passing| {
-            headers | passing.data.at(m, stage)
-        })
-    };
-    let headers = if stall.fields_free_next.is_none()
-        && (0..*bytes).all(|lane| sources(lane) <= DIRECT_SOURCES)
-    {
-        with_bypass(stage)
-    } else {
-        Timed::reg(m, "headers", stage, with_bypass(stage - 1)).value
-    };
+    let headers = assembler.headers(&leading, stage - 1);
+    let headers = passing.into_iter().fold(headers, |headers, passing| {
+        headers | passing.data.at(m, stage - 1)
+    });
+    let headers = Timed::reg(m, "headers", stage, headers).value;
     let next = m.wire(
         "frame_next",
-        m.wire("rotated_payload", rotated.value) | m.wire("leading_headers", headers),
+        m.wire("rotated_payload", rotated.value) | headers,
     );
     Frame {
         data: Timed::reg(m, "frame", stage + 1, &next),

@@ -31,6 +31,8 @@ pub struct Stall<'a> {
     valid: [Expr; 2],
     first: Expr,
     enables: Vec<Expr>,
+    /// The enable of stage 1's values of the packet.
+    load: Expr,
     /// Where header fields wait in registers: whether the first rank of them is free in the next cycle.
     pub fields_free_next: Option<Expr>,
 }
@@ -72,7 +74,13 @@ impl<'a> Stall<'a> {
         };
         let takes = m.wire("takes", &ready & &input.valid);
         m.assign(&input.ready, ready);
-        m.next_if(&is_first, &takes, &input.last);
+        let is_first_next = m.wire("is_first_next", takes.mux(&input.last, &is_first));
+        m.next(&is_first, &is_first_next);
+        let load = if is_narrow {
+            m.wire("load_s1", &enables[0] & &is_first)
+        } else {
+            m.copy("load_s1", &run_next & is_first_next)
+        };
         m.next_if(&valid[0], &enables[0], &input.valid & may_enter);
         m.next_if(&valid[1], &enables[1], &valid[0]);
         let fields_free_next = fields_free.map(|free| {
@@ -92,6 +100,7 @@ impl<'a> Stall<'a> {
             valid,
             first,
             enables,
+            load,
             fields_free_next,
         }
     }
@@ -109,11 +118,7 @@ impl<'a> Stall<'a> {
     /// A register of `stage`, for a value that holds for all of a packet's beats.
     pub fn packet(&self, name: &str, stage: usize, next: impl Into<Expr>) -> Expr {
         match stage {
-            1 => self.m.reg_if(
-                &format!("{name}_s1"),
-                self.m.wire("load_s1", self.enable(1) & &self.is_first),
-                next,
-            ),
+            1 => self.m.reg_if(&format!("{name}_s1"), &self.load, next),
             _ => self.beat(name, stage, next),
         }
     }
@@ -147,6 +152,8 @@ pub struct Front {
     /// The words in which the trailer starts and ends.
     pub trailer_word: Expr,
     pub end_word: Expr,
+    /// Whether the headers (bit 0) and the trailer (bit 1) end in the packet's first output beat.
+    pub fits: Expr,
     /// In stage 3: this beat's `tkeep` or `tlast` is at odds with the length.
     pub misframed: Expr,
 }
@@ -209,6 +216,9 @@ impl Front {
         let in_flits =
             layouts.when_framed(&has, |framing| Some(Trailer::of(framing) == Trailer::Flit));
         let in_flits = in_flits.resize(word_bits);
+        let is_in_beat_0 = |words: &Expr| !extend(words).above(lane_bits - 2).any();
+        let fits = concat([is_in_beat_0(&outer_words), is_in_beat_0(&end_word)]);
+        let fits = stall.packet("fits", 2, fits);
         let header_words = stall.packet("header_words", 2, extend(&outer_words));
         let trailer_word = stall.packet("trailer_word", 2, extend(&trailer_word) & !&in_flits);
         let end_word = stall.packet("end_word", 2, extend(&end_word) | in_flits);
@@ -252,6 +262,7 @@ impl Front {
             final_bytes,
             trailer_word,
             end_word,
+            fits,
             misframed,
         }
     }

@@ -5,7 +5,7 @@
 //! which the input beat's first byte lies.
 
 use super::front::{Front, SEQUENCER, Stall};
-use crate::netlist::{Expr, any, concat, lit, ones, zeros};
+use crate::netlist::{Expr, any, concat, lit, ones, select, zeros};
 use crate::parts::extent::{lanes_below, sticky};
 use crate::parts::timed::Timed;
 use crate::tables::layouts::{Layout, Layouts};
@@ -103,7 +103,7 @@ impl Sequencer {
         let first_is_single = if always_leads {
             zeros(1)
         } else {
-            front.last.mux(end.is(0), start.is(0))
+            select(&front.last, &front.fits.chunks(1))
         };
         let is_single = !&front.valid | front.first.mux(first_is_single, !&front.last | no_spill);
         let final_follows = (&stop & shifted(&rows).above(lead)).any();
