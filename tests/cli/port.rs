@@ -216,3 +216,14 @@ fn the_two_ports_of_the_manual_talk_in_icarus() {
         );
     }
 }
+
+#[test]
+#[ignore = "minutes of synthesis"]
+fn the_port_stays_within_its_area() {
+    let rows = ibforge(&["synth", "--core", "rx,tx,port", "--json"], b"")
+        .success()
+        .json_lines();
+    let [rx, tx, port] = [0, 1, 2].map(|row| rows[row]["luts"].as_u64().unwrap());
+    assert!(port <= rx + tx + 5000, "{port} LUTs, against {rx} and {tx}");
+    assert!(rows[2]["lut_levels"].as_u64().unwrap() <= 6, "{}", rows[2]);
+}

@@ -31,6 +31,7 @@ pub struct Buffer {
 struct Ring {
     write: Expr,
     read: Expr,
+    full: Expr,
 }
 
 impl Ring {
@@ -44,12 +45,14 @@ impl Ring {
         Self {
             write: position("write"),
             read: position("read"),
+            full: m.state(&format!("{name}_full"), zeros(1)),
         }
     }
 
-    fn is_full(&self) -> Expr {
+    /// Whether the ring would be full with its write position at `write`.
+    fn is_full_at(&self, write: &Expr) -> Expr {
         let lap_ahead = concat([Self::address(&self.read), !self.read.msb()]);
-        self.write.equals(lap_ahead)
+        write.equals(lap_ahead)
     }
 
     fn address(position: &Expr) -> Expr {
@@ -90,20 +93,21 @@ pub fn buffer(m: &Module, name: &str, beats: usize, input: &Input, out_ready: &E
 
     let last = input.beat.get("tlast");
     let ends = m.wire(&named("ends"), input.valid & &last);
-    let full = m.wire(&named("full"), ring.is_full());
+    let full = ring.full.clone();
     let no_descriptor = packets
         .as_ref()
-        .map_or(zeros(1), |(_, ring)| ring.is_full());
+        .map_or(zeros(1), |(_, ring)| ring.full.clone());
     let no_room = m.wire(&named("no_room"), &damaged | &full | no_descriptor);
     let stored = m.wire(&named("stored"), &ends & input.wanted & !&no_room);
     let write = m.wire(&named("writes"), input.valid & !&full);
     let following = m.wire(&named("following"), ring.write.plus(1));
     m.next_if(&damaged, input.valid, (&damaged | &full) & !&last);
     m.next_if(&committed, &stored, &following);
+    let discards = m.wire(&named("discards"), &ends & !&stored);
     m.next_if(
         &ring.write,
         &write | &ends,
-        (&last & !&stored).mux(&committed, &following),
+        discards.mux(&committed, &following),
     );
 
     let valid = m.state(&named("valid"), zeros(1));
@@ -111,11 +115,21 @@ pub fn buffer(m: &Module, name: &str, beats: usize, input: &Input, out_ready: &E
     let advance = m.wire(&named("advance"), !&valid | out_ready);
     let read = m.wire(&named("reads"), &advance & !&empty);
     m.next_if(&valid, advance, !&empty);
+    let fills = &full | input.valid & ring.is_full_at(&following);
+    m.next(
+        &ring.full,
+        !&read & discards.mux(ring.is_full_at(&committed), fills),
+    );
     let beat = ring.carry(m, &named("beat"), input.beat, &write, &read);
     let descriptor = packets.map(|(values, packets)| {
-        m.next_if(&packets.write, &stored, packets.write.plus(1));
+        let following = m.wire(&named("following_packet"), packets.write.plus(1));
+        m.next_if(&packets.write, &stored, &following);
         // Whole packets are stored, so the output runs dry only between two of them.
         let first = m.wire(&named("reads_first"), &read & (!&valid | beat.get("tlast")));
+        m.next(
+            &packets.full,
+            !&first & (&packets.full | &stored & packets.is_full_at(&following)),
+        );
         packets.carry(m, &named("descriptor"), values, &stored, &first)
     });
 

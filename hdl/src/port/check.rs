@@ -1,13 +1,13 @@
 //! The receive checks, in three stages after the parser's output.
 //!
-//! Stage 0 compares a packet with the port's settings and reads its QP, all in the cycle of its
-//! first beat. Stage 1 holds those results and compares the packet with its QP. Stage 2 names the faults.
+//! Stage 0 compares a packet with the tables, samples the settings and reads its QP, all in the cycle
+//! of its first beat. Stage 1 holds those results and makes the other comparisons. Stage 2 names the faults.
 
 use super::control::Control;
 use super::mtu::Mtu;
 use super::signals::{At, Signals};
 use super::{Context, MANAGEMENT_Q_KEY, UD};
-use crate::netlist::{Expr, Module, all, any, bits_for, concat, lit, ones, zeros};
+use crate::netlist::{Expr, Module, all, any, bits_for, concat, lit, zeros};
 
 const CNP: usize = 4;
 const RD: usize = 2;
@@ -52,16 +52,24 @@ fn same_pieces(a: &Expr, b: &Expr) -> Expr {
 }
 
 /// The value of the first case that holds, else zero.
-fn first(width: usize, cases: impl DoubleEndedIterator<Item = (Expr, Expr)>) -> Expr {
-    cases.rfold(zeros(width), |later, (holds, value)| {
-        holds.mux(value, later)
-    })
+fn first(width: usize, cases: &[(Expr, Expr)]) -> Expr {
+    match cases {
+        [] => zeros(width),
+        [(holds, value)] => value.gate(holds),
+        _ => {
+            let (early, late) = cases.split_at(cases.len() / 2);
+            any(early.iter().map(|(holds, _)| holds)).mux(first(width, early), first(width, late))
+        }
+    }
 }
 
 fn index_of_first(flags: &[Expr]) -> Expr {
     let width = bits_for(flags.len().saturating_sub(1));
     let cases = flags.iter().enumerate();
-    first(width, cases.map(|(i, flag)| (flag.clone(), lit(width, i))))
+    first(
+        width,
+        &Vec::from_iter(cases.map(|(i, flag)| (flag.clone(), lit(width, i)))),
+    )
 }
 
 /// The registers between the stages.
@@ -133,7 +141,7 @@ impl Membership {
             p_key_ok: any(p_key_ok),
             group_index: index_of_first(&keys_ok),
             keys_ok: any(keys_ok),
-            qp_index: first(qp_bits, qps.into_iter()),
+            qp_index: first(qp_bits, &qps),
         }
     }
 }
@@ -149,8 +157,8 @@ struct Operation {
 }
 
 impl Operation {
-    /// From the headers and the path MTU of stage 1.
-    fn new(to: &Stages, held: &Signals, mtu: &Mtu) -> Self {
+    /// From stage 1. `mtu` is that of the QP table's entry, and `path_mtu` the one that applies.
+    fn new(to: &Stages, held: &Signals, mtu: &Mtu, path_mtu: &Mtu) -> Self {
         let (opcode, length) = (held.get("bth_opcode"), held.get("payload_len"));
         let is_cnp = opcode.above(5).is(CNP);
         let is = |operations: &[usize]| {
@@ -161,7 +169,10 @@ impl Operation {
             is(EMPTY) & !length.is(0),
             is(&[ATOMIC_WRITE]) & !length.is(8),
         ]);
-        let (mtu2, length2) = (Mtu(to.two("mtu", &mtu.0)), to.two("payload_len", &length));
+        let (mtu2, length2) = (
+            Mtu(to.two("mtu", &path_mtu.0)),
+            to.two("payload_len", &length),
+        );
         let short = to.two("fills_mtu", is(FILLS_MTU))
             & length2.differs(mtu2.bytes().resize(length.width()));
 
@@ -175,7 +186,7 @@ impl Operation {
             is_ud: to.two("is_ud", opcode.above(5).is(UD)),
             is_mad: to.two("is_mad", opcode.is(UD_SEND_ONLY) & length.is(MAD_BYTES)),
             is_request: to.two("is_request", !&is_cnp & !is(RESPONSES)),
-            over_mtu: mtu2.is_exceeded_by(&length2),
+            over_mtu: mtu2.is_among(&to.two("exceeded", Mtu::exceeded_by(&length))),
             wrong_size: to.two("wrong_size", wrong_size) | short,
             following_psn: to.two("bth_psn", held.get("bth_psn")) + whole + one.resize(24),
         }
@@ -196,7 +207,13 @@ impl Acceptance {
         let (service, transport) = (held.get("bth_opcode").above(5), qp.get("transport"));
         let accept_cnp = to.one("accept_cnp", context.control.settings().get("accept_cnp"));
         let connected = to.two("connected", !transport.is(UD) & !transport.is(RD));
-        let same = |name: &str, a: &Expr, b: &Expr| to.two(name, same_pieces(a, b)).all();
+        let same = |name: &str, a: &Expr, b: &Expr| {
+            to.two(
+                name,
+                concat(same_pieces(a, b).chunks(6).iter().map(Expr::all)),
+            )
+            .all()
+        };
         let (sender, peer) = (context.link.sender(held), qp.under("peer_"));
         let gid = peer.or_zeros("gid", 128);
         let is_peer = context
@@ -220,7 +237,7 @@ impl Acceptance {
             ),
             q_key_ok: to.two(
                 "q_key_ok",
-                !held.flag("has_deth") | q_key.equals(qp.get("q_key")),
+                !held.has("deth") | q_key.equals(qp.get("q_key")),
             ),
         }
     }
@@ -245,12 +262,13 @@ pub fn check(
     let qp_bits = lookup.address.width();
 
     m.section("Receive, stages 0 and 1: the packet against the port's addresses and tables.");
-    let arrival = link.arrival(m, &settings, headers);
-    let addressed = to.both("addressed", &arrival.addressed);
-    let to_group = to.both("to_group", &arrival.to_group);
-    let vl_usable = to.both("vl_usable", &arrival.vl_usable);
-    let on_vl15 = to.both("on_vl15", &arrival.on_vl15);
-    let permissive = to.both("permissive", &arrival.permissive);
+    let sampled = settings.registered(m, "rx1", lookup.enable);
+    let arrival = link.arrival(m, &sampled, held);
+    let addressed = to.two("addressed", &arrival.addressed);
+    let to_group = to.two("to_group", &arrival.to_group);
+    let vl_usable = to.two("vl_usable", &arrival.vl_usable);
+    let on_vl15 = to.two("on_vl15", &arrival.on_vl15);
+    let permissive = to.two("permissive", &arrival.permissive);
     let directed = to.both("directed", payload.byte(1).is(DIRECTED_ROUTE));
     let (has_gid, dgid) = link.destination(headers);
     let (has_gid, dgid) = (to.both("has_gid", has_gid), m.wire("rx_dgid", dgid));
@@ -274,20 +292,20 @@ pub fn check(
         .enumerate()
         .map(p_key_hit)
         .collect();
-    let dest_qp = headers.get("bth_dest_qp");
+    let dest_qp = held.get("bth_dest_qp");
     let (is_qp0, is_qp1) = (dest_qp.is(0) & lit(1, link.has_qp0().into()), dest_qp.is(1));
-    let in_table = to.one("in_table", !&is_qp0 & !&is_qp1 & !dest_qp.all());
-    let (to_qp0, to_qp1) = (to.both("to_qp0", is_qp0), to.both("to_qp1", is_qp1));
-    let to_all_qps = to.both("to_all_qps", dest_qp.all());
+    let in_table = m.wire("rx1_in_table", !&is_qp0 & !&is_qp1 & !dest_qp.all());
+    let (to_qp0, to_qp1) = (to.two("to_qp0", is_qp0), to.two("to_qp1", is_qp1));
+    let to_all_qps = to.two("to_all_qps", dest_qp.all());
     let port_mtu = Mtu(to.one("port_mtu", Mtu::of_port(&settings.get("mtu")).0));
     let local_path = link
-        .local_path(&settings, headers)
-        .map(|name, value| to.both(name, value));
+        .local_path(&sampled, held)
+        .map(|name, value| to.two(name, value));
 
     m.section("Receive, stage 1: the packet against its QP.");
     let qp = control.look_up_qp("rx1_qp", lookup);
-    let mtu = Mtu(m.wire("rx1_mtu", port_mtu.limited(&qp.get("mtu"), &in_table).0));
-    let operation = Operation::new(to, held, &mtu);
+    let mtu = Mtu(m.wire("rx1_mtu", port_mtu.limited(&qp.get("mtu")).0));
+    let operation = Operation::new(to, held, &mtu, &Mtu(in_table.mux(&mtu.0, &port_mtu.0)));
     let entry = Acceptance::new(context, to, held, &qp);
     let management_key = to.two(
         "management_key",
@@ -305,10 +323,7 @@ pub fn check(
         to_all_qps.mux(group, &to_qp0 | to_qp1.mux(qp1, own))
     };
     let faults = Signals::from_iter([
-        (
-            "bad_opcode",
-            !to.two("has_bth", held.find("has_bth").unwrap_or(ones(1))),
-        ),
+        ("bad_opcode", !to.two("has_bth", held.has("bth"))),
         ("bad_dlid", !addressed),
         ("bad_vl", !&vl_usable | on_vl15.differs(&to_qp0)),
         ("bad_dgid", &has_gid & !any(&gid_hits) & !&groups.joined),

@@ -168,6 +168,15 @@ impl<'a> Control<'a> {
             .reg(&format!("in_{}", block.name), self.is_addressed(block))
     }
 
+    /// Whether the bus addresses any staged block; a cycle late.
+    fn in_tables(&self) -> Expr {
+        let staged = self.map.blocks.iter().filter(|block| block.is_staged());
+        self.m.reg(
+            "in_tables",
+            any(staged.map(|block| self.is_addressed(block))),
+        )
+    }
+
     fn is_at(index: &Expr, value: usize) -> Expr {
         if index.width() == 0 {
             ones(1)
@@ -186,8 +195,7 @@ impl<'a> Control<'a> {
         let (m, bus) = (self.m, &self.bus);
         m.section("The words of a table entry wait here until its first word is written.");
         let staged = || self.map.blocks.iter().filter(|block| block.is_staged());
-        let hits = staged().map(|block| self.hit(block));
-        let write = m.wire("held_write", &bus.write & any(hits));
+        let write = m.wire("held_write", &bus.write & self.in_tables());
         let entry = bus.address.above(ENTRY_BYTES.ilog2() as usize);
         let word = bus.address.slice(2, ENTRY_BYTES.ilog2() as usize - 2);
         let owner = m.control_if("held_entry", &write, &entry);
@@ -378,8 +386,7 @@ impl<'a> Control<'a> {
             ));
             words[offset / 4] = concat(shadow.iter().map(|(_, bit)| bit));
         }
-        let hit = any(blocks.iter().map(|(block, _)| self.hit(block)));
-        m.reg("read_tables", select(&word, &words).gate(hit))
+        m.reg("read_tables", select(&word, &words).gate(self.in_tables()))
     }
 
     /// Adds the counters and the read path. `steps` has an entry for each counter, and `live` has

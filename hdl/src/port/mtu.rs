@@ -1,6 +1,6 @@
 //! MTUs, which are powers of two from 256 to 4096.
 
-use crate::netlist::{Expr, any, concat, ones, zeros};
+use crate::netlist::{Expr, concat, ones, zeros};
 
 /// Bits in the smallest MTU less one.
 pub const LEAST_BITS: usize = 8;
@@ -16,9 +16,9 @@ impl Mtu {
         Self(concat((2..=5).map(|least| !code.below(least))))
     }
 
-    /// The lesser of this and a QP's, if `applies` and the QP has one.
-    pub fn limited(&self, code: &Expr, applies: &Expr) -> Self {
-        let unlimited = !(applies & code.any());
+    /// The lesser of this and a QP's, if the QP has one.
+    pub fn limited(&self, code: &Expr) -> Self {
+        let unlimited = !code.any();
         Self(&self.0 & (Self::of_port(code).0 | unlimited.repeat(self.0.width())))
     }
 
@@ -33,9 +33,14 @@ impl Mtu {
         concat([zeros(LEAST_BITS), at_least & !more])
     }
 
-    pub fn is_exceeded_by(&self, length: &Expr) -> Expr {
-        let more = concat([self.0.clone(), zeros(1)]);
-        any((0..more.width()).map(|i| !more.bit(i) & !length.below((1 << (LEAST_BITS + i)) + 1)))
+    /// For each MTU, smallest first, whether `length` is over it.
+    pub fn exceeded_by(length: &Expr) -> Expr {
+        concat((LEAST_BITS..=MOST_BITS).map(|bits| !length.below((1 << bits) + 1)))
+    }
+
+    /// Whether this is one of the MTUs that [`Mtu::exceeded_by`] gave.
+    pub fn is_among(&self, exceeded: &Expr) -> Expr {
+        (exceeded & !self.0.resize(exceeded.width())).any()
     }
 
     /// `width` bits of the number of whole MTUs in `length`.

@@ -74,14 +74,13 @@ pub fn receive(context: &Context, parser: &Core, parsed: &Signals) -> Report {
 
     m.section("Receive, stage 3: the verdict.");
     let always = ones(1);
-    let valid = m.delay_control("rx_valid", beat.get("tvalid"), 3);
-    // Flip-flops cost less than the shift register that synthesis would make of a plain chain.
+    let valids = [0, 1, 2, 3].map(|stage| m.delay_control("rx_valid", beat.get("tvalid"), stage));
+    let valid = valids[3].clone();
+    // Each stage has its own enable, so that synthesis spends flip-flops and not LUT shift registers.
     let to_stage3 = |name: &str, value: &Expr| {
-        let value = m.reg(
-            &format!("rx2_{name}"),
-            m.copy(&format!("rx1_{name}"), value),
-        );
-        m.reg(&format!("rx3_{name}"), value)
+        let step =
+            |value, stage: usize| m.reg_if(&format!("rx{stage}_{name}"), &valids[stage - 1], value);
+        (1..=3).fold(value.clone(), step)
     };
     let beat = beat.only(|name| name != "tvalid").map(to_stage3);
     let sound = to_stage3("sound", &trailer.get("verdict").is(0));

@@ -294,12 +294,8 @@ pub fn send(context: &Context, ready: &Expr) -> (Signals, Report) {
         &opens,
         Mtu::of_port(&control.settings().get("mtu")).0,
     );
-    let mtu = Mtu(m.wire(
-        "tx1_mtu",
-        Mtu(port_mtu)
-            .limited(&sender.qp.get("mtu"), &!&sender.managed)
-            .0,
-    ));
+    let own_mtu = Mtu(port_mtu.clone()).limited(&sender.qp.get("mtu"));
+    let mtu = Mtu(m.wire("tx1_mtu", sender.managed.mux(port_mtu, own_mtu.0)));
     let valid1 = m.control_if("tx1_valid", advance, offered);
     let first1 = m.control_if("tx1_first", advance, &opens);
     let data1 = m.reg_if("tx1_tdata", &takes, &input.data);
