@@ -15,10 +15,6 @@ impl Matrix {
         }
     }
 
-    pub fn identity(size: usize) -> Self {
-        Self::from_fn(size, size, |i| 1 << i)
-    }
-
     pub fn apply(&self, input: u128) -> u128 {
         let picked = self
             .columns

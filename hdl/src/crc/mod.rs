@@ -172,6 +172,6 @@ mod tests {
 
     #[test]
     fn zeros_can_be_undone() {
-        assert_eq!(ICRC.zeros(-60).after(&ICRC.zeros(60)), Matrix::identity(32));
+        assert_eq!(ICRC.zeros(-60).after(&ICRC.zeros(60)), ICRC.zeros(0));
     }
 }

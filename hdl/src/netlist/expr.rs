@@ -10,7 +10,6 @@ pub(super) enum Op {
     Xor,
     Add,
     Sub,
-    Shl,
     Eq,
     Ne,
     Lt,
@@ -391,10 +390,6 @@ impl Expr {
         self - lit(usize::BITS as usize, value).resize(self.width)
     }
 
-    pub fn shift_left(&self, by: &Expr) -> Expr {
-        Self::new(self.width, Node::Binary(Op::Shl, self.clone(), by.clone()))
-    }
-
     fn binary(&self, op: Op, other: Expr) -> Expr {
         assert_eq!(self.width, other.width, "operand widths of {op:?}");
         if let Some(folded) = self.fold(op, &other) {
@@ -420,7 +415,6 @@ impl Expr {
                 Op::Ne => Self::from_bits([a != b]),
                 Op::Lt => Self::from_bits([a < b]),
                 Op::Le => Self::from_bits([a <= b]),
-                Op::Shl => return None,
             });
         }
         let commutes = matches!(op, Op::And | Op::Or | Op::Xor | Op::Add | Op::Eq | Op::Ne);

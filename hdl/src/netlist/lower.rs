@@ -130,7 +130,7 @@ fn tree(value: &Expr) -> VerilogExpression {
                 Op::Xor => VerilogOp::BitXor,
                 Op::Add => VerilogOp::Add,
                 Op::Sub => VerilogOp::Sub,
-                Op::Shl => VerilogOp::Shl,
+
                 Op::Eq => VerilogOp::Eq,
                 Op::Ne => VerilogOp::Ne,
                 Op::Lt => VerilogOp::Lt,

@@ -98,7 +98,7 @@ impl Shifts {
             let amounts = sorted(
                 self.words
                     .iter()
-                    .map(|words| words % (1 << digit.end) >> digit.start),
+                    .map(|words| (words % (1 << digit.end)) >> digit.start),
             );
             let value = shift
                 .map("shift", |shift| shift.slice(digit.start, digit.len()))
@@ -118,7 +118,7 @@ impl Shifts {
             let source = rotated.at(m, stage);
             let options: Vec<Expr> = amounts
                 .iter()
-                .map(|amount| turn(&source, 4 * amount << digit.start))
+                .map(|amount| turn(&source, (4 * amount) << digit.start))
                 .collect();
             // Each copy of the select serves one byte of every second word. Two outputs with inputs in
             // common then have different selects, and synthesis keeps each as one multiplexer.
@@ -128,7 +128,7 @@ impl Shifts {
                 .map(|_| m.copy(&format!("rotate_by_s{stage}"), &index))
                 .collect();
             let part = |byte: usize| {
-                let copy = (byte % 4 * 2 + (byte / 4 >> top & 1)) % copies;
+                let copy = (byte % 4 * 2 + ((byte / 4) >> top & 1)) % copies;
                 select(
                     &selects[copy],
                     &options

@@ -52,7 +52,6 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
         stall,
         front,
         sequencer,
-        input,
         bytes,
         ..
     } = builder;
@@ -200,9 +199,9 @@ impl Assembler<'_> {
             self.entry.at(m, stage - 1),
         );
         let mut headers = Vec::new();
-        placements
-            .iter()
-            .for_each(|placement| drop(push_new(&mut headers, placement.header)));
+        for placement in placements {
+            push_new(&mut headers, placement.header);
+        }
         let images = self.images(&headers, &read, stage);
 
         // For each lane and each header byte that can lie in it, when it does.

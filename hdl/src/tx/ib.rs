@@ -7,7 +7,7 @@ use super::front::SEQUENCER;
 use super::inputs::Inputs;
 use super::link::{Derived, Ending, LinkLayer};
 use crate::netlist::{Expr, Module, any, concat, lit, zeros};
-use crate::parts::timed::Timed;
+
 use crate::tables::headers::{BTH, GRH, LRH};
 use crate::tables::layouts::{Layouts, Presence};
 use crate::tables::limits::{IB_MAX_WORDS, IB_MIN_BYTES, ICRC_BYTES};
