@@ -12,7 +12,7 @@ PYTHON_SOURCES = $(shell find . -name '*.py' -not -path '*/tests/*' -not -path '
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .NOTPARALLEL:
-.PHONY: help demo test lint verilog bench conform synth bitstream constraints
+.PHONY: help demo test test-all lint verilog bench conform synth bitstream constraints
 .PHONY: bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
 
 help:
@@ -21,9 +21,12 @@ help:
 demo: verilog ## Generate the cores and simulate them against the golden model
 	$(IBFORGE) sim $(OPTIONS)
 
-test: tools ## Run all tests
+test: tools ## Run the tests
 	cargo test --workspace --locked
 	cargo run --locked --features verilated -- conform --width 64
+
+test-all: test ## Run the slow ones too: the remaining widths, and the port's area
+	cargo test --workspace --locked -- --ignored
 
 lint: tools ibforge ## Check the Rust, the Python and the generated Verilog
 	cargo fmt --all --check

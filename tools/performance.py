@@ -135,7 +135,7 @@ def update(page: Page, args: argparse.Namespace) -> None:
 
 
 def check(page: Page, args: argparse.Namespace) -> None:
-    rows = [row for row in page.rows if flags(row.options) == flags(GUARDED_OPTIONS)]
+    rows = [row for row in page.rows if row.core != "port" and flags(row.options) == flags(GUARDED_OPTIONS)]
     if sorted(row.core for row in rows) != ["rx", "tx"]:
         sys.exit(f"{page.path} needs one row for each core with the options {GUARDED_OPTIONS}")
     grown = False

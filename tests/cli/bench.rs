@@ -45,7 +45,17 @@ fn each_packet_takes_exactly_its_beats_at_every_width() {
 
 #[test]
 fn a_segmented_bus_has_no_empty_segment() {
-    for width in [512, 1024, 2048] {
+    assert_segments_are_full(&[512, 1024]);
+}
+
+#[test]
+#[ignore = "slow: make test-all"]
+fn the_widest_segmented_bus_has_no_empty_segment() {
+    assert_segments_are_full(&[2048]);
+}
+
+fn assert_segments_are_full(widths: &[u64]) {
+    for width in widths {
         let rows = rows(&[
             "--segmented",
             "--width",

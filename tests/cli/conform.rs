@@ -23,8 +23,9 @@ fn of_kind(run: &Run, kind: &str) -> Vec<Value> {
 }
 
 macro_rules! passes {
-    ($($name:ident: $flags:expr,)*) => {$(
+    ($($(#[$attribute:meta])* $name:ident: $flags:expr,)*) => {$(
         #[test]
+        $(#[$attribute])*
         fn $name() {
             let text = conform($flags, &["--no-save", "--packets", "1000"]).success().text();
             assert!(text.trim_end().ends_with("coverage bins hit"), "{text}");
@@ -43,21 +44,28 @@ passes! {
     infiniband_grh_without_raw: "--width 128 --transports uc,rd,cnp",
     segmented_512: "--segmented --width 512",
     segmented_1024: "--segmented --width 1024",
+    #[ignore = "slow: make test-all"]
     segmented_2048: "--segmented --width 2048",
     segmented_ud_only: "--segmented --transports ud --no-grh --sideband 9",
     segmented_roce_1024: "--segmented --link roce --width 1024",
     segmented_roce_reduced: "--segmented --link roce --transports ud --no-grh --no-ipv6 --vlan-tags 1 --sideband 9",
     roce_64: "--link roce --width 64",
+    #[ignore = "slow: make test-all"]
     roce_128: "--link roce --width 128",
+    #[ignore = "slow: make test-all"]
     roce_256: "--link roce --width 256",
     roce_512: "--link roce --width 512",
+    #[ignore = "slow: make test-all"]
     roce_1024: "--link roce --width 1024",
     roce_ipv4_only: "--link roce --width 128 --transports rc --no-grh --no-ipv6 --vlan-tags 0 --sideband 8",
     roce_without_ipv4: "--link roce --width 64 --transports ud,cnp --no-ipv4 --vlan-tags 1",
     omni_path_64: "--link opa --width 64",
+    #[ignore = "slow: make test-all"]
     omni_path_128: "--link opa --width 128",
+    #[ignore = "slow: make test-all"]
     omni_path_256: "--link opa --width 256",
     omni_path_512: "--link opa --width 512",
+    #[ignore = "slow: make test-all"]
     omni_path_1024: "--link opa --width 1024",
     omni_path_icrc: "--link opa --width 128 --opa-icrc --transports rc,ud --sideband 3",
     omni_path_without_grh: "--link opa --width 64 --transports ud --no-grh",

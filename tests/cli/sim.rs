@@ -39,28 +39,35 @@ fn the_real_infiniband_capture_round_trips_at_every_width() {
     for width in WIDTHS {
         round_trip("infiniband.pcap", 25, &["--width", width]);
     }
-    for width in ["512", "1024", "2048"] {
+    for width in ["512", "1024"] {
         round_trip("infiniband.pcap", 25, &["--segmented", "--width", width]);
+    }
+}
+
+fn round_trip_roce(core: &[&str]) {
+    for (name, count) in [
+        ("roce_scapy_vectors.pcap", 5),
+        ("rocev2_vlan_mellanox.pcap", 4),
+        ("rocev2_connectx_rxe.pcap", 4),
+        ("rocev2_soft_rping_small.pcap", 17),
+        ("rocev2_soft_write_pad.pcap", 10),
+    ] {
+        round_trip(name, count, core);
     }
 }
 
 #[test]
 fn the_real_roce_captures_round_trip_at_every_width() {
-    let plain = WIDTHS.map(|width| vec!["--width", width]);
-    for core in plain
-        .into_iter()
-        .chain([vec!["--segmented", "--width", "1024"]])
-    {
-        for (name, count) in [
-            ("roce_scapy_vectors.pcap", 5),
-            ("rocev2_vlan_mellanox.pcap", 4),
-            ("rocev2_connectx_rxe.pcap", 4),
-            ("rocev2_soft_rping_small.pcap", 17),
-            ("rocev2_soft_write_pad.pcap", 10),
-        ] {
-            round_trip(name, count, &core);
-        }
+    for width in WIDTHS {
+        round_trip_roce(&["--width", width]);
     }
+}
+
+#[test]
+#[ignore = "slow: make test-all"]
+fn the_real_captures_round_trip_on_the_widest_segmented_buses() {
+    round_trip("infiniband.pcap", 25, &["--segmented", "--width", "2048"]);
+    round_trip_roce(&["--segmented", "--width", "1024"]);
 }
 
 #[test]

@@ -61,16 +61,8 @@ impl LinkLayer for InfiniBand {
         let overhead = layouts.constant(&builder.outer, LENGTH_BITS + 1, |framing| {
             framing.bytes() + 3 + framing.bth().map_or(0, |_| ICRC_BYTES)
         });
-        let rounded = m.wire(
-            "rounded_bytes",
-            length.resize(LENGTH_BITS).resize(LENGTH_BITS + 1) + overhead,
-        );
-        let words = stall.packet("packet_words", 1, rounded.above(2));
-        let words = stall.packet(
-            "packet_words",
-            2,
-            &words + front.extended_words.resize(words.width()),
-        );
+        let rounded = length.resize(LENGTH_BITS).resize(LENGTH_BITS + 1) + overhead;
+        let words = builder.words_with_extended("packet_words", rounded);
         let refused = stall.packet(
             "refused",
             1,

@@ -54,6 +54,18 @@ impl Builder<'_> {
         has.map(|name, flag| Timed::new(&format!("has_{name}"), SEQUENCER, flag).at(self.m, stage))
     }
 
+    /// In stage 2, the whole words in `bytes`, which is a sum at the ports, and in the extended headers.
+    fn words_with_extended(&self, name: &str, bytes: Expr) -> Expr {
+        let words = self
+            .stall
+            .packet(name, 1, self.m.wire("rounded_bytes", bytes).above(2));
+        self.stall.packet(
+            name,
+            2,
+            &words + self.front.extended_words.resize(words.width()),
+        )
+    }
+
     /// A value of the packet, from stage `from` to the sequencer's.
     fn carried(&self, name: &str, value: impl Into<Expr>, from: usize) -> Timed {
         Timed::new(

@@ -93,13 +93,8 @@ impl LinkLayer for OmniPath {
                     .crc_bytes
                     .map_or(FLIT_TRAILER_BYTES + FLIT_BYTES - 1, |bytes| bytes + 3)
         });
-        let rounded = m.wire("rounded_bytes", length.resize(LENGTH_BITS) + overhead);
-        let words = stall.packet("packet_words", 1, rounded.above(2));
-        let words = stall.packet(
-            "packet_words",
-            2,
-            &words + front.extended_words.resize(words.width()),
-        );
+        let words =
+            builder.words_with_extended("packet_words", length.resize(LENGTH_BITS) + overhead);
         let has = stall.carry_flags(&front.has, 1, 2);
         let is_16b = has.of(&OPA_16B);
         let before_bth = layouts.constant(&has, words.width(), |framing| {

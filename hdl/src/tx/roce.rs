@@ -54,24 +54,13 @@ impl Roce {
 
     /// Bytes from the BTH through the ICRC, in stage 2.
     fn transport_bytes(builder: &Builder) -> Expr {
-        let Builder {
-            m,
-            stall,
-            front,
-            inputs,
-            ..
-        } = builder;
-        let length = inputs
+        let length = builder
+            .inputs
             .payload_len
             .resize(LENGTH_BITS)
             .resize(LENGTH_BITS + 1);
-        let rounded = m.wire("rounded_bytes", length.plus(BTH.bytes + ICRC_BYTES + 3));
-        let words = stall.packet("transport_words", 1, rounded.above(2));
-        let words = stall.packet(
-            "transport_words",
-            2,
-            &words + front.extended_words.resize(words.width()),
-        );
+        let words =
+            builder.words_with_extended("transport_words", length.plus(BTH.bytes + ICRC_BYTES + 3));
         concat([zeros(2), words]).resize(16)
     }
 

@@ -1,0 +1,121 @@
+//! The generator as a library: its options, its errors and its files.
+
+use std::fs;
+
+use ibforge_hdl::{Config, Error, Link, Transport, builder, generate, parser};
+
+fn config(text: &str) -> Config {
+    Config::from_toml(text).unwrap()
+}
+
+fn refusal(text: &str) -> String {
+    Config::from_toml(text)
+        .and_then(|config| parser(&config))
+        .unwrap_err()
+        .to_string()
+}
+
+#[test]
+fn a_file_reads_the_same_however_it_was_saved() {
+    let plain = config("width = 128\nlink = 'roce'\ntransports = ['ud', 'cnp']\nname = 'Nic'\n");
+    assert_eq!((plain.width, plain.link), (128, Link::Roce));
+    assert_eq!(plain.transports, [Transport::Ud, Transport::Cnp]);
+    assert_eq!(plain.name, "Nic");
+    let windows =
+        "\u{feff}Width = 128\r\n\r\nLINK = 'RoCE'\r\ntransports = ['UD', 'Cnp']\r\nname = 'Nic'";
+    assert_eq!(config(windows), plain);
+    assert_eq!(config(&plain.to_toml()), plain);
+}
+
+#[test]
+fn a_wrong_option_is_named() {
+    for (text, words) in [
+        ("width = 96", "width 96"),
+        ("width = 64\nsegmented = true", "segmented bus"),
+        ("\nwidht = 64", "line 2"),
+        ("link = 'ethernet'", "ib, opa, roce"),
+        ("name = '9b'", "name `9b`"),
+        ("transports = ['raw']", "at least one"),
+        ("sideband = 5000", "sideband 5000"),
+        ("link = 'roce'\nvlan_tags = 3", "vlan_tags 3"),
+        (
+            "link = 'roce'\ngrh = false\nipv4 = false\nipv6 = false",
+            "IPv4",
+        ),
+    ] {
+        let message = refusal(text);
+        assert!(message.contains(words), "{text}: {message}");
+    }
+}
+
+#[test]
+fn the_verilog_is_the_same_on_every_run_and_gives_its_options() {
+    let config = config("width = 128\nname = 'tap'\ntransports = ['ud']\ngrh = false");
+    for core in [parser, builder] {
+        let verilog = core(&config).unwrap().verilog;
+        assert_eq!(verilog, core(&config).unwrap().verilog);
+        assert!(
+            verilog
+                .contains("Options: --width 128 --link ib --name tap --transports ud --no-grh\n")
+        );
+    }
+}
+
+#[test]
+fn a_core_has_ports_only_for_the_transports_that_it_knows() {
+    let headers = [
+        ("rc", "aeth"),
+        ("uc", "reth"),
+        ("rd", "rdeth"),
+        ("ud", "deth"),
+        ("xrc", "xrceth"),
+        ("cnp", "bth"),
+    ];
+    for link in Link::ALL {
+        for (transport, header) in headers {
+            let config = config(&format!(
+                "width = 64\nlink = '{link}'\ntransports = ['{transport}']"
+            ));
+            for (core, side) in [(parser(&config), "m"), (builder(&config), "s")] {
+                let ports = core.unwrap().ports;
+                let has = |header: &str| {
+                    ports
+                        .iter()
+                        .any(|port| port.name.starts_with(&format!("{side}_{header}_")))
+                };
+                assert!(has(header), "{link} {transport}");
+                assert_eq!(has("xrceth"), transport == "xrc", "{link} {transport}");
+                assert_eq!(
+                    has("ieth"),
+                    ["rc", "xrc"].contains(&transport),
+                    "{link} {transport}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn the_written_configuration_and_port_description_match_the_cores() {
+    let (dir, config) = (
+        tempfile::tempdir().unwrap(),
+        config("width = 64\nlink = 'opa'"),
+    );
+    generate(&config, dir.path()).unwrap();
+    let read = |name: &str| fs::read_to_string(dir.path().join(name)).unwrap();
+    assert_eq!(Config::from_toml(&read("ib_config.toml")).unwrap(), config);
+    let description: serde_json::Value = serde_json::from_str(&read("ib_ports.json")).unwrap();
+    assert_eq!(description["modules"][0]["module"], "ib_rx");
+    let ports = description["modules"][0]["ports"].as_array().unwrap();
+    let psn = ports
+        .iter()
+        .find(|port| port["name"] == "m_bth_psn")
+        .unwrap();
+    assert_eq!(
+        (&psn["width"], &psn["direction"]),
+        (&31.into(), &"output".into())
+    );
+
+    let error = generate(&config, &dir.path().join("ib_rx.v/below")).unwrap_err();
+    assert!(matches!(error, Error::Write { .. }), "{error}");
+}
