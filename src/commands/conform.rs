@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use ibforge_hdl::{Config, Link};
+use ibforge_testbench::conform::export::Summary;
 use ibforge_testbench::conform::report::{Failure, Report, Shard};
 use ibforge_testbench::conform::saved::Saved;
 use ibforge_testbench::conform::suite::TESTS;
@@ -40,6 +41,12 @@ pub struct Args {
     /// Join the --json output of all the shards of a run
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = RUN_FLAGS, conflicts_with_all = ["dut", "CoreOptions"])]
     merge: Vec<PathBuf>,
+    /// Write the tests into this folder, with a Verilog test bench for any simulator, and run nothing
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["list", "shard", "merge", "dut", "replay", "junit", "html", "fail_fast"])]
+    export: Option<PathBuf>,
+    /// Stop at the first failure
+    #[arg(long, conflicts_with_all = ["merge", "replay", "shard"])]
+    fail_fast: bool,
     /// Threads to use [default: one for each processor]
     #[arg(short, long, value_name = "N")]
     jobs: Option<usize>,
@@ -80,6 +87,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else if args.list {
         list(&args)?;
         true
+    } else if let Some(dir) = &args.export {
+        export(&args, dir)?;
+        true
     } else if args.merge.is_empty() {
         publish(&args, &run_suite(&args)?)?
     } else {
@@ -97,8 +107,7 @@ fn compile(args: &Args, config: &Config, sides: &[Side]) -> Result<Vec<Dut>, Err
     Ok(vec![Dut::external(config, top, &args.dut)?])
 }
 
-fn run_suite(args: &Args) -> anyhow::Result<Report> {
-    let config = args.core.config(Link::Ib)?;
+fn plan(args: &Args) -> Plan {
     let mut replay_flags = String::new();
     if let Some(top) = &args.top {
         let files: Vec<_> = args.dut.iter().map(|path| shell_word(path)).collect();
@@ -108,7 +117,7 @@ fn run_suite(args: &Args) -> anyhow::Result<Report> {
             shell_word(top.as_ref())
         );
     }
-    let plan = Plan {
+    Plan {
         seed: args.seed,
         packets: args.packets,
         tests: args
@@ -118,12 +127,40 @@ fn run_suite(args: &Args) -> anyhow::Result<Report> {
             .collect(),
         shard: args.shard.unwrap_or_default(),
         threads: args.jobs.unwrap_or(0),
+        fail_fast: args.fail_fast,
         failures: (!args.no_save).then(|| args.failures.clone()),
         replay_flags,
-    };
-    let duts = compile(args, &config, &plan.sides(&Target::new(&config))?)?;
-    let bar = hardware::progress(plan.jobs(&duts)?.len());
+    }
+}
+
+fn run_suite(args: &Args) -> anyhow::Result<Report> {
+    let (target, plan) = (Target::new(&args.core.config(Link::Ib)?), plan(args));
+    let duts = compile(args, &target.config, &plan.sides(&target)?)?;
+    let sides: Vec<_> = duts.iter().map(|dut| dut.side).collect();
+    let bar = hardware::progress(plan.jobs(&target, &sides)?.len());
     Ok(plan.run(&duts, || bar.inc(1))?)
+}
+
+fn export(args: &Args, dir: &Path) -> anyhow::Result<()> {
+    let target = Target::new(&args.core.config(Link::Ib)?);
+    let spinner = hardware::spinner("writing the tests");
+    let cores = plan(args).export(&target, dir)?;
+    drop(spinner);
+    for Summary {
+        bench,
+        core,
+        tests,
+        packets,
+    } in cores
+    {
+        let (bench, core) = (bench.display().to_string(), core.display().to_string());
+        output::line(match args.json {
+            true => json!({"bench": bench, "core": core, "tests": tests, "packets": packets})
+                .to_string(),
+            false => format!("{bench}: {tests} tests of {core}, with {packets} packets"),
+        })?;
+    }
+    Ok(())
 }
 
 fn merge(paths: &[PathBuf]) -> anyhow::Result<Report> {

@@ -1,7 +1,7 @@
 //! One packet into a core, what the model expects for it, and the comparison.
 
 use ibforge_model::{self as model, Link, Packet, Parsed, Verdict};
-use ibforge_sim::stream::Frame;
+use ibforge_sim::stream::{Fields, Frame};
 
 use crate::bus::{Stream, TRAILING};
 use crate::dut::{Side, Target};
@@ -115,6 +115,41 @@ impl Case {
         }
     }
 
+    /// What must come out, and whether that includes its bytes: those of a failed packet are undefined.
+    pub fn due(&self) -> (Frame, bool) {
+        let sent = &self.stimulus.frame;
+        let (mut frame, has_bytes) = match &self.expected {
+            Expected::Parsed(parsed) => {
+                let (mut frame, is_ok) = (Frame::default(), parsed.verdict == Verdict::Ok);
+                if is_ok {
+                    (frame.data, frame.fields) =
+                        (parsed.packet.payload.clone(), header_ports(parsed));
+                }
+                frame
+                    .fields
+                    .insert("verdict".into(), parsed.verdict.code().into());
+                (frame, is_ok)
+            }
+            Expected::Bypassed => (
+                Frame {
+                    error: sent.error,
+                    ..Frame::new(sent.data.clone())
+                },
+                true,
+            ),
+            Expected::Built(frame, _) => (fields::to_wire(frame.clone()), true),
+            Expected::Spoiled(_) => (
+                Frame {
+                    error: true,
+                    ..Frame::default()
+                },
+                false,
+            ),
+        };
+        frame.sideband = sent.sideband.clone();
+        (frame, has_bytes)
+    }
+
     pub fn check(&self, target: &Target, got: &Frame) -> Result<(), Mismatch> {
         let sent = &self.stimulus.frame;
         if let Some(intent) = self.stimulus.intent {
@@ -187,6 +222,21 @@ fn check_bytes(what: &str, got: &[u8], expected: &[u8]) -> Result<(), Mismatch> 
     Ok(())
 }
 
+/// What a parser shows beside the payload and the verdict of a good packet.
+fn header_ports(parsed: &Parsed) -> Fields {
+    let mut expected = fields::of_packet(&parsed.packet);
+    if parsed.packet.opa_ethr.is_some() {
+        // The pad count comes in the last byte, too late for this port.
+        let overhead = parsed.packet.header_len() + OPA_16B_TRAILER;
+        let padded = (overhead + parsed.packet.payload.len()).next_multiple_of(8) - overhead;
+        expected.insert("payload_len".into(), padded as u128);
+    }
+    for (name, flag) in [("icrc_ok", parsed.icrc_ok), ("vcrc_ok", parsed.vcrc_ok)] {
+        expected.extend(flag.map(|flag| (name.into(), flag.into())));
+    }
+    expected
+}
+
 fn check_parsed(parsed: &Parsed, got: &Frame) -> Result<(), Mismatch> {
     let code = got.fields.get("verdict").copied().unwrap_or(u128::MAX);
     if code != parsed.verdict.code().into() {
@@ -198,17 +248,7 @@ fn check_parsed(parsed: &Parsed, got: &Frame) -> Result<(), Mismatch> {
     if parsed.verdict != Verdict::Ok {
         return Ok(());
     }
-    let mut expected = fields::of_packet(&parsed.packet);
-    if parsed.packet.opa_ethr.is_some() {
-        // The pad count comes in the last byte, too late for this port.
-        let overhead = parsed.packet.header_len() + OPA_16B_TRAILER;
-        let padded = (overhead + parsed.packet.payload.len()).next_multiple_of(8) - overhead;
-        expected.insert("payload_len".into(), padded as u128);
-    }
-    for (name, flag) in [("icrc_ok", parsed.icrc_ok), ("vcrc_ok", parsed.vcrc_ok)] {
-        expected.extend(flag.map(|flag| (name.into(), flag.into())));
-    }
-    for (name, value) in &expected {
+    for (name, value) in &header_ports(parsed) {
         let got = match got.fields.get(name) {
             Some(got) if got == value => continue,
             Some(got) => format!("{got:#x}"),

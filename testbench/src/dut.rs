@@ -22,7 +22,7 @@ pub enum Side {
 impl Side {
     pub const BOTH: &[Self] = &[Self::Rx, Self::Tx];
 
-    fn generate(self, config: &Config) -> Result<Core, Error> {
+    pub fn generate(self, config: &Config) -> Result<Core, Error> {
         Ok(match self {
             Self::Rx => ibforge_hdl::parser(config)?,
             Self::Tx => ibforge_hdl::builder(config)?,
@@ -76,6 +76,13 @@ impl Target {
     pub fn has_bypass(&self) -> bool {
         self.link == Link::Roce
     }
+}
+
+/// All that a test must know of a core to choose its packets.
+pub struct Interface<'a> {
+    pub target: &'a Target,
+    pub side: Side,
+    pub ports: Vec<&'a str>,
 }
 
 /// A compiled parser or builder.
@@ -136,8 +143,13 @@ impl Dut {
         })
     }
 
-    pub fn has_port(&self, name: &str) -> bool {
-        self.model.ports().iter().any(|port| port.name == name)
+    pub fn interface(&self) -> Interface<'_> {
+        let ports = self.model.ports().iter();
+        Interface {
+            target: &self.target,
+            side: self.side,
+            ports: ports.map(|port| port.name.as_str()).collect(),
+        }
     }
 
     /// A new instance. Waves take a second build, with tracing.

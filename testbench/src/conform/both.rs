@@ -4,12 +4,12 @@ use ibforge_model::{Format, Link, Opcode, Operation, Verdict};
 
 use crate::case::Stimulus;
 use crate::damage::{derived, is_checked, with_flipped};
-use crate::dut::{Dut, Side};
+use crate::dut::{Interface, Side};
 use crate::fields::port_name;
 use crate::traffic::{FIXED, Shape, Traffic, wire_frame};
 
 /// Marks a parser's input with the verdict that the test's rule gives it.
-pub fn meant(dut: &Dut, verdict: Verdict, stimulus: Stimulus) -> Stimulus {
+pub fn meant(dut: &Interface, verdict: Verdict, stimulus: Stimulus) -> Stimulus {
     Stimulus {
         intent: (dut.side == Side::Rx).then_some(verdict),
         ..stimulus
@@ -20,7 +20,7 @@ pub fn meant(dut: &Dut, verdict: Verdict, stimulus: Stimulus) -> Stimulus {
 /// follow each other.
 fn grid<L: IntoIterator<Item = usize>>(
     traffic: &mut Traffic,
-    dut: &Dut,
+    dut: &Interface,
     shapes: &[Shape],
     lengths: impl Fn(Shape) -> L,
 ) -> Vec<Stimulus> {
@@ -37,7 +37,7 @@ fn grid<L: IntoIterator<Item = usize>>(
 }
 
 /// Each packet followed at once by a good one.
-pub fn witnessed(traffic: &mut Traffic, dut: &Dut, packets: Vec<Stimulus>) -> Vec<Stimulus> {
+pub fn witnessed(traffic: &mut Traffic, dut: &Interface, packets: Vec<Stimulus>) -> Vec<Stimulus> {
     let pair = |packet| [packet, meant(dut, Verdict::Ok, traffic.witness(dut.side))];
     packets.into_iter().flat_map(pair).collect()
 }
@@ -47,12 +47,12 @@ pub fn pads(format: Format) -> usize {
     if format == Format::Opa16b { 8 } else { 4 }
 }
 
-pub fn opcodes(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn opcodes(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let shapes = traffic.shapes.clone();
     grid(traffic, dut, &shapes, |shape| 0..=pads(shape.outer.format))
 }
 
-pub fn lengths(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn lengths(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let shapes = traffic.one_for_each(|shape| {
         let bare = shape.opcode.is_none().then_some(shape.outer);
         (shape.outer.format, shape.header_len(), bare)
@@ -60,7 +60,7 @@ pub fn lengths(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     grid(traffic, dut, &shapes, |_| 0..=300)
 }
 
-pub fn mtu(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn mtu(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut shapes = traffic.extremes();
     while shapes.len() > 6 {
         shapes.swap_remove(traffic.between(0..=shapes.len() - 1));
@@ -73,12 +73,12 @@ pub fn mtu(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     })
 }
 
-pub fn pad(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn pad(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let shapes = traffic.extremes();
     grid(traffic, dut, &shapes, |_| 0..=9)
 }
 
-pub fn beat_edges(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn beat_edges(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let (shapes, beat) = (traffic.extremes(), dut.target.bus_bytes());
     grid(traffic, dut, &shapes, |shape| {
         let overhead = wire_frame(&shape.blank(64)).bytes.len() - 64;
@@ -87,7 +87,7 @@ pub fn beat_edges(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     })
 }
 
-pub fn acks(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn acks(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let is_ack =
         |shape: &Shape| shape.opcode.and_then(Opcode::operation) == Some(Operation::Acknowledge);
     let shapes = traffic.extremes();
@@ -97,16 +97,16 @@ pub fn acks(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     packets
 }
 
-pub fn field_bits(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn field_bits(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let (mut packets, mut seen) = (Vec::new(), Vec::new());
     for &shape in traffic.shapes.clone().iter() {
         let base = derived(&traffic.packet(shape, 8));
         for field in base.fields() {
             let free = match dut.side {
                 // The builder sends what it is given, right or wrong.
-                Side::Tx if FIXED.contains(&field.name) => {
-                    dut.has_port(&format!("s_{}", port_name(&field)))
-                }
+                Side::Tx if FIXED.contains(&field.name) => dut
+                    .ports
+                    .contains(&format!("s_{}", port_name(&field)).as_str()),
                 _ => !is_checked(&field),
             };
             let key = (base.format, base.bth.is_some(), field.header, field.name);
@@ -124,7 +124,7 @@ pub fn field_bits(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     packets
 }
 
-pub fn empty_send(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn empty_send(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     for shape in traffic.extremes() {
         for (psn, len) in [(0xff_ffff, 0), (0, 5)] {
@@ -138,7 +138,7 @@ pub fn empty_send(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     packets
 }
 
-pub fn flow(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn flow(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let beat = dut.target.bus_bytes();
     let shapes: Vec<_> = (0..50).map(|_| traffic.shape()).collect();
     grid(traffic, dut, &shapes, |_| {
@@ -146,7 +146,7 @@ pub fn flow(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     })
 }
 
-pub fn keep_holes(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn keep_holes(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let (beat, first) = (dut.target.bus_bytes(), traffic.first_maskable(dut.side));
     let mut packets = Vec::new();
     // Each lane of a beat that is not the last.
@@ -169,7 +169,7 @@ pub fn keep_holes(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     witnessed(traffic, dut, packets.collect())
 }
 
-pub fn unknown_opcodes(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn unknown_opcodes(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     let mut bases = traffic.one_for_each(|shape| shape.outer);
     bases.retain(|shape| shape.opcode.is_some());
@@ -199,7 +199,7 @@ pub fn unknown_opcodes(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
 }
 
 /// Requests with an EtherType that is not RoCE's, or with an inner tag and no outer one.
-fn impossible_ethernet_headers(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+fn impossible_ethernet_headers(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     for shape in traffic.one_for_each(|shape| shape.outer) {
         let good = traffic.good(dut.side, shape, 12);
@@ -221,7 +221,7 @@ fn impossible_ethernet_headers(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus
 }
 
 /// Raw LNH values on 9B, and every undefined L4 type on 16B.
-fn unknown_omni_path_types(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+fn unknown_omni_path_types(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let types = (0..=0xff).filter(|l4| ![0x08, 0x09, 0x0a, 0x78].contains(l4));
     let types = types.map(|l4| (Format::Opa16b, "opa16b", "l4", l4));
     let lnhs = [0, 1].map(|lnh| (Format::Opa9b, "lrh", "lnh", lnh));
@@ -244,7 +244,7 @@ fn unknown_omni_path_types(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     packets
 }
 
-pub fn reset(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn reset(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let beat = dut.target.bus_bytes();
     let mut packets = Vec::new();
     for cycles in 0..40 {
@@ -260,7 +260,7 @@ pub fn reset(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     packets
 }
 
-pub fn bypass(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn bypass(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     for _ in 0..200 {
         packets.push(meant(dut, Verdict::NotRdma, traffic.bypassing(dut.side)));

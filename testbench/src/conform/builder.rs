@@ -4,10 +4,10 @@ use ibforge_model::{Format, Packet};
 
 use super::both::witnessed;
 use crate::case::Stimulus;
-use crate::dut::{Dut, Side};
+use crate::dut::{Interface, Side};
 use crate::traffic::{Shape, Traffic};
 
-pub fn wrong_length(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn wrong_length(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let beat = dut.target.bus_bytes();
     let sizes = [
         0,
@@ -50,7 +50,7 @@ fn limited_headers(shape: Shape) -> usize {
     }
 }
 
-pub fn size_limits(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn size_limits(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut sizes = Vec::new();
     let kind = |shape: Shape| {
         let bare = shape.opcode.is_none().then_some(shape.outer);

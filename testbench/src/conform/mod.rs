@@ -6,6 +6,7 @@
 mod both;
 mod builder;
 pub mod coverage;
+pub mod export;
 pub mod html;
 pub mod junit;
 mod parser;
@@ -17,13 +18,14 @@ pub mod suite;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ibforge_sim::Noise;
 
 use self::coverage::{Coverage, Hits};
 use self::report::{Failure, Report, Run, Shard, TestResult};
-use self::suite::{RANDOM, TESTS, Test};
-use crate::dut::{Dut, Side, Target};
+use self::suite::{Paces, RANDOM, TESTS, Test};
+use crate::dut::{Dut, Interface, Side, Target};
 use crate::scenario::Scenario;
 use crate::scoreboard::Setup;
 use crate::traffic::Traffic;
@@ -41,14 +43,16 @@ pub struct Plan {
     pub shard: Shard,
     /// Zero means one for each processor.
     pub threads: usize,
+    /// Starts no further job once one has failed.
+    pub fail_fast: bool,
     /// Where to save failures, shrunk. `None` only reports them.
     pub failures: Option<PathBuf>,
     /// What a replay needs on its command line besides the file.
     pub replay_flags: String,
 }
 
-pub struct Job<'a> {
-    pub dut: &'a Dut,
+pub struct Job {
+    pub side: Side,
     pub test: &'static Test,
     part: u64,
 }
@@ -57,12 +61,16 @@ fn full_name(side: Side, test: &Test) -> String {
     format!("{side}.{}", test.name)
 }
 
-impl Job<'_> {
+impl Job {
     pub fn name(&self) -> String {
-        full_name(self.dut.side, self.test)
+        full_name(self.side, self.test)
     }
 
-    pub fn scenario(&self, plan: &Plan, traffic: &Traffic) -> Scenario {
+    fn paces(&self) -> Paces {
+        self.test.paces[self.part as usize % self.test.paces.len()]
+    }
+
+    pub fn scenario(&self, plan: &Plan, traffic: &Traffic, dut: &Interface) -> Scenario {
         let words = self.name().into_bytes().into_iter().map(u64::from);
         let mix = |seed: u64, word: u64| Noise::new(seed ^ word).word();
         let seed = words.chain([self.part]).fold(mix(plan.seed, 0), mix);
@@ -70,13 +78,11 @@ impl Job<'_> {
         let packets = if self.test.name == RANDOM {
             let count =
                 (plan.packets - self.part * RANDOM_PACKETS_PER_JOB).min(RANDOM_PACKETS_PER_JOB);
-            (0..count)
-                .map(|_| traffic.anything(self.dut.side))
-                .collect()
+            (0..count).map(|_| traffic.anything(self.side)).collect()
         } else {
-            (self.test.packets)(&mut traffic, self.dut)
+            (self.test.packets)(&mut traffic, dut)
         };
-        let (source, sink) = self.test.paces[self.part as usize % self.test.paces.len()];
+        let (source, sink) = self.paces();
         // Many JSON readers hold only 53 bits.
         let seed = seed >> 12;
         Scenario {
@@ -117,18 +123,14 @@ impl Plan {
     }
 
     /// The jobs of this shard.
-    pub fn jobs<'a>(&self, duts: &'a [Dut]) -> Result<Vec<Job<'a>>, Error> {
-        let sides: Vec<_> = duts.iter().map(|dut| dut.side).collect();
+    pub fn jobs(&self, target: &Target, sides: &[Side]) -> Result<Vec<Job>, Error> {
         let mut jobs = Vec::new();
-        for dut in duts {
-            let chosen = self.select(&dut.target, &sides)?.into_iter();
-            for (_, test) in chosen.filter(|&(side, _)| side == dut.side) {
-                let parts = match test.name {
-                    RANDOM => self.packets.div_ceil(RANDOM_PACKETS_PER_JOB),
-                    _ => test.paces.len() as u64,
-                };
-                jobs.extend((0..parts).map(|part| Job { dut, test, part }));
-            }
+        for (side, test) in self.select(target, sides)? {
+            let parts = match test.name {
+                RANDOM => self.packets.div_ceil(RANDOM_PACKETS_PER_JOB),
+                _ => test.paces.len() as u64,
+            };
+            jobs.extend((0..parts).map(|part| Job { side, test, part }));
         }
         let mine = jobs.into_iter().skip(self.shard.index - 1);
         Ok(mine.step_by(self.shard.count).collect())
@@ -140,14 +142,25 @@ impl Plan {
             return Err(Error::Input("there is no core to test".into()));
         };
         let traffic = Traffic::new(&first.target, 0);
-        let jobs = self.jobs(duts)?;
+        let sides: Vec<_> = duts.iter().map(|dut| dut.side).collect();
+        let jobs = self.jobs(&first.target, &sides)?;
+        let dut_of = |job: &Job| {
+            duts.iter()
+                .find(|dut| dut.side == job.side)
+                .unwrap_or(first)
+        };
         let mut coverage = Coverage::default();
         duts.iter()
             .for_each(|dut| coverage.plan(&traffic, dut.side));
         let coverage = Mutex::new(coverage);
 
+        let stops = AtomicBool::new(false);
         let outcomes = parallel::map(&jobs, self.threads, |job| {
-            let (dut, scenario) = (job.dut, job.scenario(self, &traffic));
+            if stops.load(Ordering::Relaxed) {
+                return None;
+            }
+            let dut = dut_of(job);
+            let scenario = job.scenario(self, &traffic, &dut.interface());
             let mut hits = Hits::default();
             let outcome = scenario.run(dut, None, |event| {
                 hits.observe(&dut.target, dut.side, &event)
@@ -157,12 +170,16 @@ impl Plan {
                 .expect("no job panics")
                 .count(dut.side, hits);
             progress();
-            (scenario.packets.len() as u64, outcome)
+            stops.fetch_or(self.fail_fast && outcome.is_err(), Ordering::Relaxed);
+            Some((scenario.packets.len() as u64, outcome))
         });
 
         let mut tests: Vec<TestResult> = Vec::new();
         let mut faults = BTreeMap::new();
-        for (job, (packets, outcome)) in jobs.iter().zip(outcomes) {
+        for (job, outcome) in jobs.iter().zip(outcomes) {
+            let Some((packets, outcome)) = outcome else {
+                continue;
+            };
             if tests.last().is_none_or(|result| result.test != job.name()) {
                 tests.push(TestResult::new(job.name(), job.test.rule));
             }
@@ -178,7 +195,7 @@ impl Plan {
         }
         let faults: Vec<_> = faults.into_iter().collect();
         let failures = parallel::map(&faults, self.threads, |(_, (job, fault))| {
-            self.examine(job, &traffic, fault.clone())
+            self.examine(job, dut_of(job), &traffic, fault.clone())
         });
         for ((at, _), failure) in faults.iter().zip(failures) {
             tests[*at].fail(failure?);
@@ -199,18 +216,24 @@ impl Plan {
         })
     }
 
-    fn examine(&self, job: &Job, traffic: &Traffic, fault: Disagreement) -> Result<Failure, Error> {
-        let scenario = job.scenario(self, traffic);
+    fn examine(
+        &self,
+        job: &Job,
+        dut: &Dut,
+        traffic: &Traffic,
+        fault: Disagreement,
+    ) -> Result<Failure, Error> {
+        let scenario = job.scenario(self, traffic, &dut.interface());
         let Some(dir) = &self.failures else {
-            return Ok(Failure::new(job.dut, &scenario, fault));
+            return Ok(Failure::new(dut, &scenario, fault));
         };
-        let (scenario, fault) = shrink::shrink(job.dut, scenario, fault);
+        let (scenario, fault) = shrink::shrink(dut, scenario, fault);
         let name = match self.shard.count {
             1 => job.name(),
             _ => format!("{}.shard{}", job.name(), self.shard.index),
         };
-        let files = saved::save(dir, &name, job.dut, &scenario, &fault)?;
-        let mut failure = Failure::new(job.dut, &scenario, fault);
+        let files = saved::save(dir, &name, dut, &scenario, &fault)?;
+        let mut failure = Failure::new(dut, &scenario, fault);
         failure.replay = Some(format!(
             "ibforge conform --replay {}{} --waves {}",
             crate::shell_word(&files[0]),

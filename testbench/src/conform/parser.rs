@@ -5,7 +5,7 @@ use ibforge_model::{FieldValue, Format, Packet, Verdict};
 use super::both::{meant, pads, witnessed};
 use crate::case::Stimulus;
 use crate::damage::{derived, is_checked, mend_vcrc, offset_of, with_flipped};
-use crate::dut::{Dut, Side};
+use crate::dut::{Interface, Side};
 use crate::traffic::{Shape, Traffic, wire_frame};
 
 /// One derived packet for each outer header.
@@ -16,7 +16,7 @@ fn one_per_outer(traffic: &mut Traffic, len: usize) -> Vec<Packet> {
         .collect()
 }
 
-pub fn cut(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn cut(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     for shape in traffic.extremes() {
         let whole = wire_frame(&traffic.packet(shape, 9));
@@ -37,7 +37,7 @@ pub fn cut(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     witnessed(traffic, dut, packets)
 }
 
-pub fn short_for_headers(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn short_for_headers(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     for shape in traffic.one_for_each(|shape| (shape.outer, shape.header_len())) {
         for len in 0..pads(shape.outer.format) {
@@ -60,7 +60,7 @@ pub fn short_for_headers(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     witnessed(traffic, dut, packets)
 }
 
-pub fn too_long(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn too_long(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     for shape in traffic.one_for_each(|shape| (shape.outer.format, shape.opcode.is_some())) {
         let packet = traffic.packet(shape, shape.capacity());
@@ -81,7 +81,7 @@ pub fn too_long(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     witnessed(traffic, dut, packets)
 }
 
-pub fn crc_state(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn crc_state(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     // Each bit of the trailer, with the packet ending in each lane in turn.
     for step in 0..48 * 8 {
@@ -120,7 +120,7 @@ fn is_variant(packet: &Packet, field: &FieldValue) -> bool {
     }
 }
 
-pub fn icrc_mask(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn icrc_mask(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     for packet in one_per_outer(traffic, 8) {
         if packet.bth.is_none() || packet.format == Format::Opa16b {
@@ -151,7 +151,7 @@ pub fn icrc_mask(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
 const CONSTANTS: &[(&str, usize)] =
     &[("ipv4", 0), ("ipv4", 6), ("ipv4", 7), ("ipv4", 9), ("ipv6", 0), ("ipv6", 6), ("opa16b", 7)];
 
-pub fn checked_fields(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn checked_fields(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     let len = traffic.between(0..=100);
     for packet in one_per_outer(traffic, len) {
@@ -203,7 +203,7 @@ fn reserved(format: Format, header: &str) -> &'static [(usize, u8)] {
     }
 }
 
-pub fn reserved_bits(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn reserved_bits(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     let with_reserved = |shape: Shape| {
         let mut headers = shape.blank(0).headers();
@@ -233,7 +233,7 @@ pub fn reserved_bits(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     packets
 }
 
-pub fn phy_error(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn phy_error(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     for len in (0..2 * dut.target.bus_bytes() + 40).step_by(3) {
         let shape = traffic.shape();
@@ -244,7 +244,7 @@ pub fn phy_error(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     witnessed(traffic, dut, packets)
 }
 
-pub fn ethernet_trailer(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
+pub fn ethernet_trailer(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     for shape in traffic.extremes() {
         for extra in (0..=8).chain([60, 64, 131, 300]) {
@@ -263,6 +263,6 @@ pub fn ethernet_trailer(traffic: &mut Traffic, dut: &Dut) -> Vec<Stimulus> {
     packets
 }
 
-pub fn verdicts(traffic: &mut Traffic, _: &Dut) -> Vec<Stimulus> {
+pub fn verdicts(traffic: &mut Traffic, _: &Interface) -> Vec<Stimulus> {
     (0..600).map(|_| traffic.damaged()).collect()
 }

@@ -5,7 +5,7 @@ use ibforge_sim::stream::Pace;
 
 use super::{both, builder, parser};
 use crate::case::Stimulus;
-use crate::dut::{Dut, Side, Target};
+use crate::dut::{Interface, Side, Target};
 use crate::traffic::Traffic;
 
 /// The pace of the source and of the sink.
@@ -40,7 +40,7 @@ pub struct Test {
     pub applies: fn(&Target) -> bool,
     /// The test runs once at each, with new random values.
     pub paces: &'static [Paces],
-    pub packets: fn(&mut Traffic, &Dut) -> Vec<Stimulus>,
+    pub packets: fn(&mut Traffic, &Interface) -> Vec<Stimulus>,
 }
 
 const PLAIN: Test = Test {
