@@ -55,6 +55,8 @@ pub(super) enum Kind {
     Reg {
         keep: bool,
     },
+    /// A register that starts as zeros.
+    InitialisedReg,
     Memory {
         depth: usize,
         style: RamStyle,
@@ -238,6 +240,23 @@ impl Module {
                 next: next.into(),
             },
         )
+    }
+
+    /// As [`Module::reg_if`], for a register that shows before its first load. It starts as zeros,
+    /// so that it is not X in simulation.
+    pub fn initialised_reg_if(&self, name: &str, enable: Expr, next: Expr) -> Expr {
+        let register = self.reg_if(name, enable, next);
+        let mut body = self.body.borrow_mut();
+        let mut signals = body
+            .sections
+            .iter_mut()
+            .flat_map(|section| &mut section.signals);
+        if let Some(signal) =
+            signals.rfind(|signal| Expr::net(&signal.name, signal.width) == register)
+        {
+            signal.kind = Kind::InitialisedReg;
+        }
+        register
     }
 
     /// A control register, reset to zero.

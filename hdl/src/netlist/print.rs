@@ -90,6 +90,7 @@ fn declaration(Signal { name, width, kind }: &Signal) -> Option<String> {
         Kind::Port | Kind::Instance => return None,
         Kind::Wire | Kind::InstanceOutput => format!("wire {range}{name};"),
         Kind::Reg { keep: false } => format!("reg  {range}{name};"),
+        Kind::InitialisedReg => format!("reg  {range}{name} = {width}'h0;"),
         Kind::Reg { keep: true } => format!("(* keep = \"true\" *) reg {range}{name};"),
         Kind::Memory { depth, style } => {
             let style = if style == RamStyle::Block {

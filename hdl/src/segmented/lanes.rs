@@ -86,6 +86,7 @@ pub struct Pipe<'a> {
     pub lanes: usize,
     valid: Expr,
     kept: RefCell<HashMap<Expr, Expr>>,
+    shows_history: bool,
 }
 
 impl<'a> Pipe<'a> {
@@ -97,6 +98,15 @@ impl<'a> Pipe<'a> {
             lanes,
             valid,
             kept: RefCell::default(),
+            shows_history: false,
+        }
+    }
+
+    /// For a pipeline whose undefined outputs may show the beats before the first.
+    pub fn showing_history(self) -> Self {
+        Self {
+            shows_history: true,
+            ..self
         }
     }
 
@@ -222,6 +232,9 @@ impl Lane<'_> {
             let name = format!("{}_{group}_back{beat}", lanes.name);
             match lanes.is_control {
                 true => pipe.m.control_if(&name, self.valid(), value),
+                false if pipe.shows_history => {
+                    pipe.m.initialised_reg_if(&name, self.valid(), value)
+                }
                 false => pipe.m.reg_if(&name, self.valid(), value),
             }
         })

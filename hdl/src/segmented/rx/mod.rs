@@ -134,7 +134,8 @@ pub fn build(m: &Module, config: &Config) {
         "beat",
         segments(config),
         m.control("taken", &input.valid & &ready),
-    );
+    )
+    .showing_history();
     let data = p.take("data", &input.data);
     let empty = p.take("mty", &input.empty);
     let error = p.take("err", input.error.as_ref().expect("on the wire side"));
