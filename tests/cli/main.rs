@@ -5,6 +5,7 @@ mod build;
 mod conform;
 mod decode;
 mod doctor;
+mod export;
 mod generate;
 mod peers;
 mod port;

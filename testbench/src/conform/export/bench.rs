@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use ibforge_hdl::{Core, Direction};
 
+use super::Exported;
 use super::columns::{Column, Columns, lanes};
-use super::{Exported, Slice};
 use crate::dut::{Side, Target};
 
 const ENGINE: &str = include_str!("engine.vh");
@@ -90,6 +90,10 @@ impl Bench<'_> {
         set("MOST_IN_WORDS", &most(|test| test.in_words))?;
         set("MOST_OUT_WORDS", &most(|test| test.out_words))?;
         set("LONGEST", &most(|test| test.longest))?;
+        set(
+            "RUNS",
+            &self.tests.iter().map(|test| test.runs.len()).sum::<usize>(),
+        )?;
         for (end, columns) in ['S', 'M'].into_iter().zip(self.columns) {
             set(
                 &format!("{end}_FLAG_BITS"),
@@ -107,11 +111,20 @@ impl Bench<'_> {
         )
     }
 
-    /// What the engine drives an input with.
-    fn driver(&self, port: &str, width: usize) -> String {
+    /// The statements that give an input the engine's value.
+    fn loads(&self, port: &str, width: usize) -> String {
         let stream = usize::from(port.contains("_bypass_"));
         let each_lane = |step, part: &dyn Fn(usize) -> String| {
-            concatenation((0..lanes(self.target)).step_by(step).map(part))
+            let lanes = (0..lanes(self.target)).step_by(step);
+            let bits = width / lanes.len();
+            let load = |lane| {
+                format!(
+                    "        {port}[{} +: {bits}] <= {};\n",
+                    lane / step * bits,
+                    part(lane)
+                )
+            };
+            lanes.map(load).collect()
         };
         let columns = &self.columns[0];
         let is_its = |column: &&Column| column.ports[stream].as_deref() == Some(port);
@@ -130,37 +143,29 @@ impl Bench<'_> {
             Some("tuser_ena") => "s_enable",
             Some("tuser_sop") => "s_start",
             Some(_) => {
-                let bits = width / lanes(self.target);
                 return each_lane(1, &|lane| {
-                    format!("s_mty[{stream}][{} +: {bits}]", 5 * lane)
+                    format!("keep_to_mty(s_keep[{stream}][{lane}*BYTES +: BYTES])")
                 });
             }
-            None => return port.into(),
+            None => return format!("        {port} <= in_reset;\n"),
         };
-        format!("{signal}[{stream}]")
+        format!("        {port} <= {signal}[{stream}];\n")
     }
 
     fn instance(&self, f: &mut impl Write) -> fmt::Result {
         writeln!(f, "    // The core.\n")?;
-        if self.target.config.segmented {
-            writeln!(f, "    wire [5*LANES-1:0] s_mty [0:1];")?;
-            for stream in 0..self.streams('s') {
-                let mty = |lane| format!("keep_to_mty(s_keep[{stream}][{lane}*BYTES +: BYTES])");
-                let mty = concatenation((0..lanes(self.target)).map(mty));
-                writeln!(f, "    assign s_mty[{stream}] = {mty};")?;
+        let (mut loads, mut connections) = (String::new(), Vec::new());
+        for port in &self.core.ports {
+            let (name, top) = (&port.name, port.width - 1);
+            connections.push(format!("        .{name}({name})"));
+            if port.direction == Direction::Output {
+                writeln!(f, "    wire [{top}:0] {name};")?;
+            } else if name != "clk" {
+                writeln!(f, "    reg  [{top}:0] {name};")?;
+                loads += &self.loads(name, port.width);
             }
         }
-        let mut connections = Vec::new();
-        for port in &self.core.ports {
-            let name = &port.name;
-            let signal = if port.direction == Direction::Input {
-                self.driver(name, port.width)
-            } else {
-                writeln!(f, "    wire [{}:0] {name};", port.width - 1)?;
-                name.clone()
-            };
-            connections.push(format!("        .{name}({signal})"));
-        }
+        writeln!(f, "    always @(negedge clk) begin\n{loads}    end")?;
         let module = &self.core.module;
         writeln!(
             f,
@@ -266,10 +271,14 @@ impl Bench<'_> {
             f,
             "    endtask\n\n    task name_unknown(input integer stream);\n        begin"
         )?;
-        let ports = self.core.ports.iter();
-        for port in
-            ports.filter(|port| port.direction == Direction::Output && port.name.starts_with("m_"))
-        {
+        // The values of a segment that starts or ends no packet are not valid.
+        let is_whole = |name: &str| !self.target.config.segmented || name.ends_with("_tdata");
+        let outputs = self
+            .core
+            .ports
+            .iter()
+            .filter(|port| port.direction == Direction::Output);
+        for port in outputs.filter(|port| port.name.starts_with("m_") && is_whole(&port.name)) {
             let (name, stream) = (&port.name, u8::from(port.name.starts_with("m_bypass_")));
             writeln!(
                 f,
@@ -280,21 +289,28 @@ impl Bench<'_> {
     }
 
     fn runs(&self, f: &mut impl Write) -> fmt::Result {
-        writeln!(f, "\n    initial begin\n        read_options;")?;
+        writeln!(
+            f,
+            "\n    task choose_run(input integer run);\n        case (run)"
+        )?;
+        let mut numbers = 0..;
         for test in self.tests {
-            writeln!(f, "\n        // {}.", test.rule)?;
-            writeln!(
-                f,
-                "        begin_test(\"{}\", {}, {}, {});",
-                test.name, test.packets, test.in_words, test.out_words
-            )?;
-            for Slice { packets, paces } in &test.runs {
-                let (source, sink) = paces;
+            let Exported {
+                name,
+                rule,
+                packets,
+                in_words,
+                out_words,
+                ..
+            } = test;
+            writeln!(f, "            // {rule}.")?;
+            for (run, number) in test.runs.iter().zip(&mut numbers) {
+                let (source, sink) = run.paces;
                 writeln!(
                     f,
-                    "        run({}, {}, {}, {}, {}, {}, {});",
-                    packets.start + 1,
-                    packets.end,
+                    "            {number}: row(\"{name}\", {packets}, {in_words}, {out_words}, {}, {}, {}, {}, {}, {}, {});",
+                    run.packets.start + 1,
+                    run.packets.end,
                     source.percent,
                     source.longest,
                     sink.percent,
@@ -302,8 +318,7 @@ impl Bench<'_> {
                     u8::from(sink.waits_for_valid)
                 )?;
             }
-            writeln!(f, "        end_test;")?;
         }
-        writeln!(f, "\n        conclude;\n    end")
+        writeln!(f, "        endcase\n    endtask")
     }
 }

@@ -77,7 +77,8 @@ impl Columns {
                 name if name.starts_with("axis_") => continue,
                 name => name,
             };
-            let with_last = key == ERROR || TRAILING.contains(&key);
+            let with_last =
+                key == ERROR || direction == Direction::Output && TRAILING.contains(&key);
             let per_pair = target.config.segmented && !with_last && key != SIDEBAND;
             let known = columns.iter().position(|column| column.key == key);
             let at = known.unwrap_or_else(|| {

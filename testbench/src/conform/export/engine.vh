@@ -10,7 +10,8 @@
     // How long to watch for output that no input caused.
     localparam QUIET_CYCLES = 100;
 
-    reg clk = 0, rst = 0;
+    // The core's inputs take these values as the clock falls.
+    reg clk = 1, in_reset = 0;
     reg [1:0] s_valid = 0, m_ready = 0;
     wire [1:0] s_ready, m_valid;
     reg [LANES-1:0] s_enable [0:1], s_start [0:1], s_end [0:1];
@@ -44,12 +45,14 @@
     // The packets from one reset to the next end with this one.
     integer final_packet;
 
-    // The first packet from `packet` on that takes this route; `bypass` of 2 means either route.
+    // The first packet from `packet` on that takes this route: 0 main, 1 bypass, 2 either.
     function integer next_packet(input integer packet, input integer route);
+        integer found;
         begin
-            while (packet <= final_packet && route != 2 && packets[packet][PACKET_BITS-36 +: 4] != route)
-                packet = packet + 1;
-            next_packet = packet;
+            found = packet;
+            while (found <= final_packet && route != 2 && packets[found][PACKET_BITS-36 +: 4] != route)
+                found = found + 1;
+            next_packet = found;
         end
     endfunction
 
@@ -73,33 +76,19 @@
 
     // Reports.
 
-    reg [8*64-1:0] test, only_test;
-    reg [8*600-1:0] text;
-    reg x_inputs, x_allowed, any_rate, is_selected = 0, failed;
-    integer cycle = 0, checked = 0, tests = 0, failures = 0;
+    reg [8*32-1:0] test = 0, only_test;
+    // Text that is being put together, and the first fault of this test with its packet.
+    reg [8*128-1:0] text, fault;
+    integer faulty_packet;
+    reg x_inputs, x_allowed, any_rate;
+    integer cycle = 0, checked = 0;
     // The next packet to come out, on each route.
     integer awaited [0:1];
 
-    // Reports `text`, if it is the test's first fault.
-    task fail(input integer packet);
-        if (!failed) begin
-            failed = 1;
-            failures = failures + 1;
-            $write("FAIL %0s: cycle %0d, ", test, cycle);
-            if (packet <= final_packet) begin
-                look_up(packet);
-                $write("packet %0d", packet + 1);
-                if (record != 0) $write(" (record %0d)", record);
-            end
-            else $write("after the last packet");
-            $display(": %0s", text);
-        end
-    endtask
-
-    task broken(input [8*120-1:0] rule);
-        begin
-            text = rule;
-            fail(awaited[0] < awaited[1] ? awaited[0] : awaited[1]);
+    task broken(input [8*128-1:0] what);
+        if (fault == 0) begin
+            fault = what;
+            faulty_packet = awaited[0] < awaited[1] ? awaited[0] : awaited[1];
         end
     endtask
 
@@ -162,6 +151,8 @@
                     last = word[9*BYTES];
                     {enable[lane], starts[lane], ends[lane]} = {1'b1, first && !unmarked, last};
                     keep[lane*BYTES +: BYTES] = word[8*BYTES +: BYTES];
+                    // A parser may read the headers of a packet that is cut short from its masked lanes.
+                    if (IS_PARSER && (out_count == 0 || bypass)) data[lane*BYTES*8 +: BYTES*8] = noise;
                     data[lane*BYTES*8 +: BYTES*8] = blend_data(data[lane*BYTES*8 +: BYTES*8], word);
                     if (first || last) begin
                         mask = s_mask(s_defined) & ({S_BITS{first}} & ~S_WITH_LAST | {S_BITS{last}} & S_WITH_LAST);
@@ -261,7 +252,7 @@
                 text = 0;
                 if ((got_fields[stream] & m_mask(m_defined)) !== m_values) name_difference(got_fields[stream]);
                 else compare_bytes(stream);
-                if (text != 0) fail(awaited[route]);
+                if (text != 0 && fault == 0) {fault, faulty_packet} = {text, awaited[route]};
                 awaited[route] = next_packet(awaited[route] + 1, route);
                 checked = checked + 1;
             end
@@ -288,6 +279,7 @@
             if (first) got_fields[stream] = fields;
             if (last) begin
                 got_fields[stream] = got_fields[stream] & ~M_WITH_LAST | fields & M_WITH_LAST;
+                if (!x_allowed && ^got_fields[stream] === 1'bx) broken("a port beside the packet has an X");
                 judge(stream);
                 got_count[stream] = 0;
             end
@@ -312,15 +304,14 @@
         end
     endtask
 
-    // Running a test.
+    // Running a test. Each large task is called from one place, since Verilator inlines them.
 
     integer stuck;
     // The builder has only good requests, and nothing pauses.
     reg must_fill;
 
-    function is_busy(input integer unused);
-        is_busy = s_valid != 0 || awaited[0] <= final_packet || awaited[1] <= final_packet;
-    endfunction
+    // Whether a packet has yet to go in or come out.
+    reg is_busy;
 
     // One cycle: inputs change as the clock falls, and outputs are read just before it rises.
     task step;
@@ -334,8 +325,9 @@
                 paused = pauses(2 + stream, stall_percent, stall_longest);
                 m_ready[stream] = !paused && (!waits_for_valid || waiting[stream]);
             end
+            #5 clk = 0;
             #4 taken = s_valid & s_ready;
-            if (!rst) begin
+            if (!in_reset) begin
                 if (^{s_ready, m_valid} === 1'bx) broken("tready or tvalid is X after reset");
                 if (IS_PARSER && !any_rate && any_taken && stall_percent == 0 && !waits_for_valid && taken != s_valid)
                     broken("s_axis_tready fell although the sink is always ready");
@@ -344,18 +336,19 @@
                 any_taken = any_taken || taken != 0;
                 any_received = any_received || m_valid[0];
                 for (stream = 0; stream < OUTPUTS; stream = stream + 1) watch(stream);
-                stuck = taken != 0 || (m_valid & m_ready) != 0 || !is_busy(0) ? 0 : stuck + 1;
+                is_busy = s_valid != 0 || awaited[0] <= final_packet || awaited[1] <= final_packet;
+                stuck = taken != 0 || (m_valid & m_ready) != 0 || !is_busy ? 0 : stuck + 1;
                 if (stuck > WATCHDOG_CYCLES) broken("nothing has moved for 2,000 cycles");
             end
             #1 clk = 1;
-            #5 clk = 0;
             cycle = cycle + 1;
         end
     endtask
 
     // Resets the core for one cycle, and runs the packets from `first` to `final_packet`.
     task run_from_reset(input integer first);
-        integer index;
+        integer index, cycles_left;
+        reg ends_in_reset;
         begin
             must_fill = !IS_PARSER && !any_rate && idle_percent == 0 && stall_percent == 0 && !waits_for_valid;
             for (index = first; index <= final_packet; index = index + 1) begin
@@ -368,115 +361,130 @@
                 sending[index] = final_packet + 1;
                 awaited[index] = next_packet(first, index);
             end
-            rst = 1;
-            step;
-            rst = 0;
-            for (index = 0; index < INPUTS; index = index + 1)
-                sending[index] = next_packet(first, INPUTS == 2 ? index : 2);
-
-            look_up(final_packet);
-            if (resets) begin
-                index = reset_after;
-                while (!failed && (sending[0] < final_packet || sending[1] < final_packet)) step;
-                repeat (index) if (!failed) step;
+            ends_in_reset = resets;
+            cycles_left = resets ? reset_after : QUIET_CYCLES;
+            in_reset = 1;
+            while (fault == 0 && cycles_left >= 0) begin
+                step;
+                for (index = 0; index < INPUTS && in_reset; index = index + 1)
+                    sending[index] = next_packet(first, INPUTS == 2 ? index : 2);
+                if (ends_in_reset ? sending[0] >= final_packet && sending[1] >= final_packet : !in_reset && !is_busy)
+                    cycles_left = cycles_left - 1;
+                in_reset = 0;
             end
-            else begin
-                while (!failed && is_busy(0)) step;
-                repeat (QUIET_CYCLES) if (!failed) step;
-                if (got_count[0] != 0 || got_count[1] != 0) broken("a beat came out that no input caused");
-            end
+            if (!ends_in_reset && (got_count[0] != 0 || got_count[1] != 0))
+                broken("a beat came out that no input caused");
         end
     endtask
 
-    integer seed, lowest, highest;
-    reg [8*500-1:0] folder;
+    // The row of the list of runs that was last chosen.
+    reg [8*32-1:0] run_test;
+    integer packet_count, in_word_count, out_word_count, run_first, run_last;
 
-    // Runs packets `first` to `last`, counted from 1. After an active cycle, the source idles and
-    // the sink stalls with the given chance, for up to the given number of cycles.
-    task run(input integer first, last, idle, idle_cycles, stall, stall_cycles, shy);
+    // A test with the lines in each of its files, and packets `first` to `last` of it, counted from 1.
+    // After an active cycle, the source idles and the sink stalls with a chance in percent, for up to
+    // a number of cycles. A shy sink waits for tvalid.
+    task row(
+        input [8*32-1:0] name,
+        input integer packet_lines, in_lines, out_lines, first, last, idle, idle_cycles, stall, stall_cycles, shy
+    );
         begin
+            {run_test, packet_count, in_word_count, out_word_count} = {name, packet_lines, in_lines, out_lines};
+            {run_first, run_last, waits_for_valid} = {first, last, shy};
             {idle_percent, idle_longest, stall_percent, stall_longest} = {idle, idle_cycles, stall, stall_cycles};
-            waits_for_valid = shy;
-            first = (first < lowest ? lowest : first) - 1;
-            last = (last > highest ? highest : last) - 1;
-            while (is_selected && !failed && first <= last) begin
-                final_packet = first;
-                look_up(first);
-                while (final_packet < last && !resets) begin
-                    final_packet = final_packet + 1;
-                    look_up(final_packet);
-                end
-                run_from_reset(first);
-                first = final_packet + 1;
-            end
         end
     endtask
 
-    integer checked_before;
+    integer seed, lowest, highest, checked_before, tests = 0, failures = 0;
+    reg [8*224-1:0] folder;
+    reg [8*256-1:0] path;
 
-    task begin_test(input [8*64-1:0] name, input integer packet_count, in_word_count, out_word_count);
+    task begin_test;
         begin
-            test = name;
-            is_selected = only_test == 0 || only_test == name;
-            if (is_selected) begin
-                {failed, checked_before, tests} = {1'b0, checked, tests + 32'd1};
-                dice = 32'h9e3779b9 * (2 * seed + 1);
-                noise = 0;
-                repeat (NOISE_BITS / 8) noise = noise << 8 | below(256);
-                // A line that is missing leaves a count of 0, or an end without tlast.
-                packets[packet_count-1] = 0;
-                in_words[in_word_count-1] = 0;
-                $sformat(text, "%0s/%0s.packets.hex", folder, name);
-                $readmemh(text, packets, 0, packet_count - 1);
-                $sformat(text, "%0s/%0s.in.hex", folder, name);
-                $readmemh(text, in_words, 0, in_word_count - 1);
-                if (out_word_count != 0) begin
-                    out_words[out_word_count-1] = 0;
-                    $sformat(text, "%0s/%0s.out.hex", folder, name);
-                    $readmemh(text, out_words, 0, out_word_count - 1);
-                end
-                look_up(packet_count - 1);
-                if (in_count == 0 || in_words[in_word_count-1] == 0
-                    || out_word_count != 0 && out_words[out_word_count-1] == 0) begin
-                    $display("FAIL %0s: %0s/%0s.*.hex are missing or cut short; see +folder", name, folder, name);
-                    {failed, failures} = {1'b1, failures + 32'd1};
-                end
+            {test, checked_before, tests} = {run_test, checked, tests + 32'd1};
+            {fault, noise, final_packet} = 0;
+            dice = 32'h9e3779b9 * (2 * seed + 1);
+            repeat (NOISE_BITS / 8) noise = noise << 8 | below(256);
+            // No last line is all zeros, so these stay zero only if a file is short.
+            packets[packet_count-1] = 0;
+            in_words[in_word_count-1] = 0;
+            $sformat(path, "%0s/%0s.packets.hex", folder, test);
+            $readmemh(path, packets, 0, packet_count - 1);
+            $sformat(path, "%0s/%0s.in.hex", folder, test);
+            $readmemh(path, in_words, 0, in_word_count - 1);
+            if (out_word_count != 0) begin
+                out_words[out_word_count-1] = 0;
+                $sformat(path, "%0s/%0s.out.hex", folder, test);
+                $readmemh(path, out_words, 0, out_word_count - 1);
+            end
+            if (packets[packet_count-1] == 0 || in_words[in_word_count-1] == 0
+                || out_word_count != 0 && out_words[out_word_count-1] == 0) begin
+                fault = "its .hex files are missing or cut short; see +folder";
+                faulty_packet = packet_count;
             end
         end
     endtask
 
     task end_test;
-        if (is_selected && !failed) $display("pass %0s: %0d packets", test, checked - checked_before);
+        if (fault == 0) $display("pass %0s: %0d packets", test, checked - checked_before);
+        else begin
+            failures = failures + 1;
+            $write("FAIL %0s", test);
+            if (faulty_packet <= final_packet) begin
+                look_up(faulty_packet);
+                $write(": cycle %0d, packet %0d", cycle - 1, faulty_packet + 1);
+                if (record != 0) $write(" (record %0d)", record);
+            end
+            $display(": %0s", fault);
+        end
     endtask
 
-    task read_options;
-        begin
-            if (!$value$plusargs("test=%s", only_test)) only_test = 0;
-            if (!$value$plusargs("folder=%s", folder)) folder = FOLDER;
-            if (!$value$plusargs("seed=%d", seed)) seed = 1;
-            if (!$value$plusargs("from=%d", lowest)) lowest = 1;
-            if (!$value$plusargs("to=%d", highest)) highest = MOST_PACKETS;
-            x_inputs = $test$plusargs("x_inputs");
-            x_allowed = $test$plusargs("x_allowed") || x_inputs;
-            any_rate = $test$plusargs("any_rate");
-            if ($value$plusargs("waves=%s", text)) begin
-                $dumpfile(text);
-                $dumpvars(0, dut);
+    initial begin : main
+        integer run, first, last;
+        if (!$value$plusargs("test=%s", only_test)) only_test = 0;
+        if (!$value$plusargs("folder=%s", folder)) folder = FOLDER;
+        if (!$value$plusargs("seed=%d", seed)) seed = 1;
+        if (!$value$plusargs("from=%d", lowest)) lowest = 1;
+        if (!$value$plusargs("to=%d", highest)) highest = MOST_PACKETS;
+        x_inputs = $test$plusargs("x_inputs");
+        x_allowed = $test$plusargs("x_allowed") || x_inputs;
+        any_rate = $test$plusargs("any_rate");
+        if ($value$plusargs("waves=%s", path)) begin
+            $dumpfile(path);
+            $dumpvars(0, dut);
+        end
+
+        for (run = 0; run < RUNS; run = run + 1) begin
+            choose_run(run);
+            if (only_test == 0 || only_test == run_test) begin
+                if (run_test != test) begin
+                    if (test != 0) end_test;
+                    begin_test;
+                end
+                first = (run_first < lowest ? lowest : run_first) - 1;
+                last = (run_last > highest ? highest : run_last) - 1;
+                while (fault == 0 && first <= last) begin
+                    final_packet = first;
+                    look_up(first);
+                    while (final_packet < last && !resets) begin
+                        final_packet = final_packet + 1;
+                        look_up(final_packet);
+                    end
+                    run_from_reset(first);
+                    first = final_packet + 1;
+                end
             end
         end
-    endtask
+        if (test != 0) end_test;
 
-    task conclude;
-        begin
-            if (failures != 0) $display("FAIL: %0d of %0d tests", failures, tests);
-            else if (checked == 0) $display("FAIL: no packet was checked; see +test, +from and +to");
-            else $display("PASS: %0d tests, %0d packets, %0d cycles", tests, checked, cycle);
-            // Verilog-2005 has no way to set the exit status.
+        if (failures != 0) $display("FAIL: %0d of %0d tests", failures, tests);
+        else if (checked == 0) $display("FAIL: no packet was checked; see +test, +from and +to");
+        else $display("PASS: %0d tests, %0d packets, %0d cycles", tests, checked, cycle);
+        // Verilog-2005 has no way to set the exit status.
 `ifdef __ICARUS__
-            if (failures != 0 || checked == 0) $fatal(1);
+        if (failures != 0 || checked == 0) $fatal(1);
 `elsif VERILATOR
-            if (failures != 0 || checked == 0) $stop;
+        if (failures != 0 || checked == 0) $stop;
 `endif
-            $finish;
-        end
-    endtask
+        $finish;
+    end
