@@ -1,0 +1,169 @@
+"""Proves the properties in testbench/formal of the generated Verilog, for all time, by k-induction."""
+
+import argparse
+import os
+import re
+import shutil
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import formal
+
+
+@dataclass(frozen=True)
+class Claim:
+    name: str
+    # The labels of its assertions, as patterns.
+    labels: list[str]
+    # Earlier claims, which are assumed.
+    lemmas: list[str]
+    # A fault under which the proof must fail: a pattern in the Verilog, and what replaces it.
+    fault: tuple[str, str]
+    # The most cycles in an induction step. Most need those from `tready` to the queue and back.
+    depth: int = 20
+
+
+HANDSHAKE = ["valid_resets", "valid_holds", "payload_holds"]
+EARLY_POP = (r"(out_pop = out_valid) & \w+", r"\1")
+RX = [
+    Claim("queue", ["queue_*"], [], (r"ready <= ~out_used\[3\] &", "ready <= ~out_used[3] |")),
+    Claim("handshake", HANDSHAKE, ["queue"], (r"(lane0_entry) <= entry;", r"\1 <= entry + 4'h4;"), 4),
+    Claim("tkeep", ["keep_*"], ["queue"], (r"(out_keep_s\d+ <= )last_s\d+", r"\1valid_s0")),
+    Claim("line rate", ["rate_*", "takes_every_beat"], ["queue"], (r"(ready <= ~out_used\[3\])", r"\1 & ~out_used[1]")),
+    Claim("drain", ["drain_*"], ["queue"], (r"(out_pop = out_valid & m_axis_tready)", r"\1 & valid_s0")),
+    Claim("count", ["count_*", "none_is_*"], ["queue", "tkeep", "drain"], (r" \| \(valid_s\d+ & last_s\d+\);", ";")),
+]
+TX = [
+    Claim("queue", ["queue_*"], [], (r"has_room = ~out_used\[3\] \| ~out_used\[2\]", "has_room = ~&out_used[3:0]")),
+    Claim("handshake", HANDSHAKE, ["queue"], EARLY_POP, 4),
+    Claim("tkeep", ["keep_*"], ["queue"], (r"(out_mark_s\d+ <= )~ends_s\d+ \|", r"\1")),
+    Claim("count", ["count_*", "none_is_*"], ["queue"], (r"(ends_s4 <= last_s3) & is_final", r"\1")),
+]
+PORT = [
+    Claim("queues", ["queue_*"], [], (r"(axil_idle = )~axil_busy", r"\g<1>1'b1")),
+    Claim("handshake", HANDSHAKE, ["queues"], (r"(rx_buffer_advance = )~rx_buffer_valid", r"\1rx_buffer_full"), 4),
+    Claim("line rate", ["rate_*", "takes_every_beat"], ["queues"], RX[3].fault),
+    Claim(
+        "buffer",
+        ["ring_*", "never_overflows", "stores_whole_packets"],
+        [],
+        (r"(rx_buffer_writes = \w+) & ~rx_buffer_full", r"\1"),
+    ),
+]
+CLAIMS = {"rx": RX, "tx": TX, "port": PORT}
+
+
+def find(pattern: str, verilog: str) -> str:
+    match = re.search(pattern, verilog)
+    if not match:
+        sys.exit(f"the properties do not fit this Verilog: nothing matches {pattern}")
+    return match[1]
+
+
+def macros(core: str, module: str) -> dict[str, str]:
+    """What a core's properties must be told about its module."""
+
+    def payload(prefix: str) -> str:
+        outputs = [name for direction, _, name in formal.ports(module) if direction == "output"]
+        return f"{{{', '.join(name for name in outputs if name.startswith(prefix) and 'tvalid' not in name)}}}"
+
+    def of_entry(port: str) -> str:
+        """The expression of an output, with entry i of each memory in place of its read port."""
+        output = " ".join(find(rf"assign {port} = ([^;]*);", module).split())
+        return re.sub(r"(\w+)_q(_\d+)?\b", r"\1_ram\2[i]", output)
+
+    if core == "port":
+        return {"M_RECV_PAYLOAD": payload("m_recv_"), "M_TX_PAYLOAD": payload("m_tx_")}
+    stages = {
+        "rx": {"CLAIM_STAGE": r"assign claims = \(?valid_s(\d+)", "WRITE_STAGE": r"reg +closes_s(\d+);(?![^@]*closes_s)"},
+        "tx": {"WRITE_STAGE": r"reg +out_mark_s(\d+);"},
+    }
+    return {
+        "M_PAYLOAD": payload("m_"),
+        "ENTRY_TKEEP(i)": of_entry("m_axis_tkeep"),
+        "ENTRY_TLAST(i)": of_entry("m_axis_tlast"),
+        **{name: find(pattern, module) for name, pattern in stages[core].items()},
+    }
+
+
+def with_properties(verilog: str) -> str:
+    """The Verilog with its properties at the end of each module, since Yosys has no `bind`."""
+
+    def extend(match: re.Match[str]) -> str:
+        module, name, core = match[1], match[2], match[3]
+        defined = macros(core, module) | {"IS_IN_PORT": str(int("_port_" in name))}
+        lines = [f"`undef {macro.split('(')[0]}\n`define {macro} {text}\n" for macro, text in defined.items()]
+        return f'{module}{"".join(lines)}`include "{core}.svh"\nendmodule'
+
+    return re.sub(r"^(module (\w+_(rx|tx|port)) \(.*?)^endmodule", extend, verilog, flags=re.MULTILINE | re.DOTALL)
+
+
+def prove(core: str, verilog: str, claim: Claim) -> str | None:
+    """Why the claim is not proved, or None."""
+
+    def cells(labels: list[str]) -> str:
+        return " ".join(f"c:{label} c:*.{label}" for label in labels)
+
+    lemmas = [label for lemma in CLAIMS[core] if lemma.name in claim.lemmas for label in lemma.labels]
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        shutil.copytree(formal.PROPERTIES, work, dirs_exist_ok=True)
+        (work / "design.sv").write_text(with_properties(verilog))
+        is_there = "; ".join(f"select -assert-any {cells([label])}" for label in claim.labels)
+        script = f"""
+            read_verilog -formal forgetful_memory.v; design -stash forgetful
+            read_verilog -sv -formal design.sv checkers.sv
+            {formal.elaborate(f"ib_{core}")}
+            {is_there}
+            {f"chformal -assert2assume {cells(lemmas)}" if lemmas else ""}
+            select -set claim {cells(claim.labels)}; chformal -assert -remove * @claim %d
+            opt_clean; memory_collect; techmap -map %forgetful
+            {formal.write_graph("design.aig")}
+        """
+        formal.yosys(work, script)
+        log = formal.abc(work / "design.aig", f"ind -F {claim.depth} -v")
+        if "Networks are equivalent" not in log:
+            return f"the induction step fails at every depth up to {claim.depth}"
+        depth = len(re.findall(r"^Frame", log, re.MULTILINE)) + 1
+        log = formal.abc(work / "design.aig", f"bmc3 -F {depth}")
+        if not re.search(rf"No output asserted in {depth} frames|Explored all reachable states", log):
+            return f"it is false within {depth} cycles of the first reset"
+    return None
+
+
+def check(core: str, verilog: str, claim: Claim, with_fault: bool) -> bool:
+    start = time.monotonic()
+    if with_fault:
+        find(f"({claim.fault[0]})", verilog)
+        verilog = re.sub(*claim.fault, verilog, count=1)
+    failure = prove(core, verilog, claim)
+    if with_fault:
+        result = "refused with its fault" if failure else "FAILED: proved in spite of its fault"
+    else:
+        result = f"FAILED: {failure}" if failure else "proved"
+    print(f"{core:<5}{claim.name:<12}{time.monotonic() - start:5.0f} s  {result}", flush=True)
+    return bool(failure) == with_fault
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other arguments are options of `ibforge generate`.")
+    parser.add_argument("--ibforge", default="ibforge", help="the command to generate with")
+    parser.add_argument("--core", choices=CLAIMS, action="append", help="only this module")
+    parser.add_argument("--faults", action="store_true", help="break the Verilog for each claim; its proof must fail")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="proofs to run at once")
+    args, options = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as folder:
+        formal.run(args.ibforge, "generate", "--no-sim", "--name", "ib", "-o", folder, *options)
+        sources = {core: (Path(folder) / f"ib_{core}.v").read_text() for core in args.core or CLAIMS}
+    work = [(core, verilog, claim, args.faults) for core, verilog in sources.items() for claim in CLAIMS[core]]
+    with ThreadPoolExecutor(args.jobs) as pool:
+        passed = all(list(pool.map(lambda job: check(*job), work)))
+    sys.exit(not passed)
+
+
+if __name__ == "__main__":
+    main()
