@@ -12,6 +12,9 @@ use crate::{Error, Simulator, cache};
 const SHIM: &str = include_str!("cpp/shim.cpp");
 const VERILATOR_FLAGS: &str = "--cc --prefix Vtop --Mdir . --x-initial unique --x-assign unique \
     --no-timing -Wno-fatal -Wno-lint -Wno-style --timescale 1ns/1ns --output-split-cfuncs 500";
+/// Leaves unoptimised the functions that Verilator marks as cold. A pragma would take in Verilator's
+/// templates too, which GCC then cannot inline anywhere: that halves a model's speed.
+const COLD: &str = "#undef VL_ATTR_COLD\n#define VL_ATTR_COLD __attribute__((optimize(\"O0\")))\n";
 
 /// Verilog source and the name of its top module.
 #[derive(Clone, Debug)]
@@ -78,7 +81,7 @@ impl Design {
         let inputs = inputs.chain(toolchain.model_flags.iter().copied());
         let name = format!(
             "model-{}",
-            cache::key(inputs.chain([&toolchain.identity, SHIM]))
+            cache::key(inputs.chain([&toolchain.identity, SHIM, COLD]))
         );
         let (runtime, dir) = thread::scope(|scope| {
             let runtime = scope.spawn(|| binding::load_runtime(toolchain));
@@ -130,9 +133,8 @@ impl Design {
             parts.iter().partition(|part| part.contains("__Slow"));
         let include = |part| format!("#include \"{part}\"\n");
         unit.extend(often.into_iter().map(include));
-        unit += "#pragma GCC push_options\n#pragma GCC optimize(\"O0\")\n";
+        unit += COLD;
         unit.extend(once.into_iter().map(include));
-        unit += "#pragma GCC pop_options\n";
 
         let header = work.join("Vtop.h");
         let header = fs::read_to_string(&header).map_err(Error::io(header))?;
