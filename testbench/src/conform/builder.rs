@@ -65,6 +65,11 @@ pub fn size_limits(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
                 .map(|len| (shape, len)),
         );
     }
+    // Each bit of the length is in turn the only one that is over the limit.
+    for bit in 1..13 {
+        let shape = traffic.shape();
+        sizes.push((shape, shape.capacity() + (1 << bit)));
+    }
     for len in [4096, 4097, 8192, 8200, 16_400, 32_776, 65_535] {
         sizes.push((traffic.shape(), len));
     }

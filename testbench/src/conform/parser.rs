@@ -65,7 +65,8 @@ pub fn too_long(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     for shape in traffic.one_for_each(|shape| (shape.outer.format, shape.opcode.is_some())) {
         let packet = traffic.packet(shape, shape.capacity());
         let (largest, unit) = (wire_frame(&packet).bytes.len(), pads(packet.format));
-        for extra in [0, unit, 2 * unit, 128, 3968] {
+        // Each bit of the length is in turn the only one that is over the limit.
+        for extra in (0..10).map(|bit| unit << bit).chain([0, 3968]) {
             let frame = traffic.resized(&packet, largest + extra);
             packets.push(traffic.arriving(frame));
         }
