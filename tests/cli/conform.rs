@@ -143,6 +143,13 @@ fn a_broken_parser_is_shrunk_saved_and_replayed() {
             "2 in all, with no idle cycles and no backpressure"
         );
     }
+    let cut_short = conform(&format!("{flags} --fail-fast --jobs 1 --no-save"), &dut);
+    assert_eq!(cut_short.code, Some(1));
+    assert_eq!(
+        of_kind(&cut_short, "test").last().unwrap()["test"],
+        "rx.phy_error"
+    );
+
     let saved = |kind| format!("{failures}/rx.random.{kind}");
     assert_eq!(packet_bytes(&fs::read(saved("pcap")).unwrap()).len(), 2);
     assert!(fs::read_to_string(saved("vcd")).unwrap().contains("leak"));

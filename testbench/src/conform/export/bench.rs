@@ -8,7 +8,12 @@ use super::Exported;
 use super::columns::{Column, Columns, lanes};
 use crate::dut::{Side, Target};
 
-const ENGINE: &str = include_str!("engine.vh");
+const ENGINE: [&str; 4] = [
+    include_str!("engine/state.vh"),
+    include_str!("engine/sources.vh"),
+    include_str!("engine/sinks.vh"),
+    include_str!("engine/runs.vh"),
+];
 const USAGE: &str = "\
 // Plain Verilog-2005, to run in the folder of this file. Its last line starts with PASS or FAIL.
 // Define DUT as the name of another module with the same ports to test that one.
@@ -53,7 +58,7 @@ impl fmt::Display for Bench<'_> {
         writeln!(f, "{USAGE}\n\n`timescale 1ns / 1ps\n")?;
         writeln!(f, "/* verilator lint_off WIDTH */\nmodule {module}_bench;")?;
         self.settings(f)?;
-        writeln!(f, "\n{ENGINE}")?;
+        writeln!(f, "\n{}", ENGINE.join("\n"))?;
         self.instance(f)?;
         self.column_helpers(f)?;
         self.runs(f)?;
