@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import formal
+import generated
+
+PROPERTIES = Path(__file__).resolve().parent.parent / "testbench/formal"
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Claim:
     name: str
     # The labels of its assertions, as patterns.
     labels: list[str]
-    # Earlier claims, which are assumed.
+    # What is assumed: earlier claims, or single labels of them.
     lemmas: list[str]
     # A fault under which the proof must fail: a pattern in the Verilog, and what replaces it.
     fault: tuple[str, str]
@@ -47,11 +50,14 @@ PORT = [
     Claim("queues", ["queue_*"], [], (r"(axil_idle = )~axil_busy", r"\g<1>1'b1")),
     Claim("handshake", HANDSHAKE, ["queues"], (r"(rx_buffer_advance = )~rx_buffer_valid", r"\1rx_buffer_full"), 4),
     Claim("line rate", ["rate_*", "takes_every_beat"], ["queues"], RX[3].fault),
+    Claim("buffer", ["rx_beats.*", "rx_drops.*"], [], (r"(rx_buffer_writes = \w+) & ~rx_buffer_full", r"\1"), 2),
+    Claim("memory", ["memory_*"], [], (r"(rx_buffer_beat_ram\[)rx_buffer_read", r"\1rx_buffer_write"), 2),
     Claim(
-        "buffer",
-        ["ring_*", "never_overflows", "stores_whole_packets"],
-        [],
-        (r"(rx_buffer_writes = \w+) & ~rx_buffer_full", r"\1"),
+        "descriptors",
+        ["rx_descriptors.*", "numbered_*"],
+        ["buffer", "memory_reads_back"],
+        (r" \| rx_buffer_packets_full;", ";"),
+        2,
     ),
 ]
 CLAIMS = {"rx": RX, "tx": TX, "port": PORT}
@@ -68,8 +74,8 @@ def macros(core: str, module: str) -> dict[str, str]:
     """What a core's properties must be told about its module."""
 
     def payload(prefix: str) -> str:
-        outputs = [name for direction, _, name in formal.ports(module) if direction == "output"]
-        return f"{{{', '.join(name for name in outputs if name.startswith(prefix) and 'tvalid' not in name)}}}"
+        names = [name for name in generated.outputs(module) if name.startswith(prefix) and "tvalid" not in name]
+        return f"{{{', '.join(names)}}}"
 
     def of_entry(port: str) -> str:
         """The expression of an output, with entry i of each memory in place of its read port."""
@@ -79,7 +85,10 @@ def macros(core: str, module: str) -> dict[str, str]:
     if core == "port":
         return {"M_RECV_PAYLOAD": payload("m_recv_"), "M_TX_PAYLOAD": payload("m_tx_")}
     stages = {
-        "rx": {"CLAIM_STAGE": r"assign claims = \(?valid_s(\d+)", "WRITE_STAGE": r"reg +closes_s(\d+);(?![^@]*closes_s)"},
+        "rx": {
+            "CLAIM_STAGE": r"assign claims = \(?valid_s(\d+)",
+            "WRITE_STAGE": r"reg +closes_s(\d+);(?![^@]*closes_s)",
+        },
         "tx": {"WRITE_STAGE": r"reg +out_mark_s(\d+);"},
     }
     return {
@@ -108,31 +117,27 @@ def prove(core: str, verilog: str, claim: Claim) -> str | None:
     def cells(labels: list[str]) -> str:
         return " ".join(f"c:{label} c:*.{label}" for label in labels)
 
-    lemmas = [label for lemma in CLAIMS[core] if lemma.name in claim.lemmas for label in lemma.labels]
+    earlier = {lemma.name: lemma.labels for lemma in CLAIMS[core]}
+    lemmas = [label for name in claim.lemmas for label in earlier.get(name, [name])]
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        shutil.copytree(formal.PROPERTIES, work, dirs_exist_ok=True)
+        shutil.copytree(PROPERTIES, work, dirs_exist_ok=True)
         (work / "design.sv").write_text(with_properties(verilog))
         is_there = "; ".join(f"select -assert-any {cells([label])}" for label in claim.labels)
         script = f"""
             read_verilog -formal forgetful_memory.v; design -stash forgetful
-            read_verilog -sv -formal design.sv checkers.sv
-            {formal.elaborate(f"ib_{core}")}
+            read_verilog -sv -formal -DPROVING_{claim.name.upper().replace(" ", "_")} design.sv checkers.sv
+            hierarchy -check -top ib_{core}; proc; setattr -unset keep; flatten; delete -output
+            async2sync; chformal -lower
             {is_there}
             {f"chformal -assert2assume {cells(lemmas)}" if lemmas else ""}
             select -set claim {cells(claim.labels)}; chformal -assert -remove * @claim %d
-            opt_clean; memory_collect; techmap -map %forgetful
-            {formal.write_graph("design.aig")}
+            opt_clean; memory_collect; techmap -map %forgetful; memory_map
+            opt -fast -keepdc; techmap; opt_clean -purge; dffunmap; setundef -undriven -anyseq
+            aigmap; opt_clean; write_aiger -zinit -I -B design.aig
         """
         formal.yosys(work, script)
-        log = formal.abc(work / "design.aig", f"ind -F {claim.depth} -v")
-        if "Networks are equivalent" not in log:
-            return f"the induction step fails at every depth up to {claim.depth}"
-        depth = len(re.findall(r"^Frame", log, re.MULTILINE)) + 1
-        log = formal.abc(work / "design.aig", f"bmc3 -F {depth}")
-        if not re.search(rf"No output asserted in {depth} frames|Explored all reachable states", log):
-            return f"it is false within {depth} cycles of the first reset"
-    return None
+        return formal.induct(work / "design.aig", claim.depth)
 
 
 def check(core: str, verilog: str, claim: Claim, with_fault: bool) -> bool:
@@ -155,11 +160,15 @@ def main() -> None:
     parser.add_argument("--core", choices=CLAIMS, action="append", help="only this module")
     parser.add_argument("--faults", action="store_true", help="break the Verilog for each claim; its proof must fail")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="proofs to run at once")
+    parser.add_argument("--claim", action="append", help="only this claim, with its lemmas taken for granted")
     args, options = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as folder:
-        formal.run(args.ibforge, "generate", "--no-sim", "--name", "ib", "-o", folder, *options)
-        sources = {core: (Path(folder) / f"ib_{core}.v").read_text() for core in args.core or CLAIMS}
+    sources = generated.cores(args.ibforge, options, args.core or list(CLAIMS))
+    if not sources or not all(re.search("Options:(?!.*--segmented).*--link ib", text) for text in sources.values()):
+        sys.exit("the properties are written for InfiniBand on a plain bus")
     work = [(core, verilog, claim, args.faults) for core, verilog in sources.items() for claim in CLAIMS[core]]
+    work = [job for job in work if not args.claim or job[2].name in args.claim]
+    if not work:
+        sys.exit(f"no claim is called {' or '.join(args.claim)}")
     with ThreadPoolExecutor(args.jobs) as pool:
         passed = all(list(pool.map(lambda job: check(*job), work)))
     sys.exit(not passed)

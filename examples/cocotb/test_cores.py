@@ -142,9 +142,7 @@ def main(export: Path) -> None:
     for module, test in [("ib_rx", "parser"), ("ib_tx", "builder")]:
         runner = get_runner("icarus")
         runner.build(sources=[export / f"{module}.v"], hdl_toplevel=module, build_dir=export / module, always=True)
-        results = runner.test(
-            Path(__file__).stem, module, test_filter=test, seed=1, extra_env={"EXPORT": str(export)}
-        )
+        results = runner.test(Path(__file__).stem, module, test_filter=test, seed=1, extra_env={"EXPORT": str(export)})
         tests, failed = get_results(results)
         failures += failed if tests else 1
     sys.exit(failures != 0)

@@ -25,13 +25,9 @@ ring_rules #($bits(rx_buffer_read)) rx_beats (
 drop_rules rx_drops (
     clk, rst, was_reset, rx_valid_d3, rx_buffer_ends, rx_buffer_writes, rx_buffer_damaged, rx_buffer_stored
 );
-
-// That each packet in the ring has a descriptor is not proved, so this claim ends at one that has none.
-reg lacked_descriptor;
-always @(posedge clk)
-    if (rst) lacked_descriptor <= 0;
-    else if (rx_buffer_reads_first && rx_buffer_packets_read == rx_buffer_packets_write) lacked_descriptor <= 1;
 ring_rules #($bits(rx_buffer_packets_read)) rx_descriptors (
-    was_reset && !lacked_descriptor, rx_buffer_packets_read, rx_buffer_packets_write, rx_buffer_packets_write,
+    was_reset, rx_buffer_packets_read, rx_buffer_packets_write, rx_buffer_packets_write,
     rx_buffer_packets_full, rx_buffer_stored
 );
+
+`include "descriptors.svh"

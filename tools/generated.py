@@ -1,0 +1,22 @@
+"""The Verilog that ibforge generates, as text."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+
+def cores(ibforge: str, options: list[str], names: list[str]) -> dict[str, str]:
+    """The file of each module in `names`, such as `rx`."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [ibforge, "generate", "--no-sim", "--name", "ib", "-o", folder, *options]
+        if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
+            sys.exit(2)
+        paths = {name: Path(folder) / f"ib_{name}.v" for name in names}
+        return {name: path.read_text() for name, path in paths.items() if path.exists()}
+
+
+def outputs(verilog: str) -> list[str]:
+    """The output ports of the first module."""
+    return re.findall(r"^ +output +wire +(?:\[\d+:0\])? *(\w+)", verilog[: verilog.index("\n);")], re.MULTILINE)
