@@ -1,11 +1,13 @@
 # `make` lists the targets. Each one installs what it lacks, through tools/setup.sh.
 
-# Core options for demo, verilog, bench, conform and bitstream, such as OPTIONS="--width 64".
+# Core options for the targets that generate a core, such as OPTIONS="--width 64".
 OPTIONS ?=
 BOARD ?= ecpix5
 
 IBFORGE := $(or $(CARGO_TARGET_DIR),target)/debug/ibforge
 PERFORMANCE := .tools/bin/python tools/performance.py --ibforge $(IBFORGE)
+# Long runs repay the optimised build.
+RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/ibforge
 PYTHON_SOURCES = $(shell find . -name '*.py' -not -path '*/tests/*' -not -path './.tools/*' \
 	-not -path '*/target/*' -not -path './build/*')
 
@@ -13,6 +15,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .NOTPARALLEL:
 .PHONY: help demo test test-all lint verilog bench conform synth bitstream constraints
+.PHONY: icarus cocotb prove mutate soak release
 .PHONY: bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
 
 help:
@@ -45,6 +48,24 @@ bench: ibforge ## Count cycles and latency for each packet size
 
 conform: ibforge ## Run the conformance suite
 	$(IBFORGE) conform $(OPTIONS)
+
+icarus: tools ibforge ## Export the suite and run it in Icarus, with a check for X
+	tools/icarus.sh $(IBFORGE) build/icarus $(or $(OPTIONS),--width 64)
+
+cocotb: tools ibforge ## Run the cocotb example
+	$(IBFORGE) conform --export build/cocotb --test random --packets 300 $(or $(OPTIONS),--width 64)
+	.tools/bin/python examples/cocotb/test_cores.py build/cocotb
+
+prove: synth-tools ibforge ## Prove the formal properties [FAULTS=1: see each proof fail on a broken core]
+	.tools/bin/python tools/prove.py --ibforge $(IBFORGE) $(or $(OPTIONS),--width 64 --rx-buffer 8192) $(if $(FAULTS),--faults)
+
+mutate: synth-tools release ## Count the mutants of the cores that the suite catches [BY=place|statement]
+	.tools/bin/python tools/mutate.py --ibforge $(RELEASE) --by $(or $(BY),place) $(OPTIONS)
+
+soak: release ## Run ten million random packets through each core of each link
+	$(RELEASE) conform --packets 10000000 --link ib
+	$(RELEASE) conform --packets 10000000 --link roce
+	$(RELEASE) conform --packets 10000000 --link opa
 
 bench-decode: ## Compare the speed of `decode` with tshark's, and measure its memory
 	@tools/setup.sh sim check soak
@@ -86,3 +107,6 @@ sim-tools:
 
 ibforge: sim-tools
 	cargo build --workspace --locked
+
+release: sim-tools
+	cargo build --release --locked
