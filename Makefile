@@ -50,10 +50,10 @@ conform: ibforge ## Run the conformance suite
 	$(IBFORGE) conform $(OPTIONS)
 
 icarus: tools ibforge ## Export the suite and run it in Icarus, with a check for X
-	tools/icarus.sh $(IBFORGE) build/icarus $(or $(OPTIONS),--width 64)
+	tools/icarus.sh $(IBFORGE) build/icarus $(or $(OPTIONS),--width 128)
 
 cocotb: tools ibforge ## Run the cocotb example
-	$(IBFORGE) conform --export build/cocotb --test random --packets 300 $(or $(OPTIONS),--width 64)
+	$(IBFORGE) conform --export build/cocotb --test random --packets 300 $(or $(OPTIONS),--width 128)
 	.tools/bin/python examples/cocotb/test_cores.py build/cocotb
 
 prove: synth-tools ibforge ## Prove the formal properties [FAULTS=1: see each proof fail on a broken core]

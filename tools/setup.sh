@@ -73,6 +73,10 @@ for group; do
         PATH=${PATH//"$PWD/.tools/bin:"/}
         python=${PYTHON:-python3}
         "$python" -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+        # cocotb loads Python as a library, which Debian packages apart.
+        if [[ -f /etc/debian_version && $(command -v "$python") == /usr/bin/* ]]; then
+            need python3-dev /usr/bin/python3-config
+        fi
         ;;
     *)
         echo "setup: unknown group $group: expected sim, check, soak or python" >&2
