@@ -9,9 +9,9 @@ use serde_json::Value;
 use crate::support::{Run, ibforge, packet_bytes};
 
 /// A core that compiles quickly.
-const SMALL: &str = "--width 64 --transports ud --no-grh --sideband 9";
+pub const SMALL: &str = "--width 64 --transports ud --no-grh --sideband 9";
 
-fn conform(flags: &str, more: &[&str]) -> Run {
+pub fn conform(flags: &str, more: &[&str]) -> Run {
     let flags: Vec<_> = flags.split_whitespace().collect();
     ibforge(&[&["conform"], &flags[..], more].concat(), b"")
 }

@@ -6,12 +6,15 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use crate::conform::{SMALL, conform};
 use crate::support::{Run, ibforge, packet_bytes, run, tool};
-
-const SMALL: &str = "--width 64 --transports ud --no-grh --sideband 9";
 
 fn words(text: &str) -> Vec<&str> {
     text.split_whitespace().collect()
+}
+
+fn export_to(dir: &Path, flags: &str) -> Run {
+    conform(flags, &["--export", dir.to_str().unwrap()])
 }
 
 struct Export(TempDir);
@@ -19,8 +22,7 @@ struct Export(TempDir);
 impl Export {
     fn new(flags: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
-        let export = ["conform", "--export", dir.path().to_str().unwrap()];
-        ibforge(&[&export[..], &words(flags)].concat(), b"").success();
+        export_to(dir.path(), flags).success();
         Self(dir)
     }
 
@@ -242,14 +244,10 @@ fn what_cannot_be_exported_is_refused() {
     let dir = tempfile::tempdir().unwrap();
     let file = dir.path().join("file");
     fs::write(&file, "").unwrap();
-    let export = |path: &Path, flags| {
-        let export = ["conform", "--export", path.to_str().unwrap()];
-        ibforge(&[&export[..], &words(flags)].concat(), b"")
-    };
-    export(&file, "--test pad").refused(&[file.to_str().unwrap()]);
-    export(dir.path(), "--test padd").refused(&["no test `padd`"]);
-    export(dir.path(), "--packets 100001").refused(&["at most 100000"]);
-    export(dir.path(), "--test random --packets 0").refused(&["no packet"]);
-    export(dir.path(), "--shard 1/2").refused(&["--shard"]);
+    export_to(&file, "--test pad").refused(&[file.to_str().unwrap()]);
+    export_to(dir.path(), "--test padd").refused(&["no test `padd`"]);
+    export_to(dir.path(), "--packets 100001").refused(&["at most 100000"]);
+    export_to(dir.path(), "--test random --packets 0").refused(&["no packet"]);
+    export_to(dir.path(), "--shard 1/2").refused(&["--shard"]);
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
 }
