@@ -1,10 +1,12 @@
 //! The options that choose a core, shared by every command that needs one.
 
-use std::fs;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use ibforge_hdl::{Config, Link, Transport};
+
+use crate::io::read_settings;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Core options")]
@@ -12,6 +14,9 @@ pub struct CoreOptions {
     /// Read the core options from a TOML file; flags override it
     #[arg(long, value_name = "FILE.toml")]
     config: Option<PathBuf>,
+    /// That file's text. It may come from a pipe, which can be read only once.
+    #[arg(skip)]
+    config_text: OnceLock<Result<String, String>>,
     /// Bus width: 64, 128, 256, 512 or 1024 [default: 512]
     #[arg(long, value_name = "BITS")]
     width: Option<usize>,
@@ -76,9 +81,12 @@ impl CoreOptions {
     /// The checked configuration, which is `config` wherever no flag or file says otherwise.
     pub fn config_over(&self, mut config: Config) -> anyhow::Result<Config> {
         if let Some(path) = &self.config {
-            let name = || path.display().to_string();
-            let text = fs::read_to_string(path).with_context(name)?;
-            config = config.with_toml(&text).with_context(name)?;
+            let read = || read_settings(path).map_err(|error| format!("{error:#}"));
+            let text = self.config_text.get_or_init(read);
+            let text = text.as_ref().map_err(|error| anyhow!("{error}"))?;
+            config = config
+                .with_toml(text)
+                .with_context(|| path.display().to_string())?;
         }
         config.width = self.width.unwrap_or(config.width);
         config.link = self.link.unwrap_or(config.link);

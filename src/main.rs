@@ -54,7 +54,8 @@ fn main() -> ExitCode {
         Command::Completions(args) => commands::completions::run(args),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("ibforge: {error:#}");
+        let message = ibforge_capture::text::printable(&format!("{error:#}"));
+        eprintln!("ibforge: {message}");
         ExitCode::from(2)
     })
 }

@@ -1,7 +1,7 @@
 //! The port file, shared by the commands that run a port's checks.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use anyhow::Context;
 use ibforge_hdl::Config;
@@ -11,7 +11,7 @@ use ibforge_model::{Format, Frame};
 use ibforge_testbench::dut::Target;
 use ibforge_testbench::port::{limits, program};
 
-use crate::io::{Style, output};
+use crate::io::{Style, output, read_settings};
 
 #[derive(clap::Args)]
 pub struct PortOptions {
@@ -64,7 +64,7 @@ impl PortOptions {
 pub fn read(path: &Path, config: &Config) -> anyhow::Result<Settings> {
     ibforge_hdl::register_map(config)?;
     let (name, target) = (|| path.display().to_string(), Target::new(config));
-    let text = fs::read_to_string(path).with_context(name)?;
+    let text = read_settings(path)?;
     Settings::from_toml(&text, target.link, &limits(&target)).with_context(name)
 }
 

@@ -21,6 +21,8 @@ mod pcap;
 mod pcapng;
 mod reader;
 mod source;
+#[doc(hidden)]
+pub mod text;
 mod writer;
 
 use std::time::Duration;

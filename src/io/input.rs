@@ -5,11 +5,16 @@ use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
-use ibforge_capture::{Captured, Reader};
+use ibforge_capture::{Captured, Reader, text};
 use ibforge_model::{Format, Link};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::output;
+
+/// The text of a configuration, port or board file. Errors name the file.
+pub fn read_settings(path: &Path) -> anyhow::Result<String> {
+    text::read_file(path, text::MAX_SETTINGS_LEN).with_context(|| path.display().to_string())
+}
 
 /// A file, or standard input for `-`.
 pub struct Input {

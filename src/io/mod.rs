@@ -6,7 +6,7 @@ pub mod output;
 mod records;
 mod tree;
 
-pub use input::{Capture, Input};
+pub use input::{Capture, Input, read_settings};
 pub use listing::{Listing, Style};
 pub use records::Records;
 

@@ -1,10 +1,10 @@
 //! Files of packet records.
 
-use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use ibforge_capture::MAX_RECORD_LEN;
+use ibforge_capture::text::Lines;
 use ibforge_model::record::{self, Entry};
 use ibforge_model::{Link, Options};
 
@@ -17,8 +17,7 @@ const MAX_LINE_LEN: usize = 8 * MAX_RECORD_LEN;
 /// The records of a file, each with its line number.
 pub struct Records {
     name: String,
-    reader: BufReader<Input>,
-    line: u64,
+    lines: Lines<Input>,
     link: Option<Link>,
     options: Options,
 }
@@ -29,8 +28,7 @@ impl Records {
         let name = input.name.clone();
         Ok(Self {
             name,
-            reader: BufReader::with_capacity(1 << 16, input),
-            line: 0,
+            lines: Lines::new(input, MAX_LINE_LEN),
             link: super::chosen_link(core)?,
             options: super::model_options(core)?,
         })
@@ -44,27 +42,14 @@ impl Records {
     pub fn read(&mut self) -> anyhow::Result<Option<(u64, Entry)>> {
         let entry = self
             .next_entry()
-            .with_context(|| format!("{}: line {}", self.name, self.line))?;
-        Ok(entry.map(|entry| (self.line, entry)))
+            .with_context(|| format!("{}: line {}", self.name, self.lines.number()))?;
+        Ok(entry.map(|entry| (self.lines.number(), entry)))
     }
 
     fn next_entry(&mut self) -> anyhow::Result<Option<Entry>> {
-        loop {
-            self.line += 1;
-            let mut bytes = Vec::new();
-            match (&mut self.reader)
-                .take(MAX_LINE_LEN as u64)
-                .read_until(b'\n', &mut bytes)?
-            {
-                0 => return Ok(None),
-                len => ensure!(len < MAX_LINE_LEN, "it is longer than {MAX_LINE_LEN} bytes"),
-            }
-            let text = str::from_utf8(&bytes)
-                .ok()
-                .filter(|text| !text.contains('\0'));
-            let text =
-                text.context("it is not UTF-8 text; records are one JSON object per line")?;
-            let text = text.trim_start_matches('\u{feff}').trim_end();
+        for line in &mut self.lines {
+            let line = line?;
+            let text = line.trim_start_matches('\u{feff}').trim_end();
             match text.trim_start() {
                 "" => continue,
                 "{" => bail!("each record must be on one line, as `jq -c .` prints them"),
@@ -83,5 +68,6 @@ impl Records {
                 _ => return Ok(Some(entry)),
             }
         }
+        Ok(None)
     }
 }

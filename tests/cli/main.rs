@@ -14,3 +14,4 @@ mod shells;
 mod sim;
 mod support;
 mod synth;
+mod text_files;

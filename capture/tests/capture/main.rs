@@ -3,6 +3,7 @@
 mod containers;
 mod damage;
 mod hexdumps;
+mod text;
 
 use std::io::Cursor;
 

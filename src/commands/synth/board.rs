@@ -1,6 +1,5 @@
 //! `ibforge synth --board`: the self-test, as far towards a bitstream as the installed tools go.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -64,7 +63,7 @@ fn load(name: &str) -> anyhow::Result<Board> {
     let text = match Board::built_in_file(name) {
         Some(text) => text.into(),
         None if name.contains(['.', '/']) || Path::new(name).is_file() => {
-            fs::read_to_string(name).with_context(|| name.to_owned())?
+            crate::io::read_settings(Path::new(name))?
         }
         None => {
             let names: Vec<_> = Board::built_in_names().collect();

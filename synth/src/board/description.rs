@@ -130,8 +130,10 @@ impl Board {
         let refuse = |error: toml::de::Error| Error::Board(error.to_string().trim_end().into());
         let mut board: Self = toml::from_str(text).map_err(refuse)?;
         board.name = board.name.trim().into();
-        // The title goes into comments, which a line break would end.
-        board.title = board.title.split_whitespace().collect::<Vec<_>>().join(" ");
+        board.title = one_line("title", &board.title)?;
+        if let Some(loader) = &mut board.loader {
+            *loader = one_line("loader", loader)?;
+        }
         if board.title.is_empty() {
             board.title = board.name.clone();
         }
@@ -196,4 +198,15 @@ fn check_word(key: &str, word: &str) -> Result<(), String> {
     Err(format!(
         "{key} {word:?} is not a word of letters, digits, - and _"
     ))
+}
+
+/// Free text goes into comments, which a line break would end, and to the terminal.
+fn one_line(key: &str, text: &str) -> Result<String, Error> {
+    if text.contains(char::REPLACEMENT_CHARACTER) {
+        let reason = format!("{key} has a byte that is not UTF-8: save the file as UTF-8");
+        return Err(Error::Board(reason));
+    }
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    Ok(words.join(" "))
 }

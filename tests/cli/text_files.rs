@@ -1,0 +1,133 @@
+//! Every kind of text file, as editors and shells save it.
+
+use std::fs;
+
+use crate::support::{Run, ibforge};
+
+const ACK: &str = "0002000400070001 1140ffff0087040800d40a55 1f000001 a8035550 3081\n";
+
+/// A kind of file, and a command whose output shows that it was read.
+struct Kind {
+    /// `@` stands in a comment, or in a value that is ignored, and `%` in a value that counts.
+    text: &'static str,
+    /// `FILE` is the file and `DIR` an empty folder. Standard input has an acknowledgement.
+    command: &'static str,
+    shows: &'static str,
+}
+
+const KINDS: &[Kind] = &[
+    Kind {
+        text: "# caf@\ntransports = ['u%d']\n",
+        command: "decode - --config FILE",
+        shows: "bad_opcode",
+    },
+    Kind {
+        text: "[port] # caf@\nlid = '4%5'\n",
+        command: "decode - --port FILE",
+        shows: "bad_dlid",
+    },
+    Kind {
+        text: "name = 'mine' # caf@\ntitle = 'M%ine'\npart = 'LFE5U-85F-6BG381C'\nio = 'LVCMOS33'\n\
+               clock_mhz = 25\ncore_mhz = 100\n[pins]\nclk.pin = 'G2'\nled_pass.pin = 'C1'\n",
+        command: "synth --board FILE --no-build -o DIR --transports ud --no-grh",
+        shows: "mine.lpf",
+    },
+    Kind {
+        text: "{\"port\":\"caf@\",\"bth\":{}}\n{\"bth\":{},\"payload\":\"68%656c6c6f\"}\n",
+        command: "build FILE -o -",
+        shows: "hello",
+    },
+];
+
+impl Kind {
+    fn run_on_path(&self, path: &str) -> Run {
+        let folder = tempfile::tempdir().unwrap();
+        let fill = |word| match word {
+            "FILE" => path,
+            "DIR" => folder.path().to_str().unwrap(),
+            word => word,
+        };
+        let words: Vec<_> = self.command.split(' ').map(fill).collect();
+        ibforge(&words, ACK.as_bytes())
+    }
+
+    fn run(&self, bytes: &[u8]) -> Run {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, bytes).unwrap();
+        self.run_on_path(file.path().to_str().unwrap())
+    }
+
+    fn with(&self, in_value: &str) -> String {
+        self.text.replace('@', "é").replace('%', in_value)
+    }
+}
+
+fn latin1(text: &str) -> Vec<u8> {
+    text.chars().map(|c| c as u8).collect()
+}
+
+fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(order).collect()
+}
+
+#[test]
+fn utf_16_and_a_latin_1_comment_are_read() {
+    for kind in KINDS {
+        let windows = format!("\u{feff}{}", kind.with("").replace('\n', "\r\n"));
+        for bytes in [
+            latin1(&kind.with("")),
+            utf16(&windows, u16::to_le_bytes),
+            utf16(&windows, u16::to_be_bytes),
+            windows.into_bytes(),
+        ] {
+            let output = kind.run(&bytes).success().text();
+            assert!(output.contains(kind.shows), "{}: {output}", kind.command);
+        }
+    }
+}
+
+#[test]
+fn a_byte_that_cannot_be_decoded_never_changes_a_value() {
+    for kind in KINDS {
+        kind.run(&latin1(&kind.with("é"))).refused(&[]);
+        kind.run(&utf16(&kind.with(""), u16::to_le_bytes))
+            .refused(&["UTF-16"]);
+    }
+}
+
+#[test]
+fn an_endless_file_is_refused() {
+    for kind in KINDS {
+        kind.run_on_path("/dev/zero").refused(&["/dev/zero"]);
+        kind.run(&vec![b' '; 9 << 20]).refused(&["limit of"]);
+    }
+}
+
+#[test]
+fn an_error_is_short_and_has_no_control_characters() {
+    let long = "x".repeat(400_000);
+    for kind in KINDS {
+        for text in [
+            kind.with(&format!("'\"{long}")),
+            kind.with("'\"\x1b[2J\u{9b}\x07"),
+            format!("\"\\u001b[2J{long}\" = 1"),
+            format!("\"{}\" = 1", "\\n".repeat(100_000)),
+            format!("{{\"\\u001b[2J{long}\":1}}"),
+        ] {
+            let message = kind.run(text.as_bytes()).refused(&[]).stderr;
+            assert!(message.len() < 4000, "{}", kind.command);
+            let is_raw = |c: char| c.is_control() && c != '\n';
+            assert!(!message.contains(is_raw), "{message:?}");
+        }
+    }
+}
+
+#[test]
+fn a_configuration_may_come_from_a_pipe() {
+    let dump = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&dump, ACK).unwrap();
+    let dump = dump.path().to_str().unwrap();
+    let command = ["decode", dump, "--config", "/dev/stdin"];
+    let table = ibforge(&command, b"transports = ['ud']").success().text();
+    assert!(table.contains("bad_opcode"), "{table}");
+}
