@@ -74,6 +74,8 @@ fn compare<T: PartialEq + ToString>(
 pub struct Case {
     pub stimulus: Stimulus,
     pub expected: Expected,
+    /// Holds a failed packet to its CRC flags too, which is more than a parser has to offer.
+    pub has_crc_flags: bool,
 }
 
 impl Case {
@@ -90,7 +92,11 @@ impl Case {
             Side::Tx if stimulus.bypass => Expected::Bypassed,
             Side::Tx => expect_built(target, frame),
         };
-        Self { stimulus, expected }
+        Self {
+            stimulus,
+            expected,
+            has_crc_flags: false,
+        }
     }
 
     /// The model's verdict, for a parser's case.
@@ -156,7 +162,12 @@ impl Case {
             compare("the model's verdict", None, self.verdict(), intent)?;
         }
         match &self.expected {
-            Expected::Parsed(parsed) => check_parsed(parsed, got)?,
+            Expected::Parsed(parsed) => {
+                check_parsed(parsed, got)?;
+                if self.has_crc_flags {
+                    check_ports(target.link, "m_", &got.fields, &crc_flags(parsed, sent))?;
+                }
+            }
             Expected::Bypassed => {
                 check_bytes("the bypassed frame", &got.data, &sent.data)?;
                 compare("tuser", None, got.error, sent.error)?;
@@ -231,10 +242,43 @@ fn header_ports(parsed: &Parsed) -> Fields {
         let padded = (overhead + parsed.packet.payload.len()).next_multiple_of(8) - overhead;
         expected.insert("payload_len".into(), padded as u128);
     }
-    for (name, flag) in [("icrc_ok", parsed.icrc_ok), ("vcrc_ok", parsed.vcrc_ok)] {
-        expected.extend(flag.map(|flag| (name.into(), flag.into())));
-    }
+    expected.extend(known_flags(parsed));
     expected
+}
+
+/// The flag of each CRC that the model could check. Bytes with holes in them have no CRC.
+pub fn crc_flags(parsed: &Parsed, wire: &Frame) -> Fields {
+    match wire.is_packed() {
+        true => known_flags(parsed),
+        false => Fields::new(),
+    }
+}
+
+fn known_flags(parsed: &Parsed) -> Fields {
+    let flags = [("icrc_ok", parsed.icrc_ok), ("vcrc_ok", parsed.vcrc_ok)].into_iter();
+    let flags = flags.filter_map(|(name, flag)| Some((name.into(), flag?.into())));
+    flags.collect()
+}
+
+/// Compares the ports that start with `prefix`. A port that is missing is a difference.
+pub fn check_ports(
+    link: Link,
+    prefix: &str,
+    got: &Fields,
+    expected: &Fields,
+) -> Result<(), Mismatch> {
+    for (name, &value) in expected {
+        if fields::shown(link, got, name) != Some(value) {
+            let got = got.get(name);
+            return Err(Mismatch {
+                field: format!("{prefix}{name}"),
+                hardware: got.map_or("missing".into(), |got| format!("{got:#x}")),
+                model: format!("{value:#x}"),
+                offset: (!TRAILING.contains(&&**name)).then_some(0),
+            });
+        }
+    }
+    Ok(())
 }
 
 fn check_parsed(parsed: &Parsed, got: &Frame) -> Result<(), Mismatch> {
@@ -248,17 +292,8 @@ fn check_parsed(parsed: &Parsed, got: &Frame) -> Result<(), Mismatch> {
     if parsed.verdict != Verdict::Ok {
         return Ok(());
     }
-    for (name, value) in &header_ports(parsed) {
-        let got = match got.fields.get(name) {
-            Some(got) if got == value => continue,
-            Some(got) => format!("{got:#x}"),
-            // A header that is always or never there needs no flag.
-            None if name.starts_with("has_") || &**name == "format" => continue,
-            None => "missing".into(),
-        };
-        let offset = (!TRAILING.contains(&&**name)).then_some(0);
-        compare(&format!("m_{name}"), offset, got, format!("{value:#x}"))?;
-    }
+    let link = parsed.packet.format.link();
+    check_ports(link, "m_", &got.fields, &header_ports(parsed))?;
     check_bytes("the payload", &got.data, &parsed.packet.payload)
 }
 

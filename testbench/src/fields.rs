@@ -1,6 +1,8 @@
 //! Between the model's packets and a core's ports. The port of a field is `<header>_<field>`, and
 //! `has_<header>` says that the header is there, so a new header needs nothing here.
 
+use std::ops::Bound;
+
 use ibforge_model::{self as model, FieldValue, Format, Link, Options, Packet};
 use ibforge_sim::stream::{Fields, Frame};
 
@@ -92,22 +94,34 @@ pub fn to_request(packet: &Packet) -> Frame {
     }
 }
 
-/// The packet on the user side of a core. A header without a `has_` port is there if its fields are.
+/// Whether the ports show a header. One without a `has_` port is there if its fields are.
+fn has_header(format: Format, fields: &Fields, flag: &str) -> bool {
+    if let Some(&flag) = fields.get(flag) {
+        return flag == 1;
+    }
+    let header = &flag["has_".len()..];
+    if let ("lrh", Format::Opa16b) | ("opa16b", Format::Opa9b) = (header, format) {
+        return false;
+    }
+    let later = fields.range::<str, _>((Bound::Excluded(header), Bound::Unbounded));
+    let mut rests = later.map_while(|(name, _)| name.strip_prefix(header));
+    rests.any(|rest| rest.starts_with('_'))
+}
+
+/// What a core's outputs say for the port `name`. Only the flag of a header that is always or
+/// never there has a value without a port.
+pub fn shown(link: Link, fields: &Fields, name: &str) -> Option<u128> {
+    let implied = || has_header(format_of(link, fields), fields, name).into();
+    let port = fields.get(name).copied();
+    port.or_else(|| name.starts_with("has_").then(implied))
+}
+
+/// The packet on the user side of a core.
 pub fn to_packet(link: Link, user: &Frame) -> Packet {
     let fields = &user.fields;
     let mut packet = Packet::new(format_of(link, fields));
     for key in Packet::HEADERS {
-        let present = match fields.get(presence_name(key).as_str()) {
-            Some(&flag) => flag == 1,
-            None => match (*key, packet.format) {
-                ("lrh", Format::Opa16b) | ("opa16b", Format::Opa9b) => false,
-                _ => {
-                    let prefix = [key, "_"].concat();
-                    fields.keys().any(|name| name.starts_with(&prefix))
-                }
-            },
-        };
-        if present {
+        if has_header(packet.format, fields, &presence_name(key)) {
             packet.add(key).expect("the key is one of the model's");
         }
     }

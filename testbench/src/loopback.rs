@@ -57,7 +57,9 @@ impl<'a> Pipe<'a> {
     }
 
     fn push(&mut self, index: u64, stimulus: Stimulus) -> Result<(), Error> {
-        let case = Case::new(&self.dut.target, self.dut.side, stimulus);
+        let mut case = Case::new(&self.dut.target, self.dut.side, stimulus);
+        // `pop_parsed` hands them out.
+        case.has_crc_flags = true;
         self.board.push(index, Arc::new(case))
     }
 

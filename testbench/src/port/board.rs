@@ -9,9 +9,11 @@ use ibforge_model::port::{Message, Port, Reception, Refusal, Settings};
 use ibforge_model::{self as model, Packet, Parsed, Verdict};
 use ibforge_sim::stream::{Frame, Source, Timing};
 
+use super::bypass::Bypass;
 use super::rig::{Rig, Status, settle};
 use super::signals::{fields as named, peer_of, request};
 use super::{PortDut, limits, program, twin};
+use crate::case::{check_ports, crc_flags};
 use crate::scoreboard::Setup;
 use crate::{Disagreement, Error, fields};
 
@@ -49,12 +51,10 @@ pub struct Board<'a> {
     occupied: (usize, usize),
     /// The same now.
     held: (usize, usize),
-    bypassing: VecDeque<Frame>,
+    bypass: Bypass,
     results: VecDeque<u8>,
     /// The frames that are due on the wire, from messages and from the bypass.
     due: [VecDeque<Frame>; 2],
-    /// What the model cannot know, since it depends on timing.
-    bypass_overflows: u32,
     tx_spoiled: u32,
     pub readings: VecDeque<Reading>,
     pub sent: VecDeque<(Frame, Timing)>,
@@ -82,10 +82,9 @@ impl<'a> Board<'a> {
             judged: VecDeque::new(),
             occupied: (0, 0),
             held: (0, 0),
-            bypassing: VecDeque::new(),
+            bypass: Bypass::new(&dut.target),
             results: VecDeque::new(),
             due: Default::default(),
-            bypass_overflows: 0,
             tx_spoiled: 0,
             readings: VecDeque::new(),
             sent: VecDeque::new(),
@@ -99,7 +98,7 @@ impl<'a> Board<'a> {
         self.rig.rx.source.push(wire.clone());
         if parsed.verdict == Verdict::NotRdma {
             self.model.receive(&parsed);
-            self.bypassing.push_back(wire);
+            self.bypass.expect(index, wire);
         } else {
             self.arriving.push_back(Flight {
                 index,
@@ -179,6 +178,11 @@ impl<'a> Board<'a> {
         )
     }
 
+    fn lost(&self, index: u64) -> Error {
+        let what = "the frame never came out, although its buffer had room";
+        self.fault(Some(index), "m_bypass_axis", what.into(), String::new())
+    }
+
     /// One cycle. Says whether anything moved or waits to.
     pub fn step(&mut self) -> Result<bool, Error> {
         let busy = self.rig.step().map_err(|error| match error {
@@ -219,18 +223,10 @@ impl<'a> Board<'a> {
             .as_mut()
             .and_then(|outlet| outlet.frames.pop_front())
         {
-            let is_it = |known: &Frame| {
-                known.data == frame.data
-                    && (known.error, &known.sideband) == (frame.error, &frame.sideband)
-            };
-            // A frame with holes has no defined bytes.
-            let lost = self
-                .bypassing
-                .iter()
-                .position(|known| is_it(known) || !known.is_packed());
-            let lost = lost.ok_or_else(|| self.surplus("m_bypass_axis"))?;
-            self.bypass_overflows += lost as u32;
-            self.bypassing.drain(..=lost);
+            let found = self.bypass.came_out(&frame).map_err(|at| self.lost(at))?;
+            if !found {
+                return Err(self.surplus("m_bypass_axis"));
+            }
         }
         Ok(())
     }
@@ -332,6 +328,7 @@ impl<'a> Board<'a> {
             ("verdict", reception.verdict.code().into()),
             ("psn_gap", reception.psn_gap.into()),
         ]);
+        expected.extend(crc_flags(model, &flight.wire));
         if model.verdict == Verdict::Ok {
             expected.extend(fields::of_packet(&model.packet));
             self.expect(at, "m_recv_axis_tkeep is packed", user.is_packed(), true)?;
@@ -339,7 +336,12 @@ impl<'a> Board<'a> {
             parsed.packet = fields::to_packet(link, user);
         }
         if reception.verdict == Verdict::Ok {
-            self.expect(at, "m_recv_peer_*", peer_of(link, user), reception.sender)?;
+            self.expect(
+                at,
+                "m_recv_peer_*",
+                peer_of(link, user),
+                Some(reception.sender),
+            )?;
             let indices = [
                 ("qp_index", Some(reception.qp_index)),
                 ("multicast", Some(reception.group_index.is_some().into())),
@@ -352,13 +354,8 @@ impl<'a> Board<'a> {
                     .filter_map(|(name, value)| Some((name.into(), value? as u128))),
             );
         }
-        for (name, value) in expected {
-            let actual = user.fields.get(&name).copied().unwrap_or(value);
-            if actual != value {
-                return self.expect(at, &format!("m_recv_{name}"), actual, value);
-            }
-        }
-        Ok(())
+        check_ports(link, "m_recv_", &user.fields, &expected)
+            .map_err(|wrong| self.fault(at, &wrong.field, wrong.hardware, wrong.model))
     }
 
     /// Runs until nothing moves. With no output stalled, everything that is due must then be out.
@@ -380,7 +377,7 @@ impl<'a> Board<'a> {
             .as_ref()
             .is_some_and(|outlet| !outlet.stalled)
         {
-            self.bypass_overflows += self.bypassing.drain(..).len() as u32;
+            self.bypass.close().map_err(|at| self.lost(at))?;
         }
         let missing = [self.results.len(), self.due[0].len(), self.due[1].len()];
         self.expect(
@@ -391,8 +388,12 @@ impl<'a> Board<'a> {
         )
     }
 
-    /// Drains the port, then reads its counters and PSNs and compares them with the model's.
+    /// Lets everything out, then reads the counters and PSNs and compares them with the model's.
     pub fn finish(&mut self) -> Result<Vec<(&'static str, u32)>, Error> {
+        self.rig.recv.stalled = false;
+        if let Some(outlet) = &mut self.rig.bypass_out {
+            outlet.stalled = false;
+        }
         self.drain()?;
         let dut = self.rig.dut;
         let mut counts = Vec::new();
@@ -404,13 +405,24 @@ impl<'a> Board<'a> {
             {
                 let expected = match register.name {
                     "port_xmit_wait" => self.rig.tx_waits as u32,
-                    "bypass_overflows" => self.bypass_overflows,
+                    "bypass_overflows" => self.bypass.overflows,
                     "tx_spoiled" => self.tx_spoiled,
                     name => self.model.counters().get(name),
                 };
                 let count = self.rig.read(block.address(0, register))?;
                 self.expect(None, &format!("counter {}", register.name), count, expected)?;
                 counts.push((register.name, count));
+            }
+        }
+        let own = [
+            ("bypass_overflows", self.bypass.overflows),
+            ("tx_spoiled", self.tx_spoiled),
+            ("port_xmit_wait", self.rig.tx_waits as u32),
+        ];
+        for (name, count) in self.model.counters().iter().chain(own) {
+            if count > 0 && counts.iter().all(|&(known, _)| known != name) {
+                let field = format!("counter {name}");
+                return Err(self.fault(None, &field, "missing".into(), count.to_string()));
             }
         }
         let not_rdma = self.model.counters().get("not_rdma");

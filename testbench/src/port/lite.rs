@@ -95,6 +95,7 @@ pub struct Master {
     requests: [Request; 3],
     /// Write, read.
     responses: [Response; 2],
+    read_code: Signal,
     noise: Noise,
     current: Option<Transfer>,
     pub queue: VecDeque<Transfer>,
@@ -114,6 +115,7 @@ impl Master {
                 Response::new(sim, "b", "resp")?,
                 Response::new(sim, "r", "data")?,
             ],
+            read_code: sim.signal("s_axil_rresp")?,
             noise,
             current: None,
             queue: VecDeque::new(),
@@ -162,6 +164,14 @@ impl Master {
         let answer = r
             .sample(sim, matches!(due, Some(Transfer::Read { .. })))?
             .or(written);
+        let code = match self.current.filter(|_| answer.is_some()) {
+            Some(Transfer::Read { .. }) => sim.get(self.read_code) as u32,
+            Some(Transfer::Write { strobes: 0xf, .. }) => written.unwrap_or(0),
+            _ => 0,
+        };
+        if let Some(transfer) = self.current.filter(|_| code != 0) {
+            return Err(sim.violation(format!("{transfer:x?} got the response code {code}")));
+        }
         self.requests
             .iter_mut()
             .for_each(|request| request.sample(sim));

@@ -1,6 +1,7 @@
 //! The port in simulation: its buses, its registers, and a scoreboard against its twin in the model.
 
 mod board;
+mod bypass;
 mod lite;
 mod program;
 mod rig;
@@ -10,8 +11,8 @@ mod traffic;
 use std::path::Path;
 
 pub use board::{Board, Reading};
-use ibforge_hdl::Config;
 use ibforge_hdl::registers::RegisterMap;
+use ibforge_hdl::{Config, Core};
 use ibforge_model::Link;
 use ibforge_model::port::{Limits, Port, Settings};
 use ibforge_sim::{Design, Model, Simulator};
@@ -51,7 +52,11 @@ pub struct PortDut {
 impl PortDut {
     /// Generates and compiles a port. Only a `traced` one can write waves.
     pub fn generated(config: &Config, traced: bool) -> Result<Self, Error> {
-        let core = ibforge_hdl::port(config)?;
+        Self::compile(config, ibforge_hdl::port(config)?, traced)
+    }
+
+    /// Compiles Verilog that claims to be the port of `config`.
+    pub fn compile(config: &Config, core: Core, traced: bool) -> Result<Self, Error> {
         Ok(Self {
             target: Target::new(config),
             registers: ibforge_hdl::register_map(config)?,

@@ -38,7 +38,8 @@ pub fn of_peer(peer: &Peer) -> Fields {
 }
 
 /// The sender of a delivered packet. What the packet leaves undefined is at its default.
-pub fn peer_of(link: Link, user: &Frame) -> Peer {
+/// There is none if the code of its network means nothing.
+pub fn peer_of(link: Link, user: &Frame) -> Option<Peer> {
     let get = |name: &str| user.fields.get(name).copied().unwrap_or(0);
     // A header that every packet has comes without a flag.
     let when = |flag: &str, name: &str| {
@@ -63,9 +64,9 @@ pub fn peer_of(link: Link, user: &Frame) -> Peer {
     peer.mac = get("peer_mac") as u64;
     peer.vid = (get("peer_has_vlan") == 1).then(|| get("peer_vid") as u16);
     peer.pcp = when("peer_has_vlan", "peer_pcp") as u8;
-    peer.network = NETWORKS[get("peer_network") as usize % NETWORKS.len()];
+    peer.network = *NETWORKS.get(get("peer_network") as usize)?;
     peer.udp_port = when("has_udp", "peer_udp_port") as u16;
-    peer
+    Some(peer)
 }
 
 /// A message as the port's input. The ports that it does not need get random bits.

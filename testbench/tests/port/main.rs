@@ -3,6 +3,7 @@
 //! Each port costs a Verilator build, so a few stand for all. `IBFORGE_PORTS=all` adds the other
 //! widths.
 
+mod broken;
 mod control;
 mod receive;
 mod send;

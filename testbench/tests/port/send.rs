@@ -324,7 +324,7 @@ fn two_ports_exchange_datagrams_multicast_and_a_mebibyte() {
         );
 
         let mut reply = Message::new(far.number(UD), b"pong".to_vec());
-        (reply.peer, reply.q_key) = (peer_of(link, &got[0]), QKey(1 << 31));
+        (reply.peer, reply.q_key) = (peer_of(link, &got[0]).unwrap(), QKey(1 << 31));
         b.send(&reply, &sideband).unwrap();
         exchange([&mut a, &mut b]);
         assert_eq!(a.readings[0].user.as_ref().unwrap().data, b"pong");
