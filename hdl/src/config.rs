@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::tables::headers::VLANS;
+use crate::protocol::headers::VLANS;
 
 /// An enum that reads and prints as a lower-case word, in flags and files alike.
 macro_rules! keyword_enum {

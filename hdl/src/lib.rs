@@ -13,18 +13,14 @@
 //! # Ok::<(), ibforge_hdl::Error>(())
 //! ```
 
+mod blocks;
+mod codec;
 mod config;
-mod crc;
 mod files;
-mod netlist;
-mod parts;
 mod port;
-mod rx;
-mod segmented;
-mod selftest;
-mod shells;
-mod tables;
-mod tx;
+mod protocol;
+mod rtl;
+mod tops;
 
 use std::io;
 use std::path::PathBuf;
@@ -34,13 +30,14 @@ pub use files::generate;
 pub use port::port;
 #[doc(hidden)]
 pub use port::{register_map, registers};
-#[doc(hidden)]
-pub use selftest::selftest;
 use serde::Serialize;
 #[doc(hidden)]
-pub use shells::Shell;
+pub use tops::selftest::selftest;
+#[doc(hidden)]
+pub use tops::shells::Shell;
 
-use crate::netlist::Module;
+use crate::codec::{plain, segmented};
+use crate::rtl::Module;
 
 /// Why a core could not be generated.
 #[derive(Debug, thiserror::Error)]
@@ -102,7 +99,7 @@ pub fn parser(config: &Config) -> Result<Core, Error> {
         config,
         "rx",
         "packet parser",
-        [rx::build, segmented::rx::build],
+        [plain::rx::build, segmented::rx::build],
     )
 }
 
@@ -112,7 +109,7 @@ pub fn builder(config: &Config) -> Result<Core, Error> {
         config,
         "tx",
         "packet builder",
-        [tx::build, segmented::tx::build],
+        [plain::tx::build, segmented::tx::build],
     )
 }
 

@@ -1,7 +1,7 @@
 //! The AXI4-Lite slave: one transfer at a time, turned into an address and a write strobe.
 
 use super::registers::ADDRESS_BITS;
-use crate::netlist::{Expr, Module, concat, zeros};
+use crate::rtl::{Expr, Module, concat, zeros};
 
 /// Cycles from the address handshake to the response. A write has taken effect by then, and a
 /// read has passed the multiplexers.

@@ -1,7 +1,7 @@
 //! A store-and-forward buffer. A packet becomes visible with its last beat, or not at all.
 
 use super::signals::{At, Signals, ram};
-use crate::netlist::{Expr, Module, concat, zeros};
+use crate::rtl::{Expr, Module, concat, zeros};
 
 /// What goes into a buffer.
 pub struct Input<'a> {

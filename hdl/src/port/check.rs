@@ -7,7 +7,7 @@ use super::control::Control;
 use super::mtu::Mtu;
 use super::signals::{At, Signals};
 use super::{Context, MANAGEMENT_Q_KEY, UD};
-use crate::netlist::{Expr, Module, all, any, bits_for, concat, lit, zeros};
+use crate::rtl::{Expr, Module, all, any, bits_for, concat, lit, zeros};
 
 const CNP: usize = 4;
 const RD: usize = 2;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::axil::{self, Bus};
 use super::registers::{Access, Block, ENTRY_BYTES, Field, Register, RegisterMap};
 use super::signals::{At, Signals, ram};
-use crate::netlist::{Expr, Module, any, bits_for, concat, lit, one_hot, ones, select, zeros};
+use crate::rtl::{Expr, Module, any, bits_for, concat, lit, one_hot, ones, select, zeros};
 
 /// A write of one word of the QP table.
 pub struct Store {

@@ -2,7 +2,7 @@
 
 use super::signals::Signals;
 use crate::Config;
-use crate::netlist::{Expr, Module, all, any, concat, lit, ones, select, zeros};
+use crate::rtl::{Expr, Module, all, any, concat, lit, ones, select, zeros};
 
 /// What the outer headers of a received packet come to.
 pub struct Arrival {

@@ -19,7 +19,7 @@ use self::link::{Addressing, InfiniBand, Roce};
 use self::registers::RegisterMap;
 use self::signals::Signals;
 use self::streams::{Inlet, Outlet, beat_of};
-use crate::netlist::{Expr, Module, ones, zeros};
+use crate::rtl::{Expr, Module, ones, zeros};
 use crate::{Config, Core, Error, Link};
 
 /// The top three bits of UD opcodes.

@@ -1,6 +1,6 @@
 //! MTUs, which are powers of two from 256 to 4096.
 
-use crate::netlist::{Expr, concat, ones, zeros};
+use crate::rtl::{Expr, concat, ones, zeros};
 
 /// Bits in the smallest MTU less one.
 pub const LEAST_BITS: usize = 8;

@@ -5,7 +5,7 @@
 
 use super::control::Store;
 use super::signals::{At, ram};
-use crate::netlist::{Expr, Module, RamStyle, concat, ones};
+use crate::rtl::{Expr, Module, RamStyle, concat, ones};
 
 /// When a packet or message moves.
 pub struct Steps<'a> {

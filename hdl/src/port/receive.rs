@@ -7,9 +7,9 @@ use super::registers::VERDICTS;
 use super::signals::{At, Signals};
 use super::{Context, Report};
 use crate::Core;
-use crate::netlist::{Expr, Module, any, concat, lit, ones, zeros};
-use crate::parts::axis::Stream;
-use crate::tables::verdicts;
+use crate::blocks::axis::Stream;
+use crate::protocol::verdicts;
+use crate::rtl::{Expr, Module, any, concat, lit, ones, zeros};
 
 /// The parser's outputs that go with the last beat.
 const TRAILING: [&str; 3] = ["verdict", "icrc_ok", "vcrc_ok"];

@@ -10,8 +10,8 @@ use super::psn::{self, Steps};
 use super::signals::{At, Signals};
 use super::{Context, MANAGEMENT_Q_KEY, Report, UD};
 use crate::Transport;
-use crate::netlist::{Expr, Module, all, any, bits_for, concat, lit, ones, zeros};
-use crate::parts::axis::Stream;
+use crate::blocks::axis::Stream;
+use crate::rtl::{Expr, Module, all, any, bits_for, concat, lit, ones, zeros};
 
 const UC: usize = 1;
 const SEND_FIRST: usize = 0x00;

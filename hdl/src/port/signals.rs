@@ -1,6 +1,6 @@
 //! Named values that travel together.
 
-use crate::netlist::{Expr, Module, RamStyle, concat, lit, zeros};
+use crate::rtl::{Expr, Module, RamStyle, concat, lit, zeros};
 
 /// Values by name, in the order in which they were added.
 #[derive(Clone, Default)]

@@ -3,8 +3,8 @@
 use super::buffer::{Buffer, Input, buffer};
 use super::signals::Signals;
 use crate::Config;
-use crate::netlist::{Expr, Module, ones};
-use crate::parts::axis::Stream;
+use crate::blocks::axis::Stream;
+use crate::rtl::{Expr, Module, ones};
 
 /// Drives a stream from `tdata`, `tkeep` and `tlast`.
 pub fn drive(m: &Module, stream: &Stream, valid: &Expr, beat: &Signals) {

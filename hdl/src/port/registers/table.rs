@@ -2,7 +2,7 @@
 
 use super::Access::{self, Counter, Live, ReadOnly, ReadWrite};
 use super::{Block, ENTRY_BYTES, Field, Register, RegisterMap};
-use crate::netlist::bits_for;
+use crate::rtl::bits_for;
 use crate::{Config, Link};
 
 /// The name of each verdict, by its code, and what its counter counts.

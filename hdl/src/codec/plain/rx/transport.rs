@@ -1,0 +1,96 @@
+//! From the BTH on: the opcode, the length of the headers and that of the payload.
+//!
+//! Until a packet's BTH has come, these describe it with the opcode of an earlier packet. That is
+//! harmless, because the payload never starts before the BTH.
+
+use super::beats::{Beats, Flags};
+use crate::blocks::timed::Timed;
+use crate::protocol::layouts::Framing;
+use crate::rtl::{Expr, bits_for, concat};
+
+pub struct Transport {
+    /// Every header's flag.
+    pub flags: Flags,
+    pub opcode: Timed,
+    /// Whole 4-byte words of headers.
+    pub header_words: Timed,
+    /// In bytes; its top bit is a sign.
+    pub payload_len: Timed,
+    /// The BTH's TVer; zero without a BTH.
+    pub tver: Timed,
+    pub bad_opcode: Timed,
+}
+
+impl Transport {
+    /// `room`, one stage after the `outer` flags, is the signed count of bytes between the
+    /// framing's headers and its trailer.
+    pub fn decode(beats: &Beats, outer: &Flags, room: &Timed) -> Self {
+        let (m, layouts, stage) = (beats.m, beats.layouts, outer.stage);
+        m.section("The BTH, from wherever the outer headers put it.");
+        let has_bth = layouts.when_framed(&outer.has, |framing| Some(framing.bth().is_some()));
+        let field = |name: &str, width: usize| {
+            let read = |framing: &Framing| {
+                let (offset, header) = framing.bth()?;
+                Some(beats.field(offset, header, name).at(m, stage).resize(width))
+            };
+            layouts
+                .choose(&outer.has, read)
+                .expect("a framing with a BTH")
+        };
+        let opcode = Timed::reg(m, "opcode", stage + 1, field("opcode", 8));
+        let pad_bits = layouts
+            .headers
+            .iter()
+            .map(|header| header.bits("pad_cnt").len())
+            .max()
+            .unwrap_or(0);
+        let pad = Timed::reg(
+            m,
+            "pad",
+            stage + 1,
+            field("pad_cnt", pad_bits).gate(&has_bth),
+        );
+        let tver = Timed::reg(m, "tver", stage + 1, field("tver", 4).gate(&has_bth));
+        let has_bth = Timed::reg(m, "has_bth", stage + 1, has_bth).value;
+
+        m.section("The opcode table.");
+        let decoded = layouts.decode(m, "opcode_row", &opcode.value);
+        let extended = decoded
+            .has
+            .map(|name, flag| m.reg(&format!("has_{name}_s{}", stage + 2), flag & &has_bth));
+        let flags = Flags {
+            has: outer.at(m, stage + 2).with(&extended),
+            stage: stage + 2,
+        };
+        let words = Timed::reg(m, "extended_words", stage + 2, decoded.words.gate(&has_bth)).value;
+        let bad_opcode = Timed::reg(m, "bad_opcode", stage + 2, !decoded.known & has_bth);
+
+        m.section("The lengths of the headers and of the payload.");
+        let length_bits = room.value.width();
+        let word_bits = bits_for(layouts.longest() / 4).max(beats.bytes.ilog2() as usize - 1);
+        let base = layouts.constant(&outer.at(m, stage + 1), word_bits, |framing| {
+            framing.bytes() / 4
+        });
+        let base = Timed::reg(m, "outer_words", stage + 2, base).value;
+        let unpadded = room.at(m, stage + 1) - pad.value.resize(length_bits);
+        let unpadded = Timed::reg(m, "room_less_pad", stage + 2, unpadded).value;
+        let extended_bytes = concat([Expr::from_bits([false; 2]), words.resize(length_bits - 2)]);
+        Self {
+            flags,
+            opcode,
+            header_words: Timed::reg(m, "header_words", stage + 3, base + words.resize(word_bits)),
+            payload_len: Timed::reg(m, "payload_len", stage + 3, unpadded - extended_bytes),
+            tver,
+            bad_opcode,
+        }
+    }
+
+    pub fn bad_tver(&self) -> Timed {
+        self.tver.map("bad_tver", Expr::any)
+    }
+
+    /// Whether the stated length has no room for the headers, the pad and the trailer.
+    pub fn too_short(&self) -> Timed {
+        self.payload_len.map("too_short", Expr::msb)
+    }
+}

@@ -1,0 +1,102 @@
+//! The ports of a segmented stream.
+
+use super::SEGMENT_BYTES;
+use super::lanes::{Lanes, Pipe};
+use crate::Config;
+use crate::rtl::{Expr, Module, bits_for, ones};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Wire,
+    User,
+    /// Ethernet frames that are not RDMA, framed as on the wire.
+    Bypass,
+}
+
+/// The signals of one stream. Those that the module drives are still to be assigned.
+pub struct Bus {
+    pub data: Expr,
+    pub valid: Expr,
+    pub ready: Expr,
+    pub enable: Expr,
+    pub start: Expr,
+    pub end: Expr,
+    pub empty: Expr,
+    pub error: Option<Expr>,
+    pub sideband: Option<Expr>,
+}
+
+type Declare = fn(&Module, &str, usize, &str) -> Expr;
+
+impl Bus {
+    pub fn input(m: &Module, config: &Config, side: Side) -> Self {
+        Self::declare(m, config, side, "s", Module::input, Module::later_output)
+    }
+
+    pub fn output(m: &Module, config: &Config, side: Side) -> Self {
+        Self::declare(m, config, side, "m", Module::later_output, Module::input)
+    }
+
+    fn declare(
+        m: &Module,
+        config: &Config,
+        side: Side,
+        end: &str,
+        forward: Declare,
+        back: Declare,
+    ) -> Self {
+        let segments = config.width / (8 * SEGMENT_BYTES);
+        let end = &if side == Side::Bypass {
+            format!("{end}_bypass")
+        } else {
+            end.into()
+        };
+        let name = |signal: &str| format!("{end}_axis_{signal}");
+        let each = |name: &str, bits: usize, description: &str| {
+            forward(
+                m,
+                name,
+                segments * bits,
+                &format!("Per segment{description}"),
+            )
+        };
+        let (carries, most_empty) = match side {
+            Side::Wire => ("Whole packets", SEGMENT_BYTES - 1),
+            Side::Bypass => ("Frames that are not RoCE, unchanged,", SEGMENT_BYTES - 1),
+            Side::User => ("Payloads, without pad or CRCs,", SEGMENT_BYTES),
+        };
+        let data = format!("{carries} in 128-bit segments, first byte in bits 7:0");
+        let empty = format!(", with eop: unused bytes, 0 to {most_empty}");
+        let sideband = format!("{end}_sideband");
+        Self {
+            data: forward(m, &name("tdata"), config.width, &data),
+            valid: forward(m, &name("tvalid"), 1, "A beat is offered"),
+            ready: back(m, &name("tready"), 1, "The beat is taken"),
+            enable: each(&name("tuser_ena"), 1, ": it is in use"),
+            start: each(&name("tuser_sop"), 1, ": a packet starts"),
+            end: each(&name("tuser_eop"), 1, ": a packet ends"),
+            empty: each(&name("tuser_mty"), bits_for(most_empty), &empty),
+            error: (side != Side::User)
+                .then(|| each(&name("tuser_err"), 1, ", with eop: the packet is bad")),
+            sideband: (config.sideband > 0)
+                .then(|| each(&sideband, config.sideband, ", with sop: the packet's tag")),
+        }
+    }
+}
+
+impl Pipe<'_> {
+    /// An input port with one value for each segment, registered into stage 0.
+    pub fn take(&self, name: &str, port: &Expr) -> Lanes {
+        self.take_if(name, &ones(1), port)
+    }
+
+    /// As [`Pipe::take`], in the cycles with `enable`.
+    pub fn take_if(&self, name: &str, enable: &Expr, port: &Expr) -> Lanes {
+        self.capture(&Lanes::split(name, 0, port, self.lanes), enable)
+    }
+}
+
+/// How a port's description says that it holds one value for each pair of segments.
+pub fn per_pair(description: &str) -> String {
+    format!("Per pair of segments, with sop: {description}")
+}

@@ -1,0 +1,118 @@
+//! A packet's layout as a short number. Every lane needs the layout, so it travels in this form,
+//! and whatever follows from it is a table of one or two LUTs for each bit.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use crate::Config;
+use crate::protocol::headers::Header;
+use crate::protocol::layouts::{Framing, Layout, Layouts, Presence, push_new};
+use crate::protocol::opcodes::extended_headers;
+use crate::rtl::{Expr, Module, bits_for, concat, lit};
+
+/// A kind is the number of a tail, which is the run of headers after the BTH, in its low bits, and
+/// the number of a framing above them.
+pub struct Kinds {
+    pub layouts: Layouts,
+    pub tails: Vec<Vec<&'static Header>>,
+    tail_of: Vec<Option<usize>>,
+    /// For each kind, its place among the layouts.
+    layout_of: Vec<Option<usize>>,
+    /// The tables made so far, so that equal multiplexers share their selects.
+    tables: RefCell<HashMap<(Expr, Vec<Expr>), Expr>>,
+}
+
+impl Kinds {
+    pub fn new(config: &Config) -> Self {
+        let mut tails = vec![Vec::new()];
+        let tail_of = |opcode| Some(push_new(&mut tails, extended_headers(config, opcode)?));
+        let tail_of = (0..=u8::MAX).map(tail_of).collect();
+        let layouts = Layouts::new(config);
+        let layout = |framing: &Framing, tail: usize| {
+            let tail = framing
+                .bth()
+                .map_or(&[][..], |_| tails.get(tail).unwrap_or(&tails[0]));
+            let layout = Layout([&framing.headers, tail].concat());
+            layouts.all.iter().position(|known| *known == layout)
+        };
+        let numbers = 0..1 << bits_for(tails.len() - 1);
+        let of_framing = |framing| numbers.clone().map(move |tail| layout(framing, tail));
+        let layout_of = layouts.framings.iter().flat_map(of_framing).collect();
+        Self {
+            layouts,
+            tails,
+            tail_of,
+            layout_of,
+            tables: RefCell::default(),
+        }
+    }
+
+    pub fn tail_bits(&self) -> usize {
+        bits_for(self.tails.len() - 1)
+    }
+
+    /// The tail of an opcode, and whether the opcode is known.
+    pub fn decode(&self, m: &Module, opcode: &Expr) -> (Expr, Expr) {
+        let bits = self.tail_bits();
+        let row = |opcode: usize| Some(concat([lit(bits, self.tail_of[opcode]?), lit(1, 1)]));
+        let row = m.table("opcode_row", &m.wire("opcode", opcode), bits + 1, row);
+        (row.slice(0, bits), row.msb())
+    }
+
+    pub fn number_of(&self, framing: &Framing) -> usize {
+        self.layouts
+            .framings
+            .iter()
+            .take_while(|known| *known != framing)
+            .count()
+    }
+
+    /// The number of the framing with these outer headers.
+    pub fn framing(&self, has: &Presence) -> Expr {
+        let bits = bits_for(self.layouts.framings.len() - 1);
+        self.layouts
+            .constant(has, bits, |framing| self.number_of(framing))
+    }
+
+    /// The outer headers of the framing with this number.
+    pub fn outer(&self, m: &Module, framing: &Expr) -> Presence {
+        let has = self
+            .layouts
+            .outer(|wanted| framing.is(self.number_of(wanted)));
+        has.map(|name, flag| m.wire(&format!("with_{name}"), flag))
+    }
+
+    /// A table with one row for each layout.
+    pub fn lookup(&self, m: &Module, name: &str, kind: &Expr, rows: Vec<Expr>) -> Expr {
+        let mut tables = self.tables.borrow_mut();
+        let table = tables
+            .entry((kind.clone(), rows))
+            .or_insert_with_key(|(_, rows)| {
+                m.table(name, kind, rows[0].width(), |kind| {
+                    Some(rows[(*self.layout_of.get(kind)?)?].clone())
+                })
+            });
+        table.clone()
+    }
+
+    /// A number of each layout, in as few bits as the greatest needs.
+    pub fn number(
+        &self,
+        m: &Module,
+        name: &str,
+        kind: &Expr,
+        number: impl Fn(&Layout) -> usize,
+    ) -> Expr {
+        let bits = bits_for(self.layouts.all.iter().map(&number).max().unwrap_or(0));
+        let rows = self
+            .layouts
+            .all
+            .iter()
+            .map(|layout| lit(bits, number(layout)));
+        self.lookup(m, name, kind, rows.collect())
+    }
+
+    pub fn has_icrc(&self, layout: &Layout) -> bool {
+        self.layouts.framing_of(layout).has_icrc()
+    }
+}

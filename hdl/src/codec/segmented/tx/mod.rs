@@ -1,0 +1,79 @@
+//! The builder on a segmented bus.
+//!
+//! An input beat grows by its packets' headers and trailers, so its segments leave in other lanes
+//! and other beats. The input side works out each one's place on the wire, as a row and a lane,
+//! while the segment waits in the queue of its input lane. The output side counts through the
+//! rows: each queue gives up its head when that row comes, and a network takes it to its lane.
+
+mod assemble;
+mod banks;
+mod headers;
+mod ib;
+mod input;
+mod output;
+mod plan;
+mod roce;
+mod sets;
+mod trailer;
+
+use self::headers::Inputs;
+use self::input::Beat;
+use self::plan::Plan;
+use super::bus::{Bus, Side};
+use super::kinds::Kinds;
+use super::lanes::Pipe;
+use super::segments;
+use crate::rtl::{Module, lit, zeros};
+use crate::{Config, Link};
+
+/// The input, with its framing worked out.
+struct Segments<'a> {
+    p: &'a Pipe<'a>,
+    kinds: &'a Kinds,
+    beat: Beat,
+}
+
+pub fn build(m: &Module, config: &Config) {
+    let (kinds, lanes) = (&Kinds::new(config), segments(config));
+    let is_roce = config.link == Link::Roce;
+    let input = Bus::input(m, config, Side::User);
+    let mut inputs = Inputs::declare(m, &kinds.layouts, lanes);
+    match is_roce {
+        true => roce::declare(m, config, &mut inputs),
+        false => ib::declare(m, &kinds.layouts, &mut inputs),
+    }
+    let bypass = is_roce.then(|| Bus::input(m, config, Side::Bypass));
+    let output = Bus::output(m, config, Side::Wire);
+
+    let (ready, valid) = (m.state("ready", lit(1, 1)), m.later_wire("beat_valid", 1));
+    let p = &Pipe::new(m, "beat", lanes, valid.clone());
+    let beat = match &bypass {
+        Some(bypass) => Beat::merged(p, [&input, bypass], &ready, &valid),
+        None => Beat::direct(p, &input, &ready, &valid),
+    };
+    inputs.loads = beat.loads.clone();
+    let segments = Segments { p, kinds, beat };
+    let request = match is_roce {
+        true => roce::request(&segments, config, &inputs),
+        false => ib::request(&segments, config, &inputs),
+    };
+    let image = headers::image(&segments, &inputs, &request);
+    let plan = Plan::new(&segments, &request);
+
+    m.section("The row counter. A row is issued once all its segments have their places.");
+    let issue = m.state("issue", zeros(1));
+    let row = m.state("row", zeros(plan.rows_done.width()));
+    let next_row = m.state("next_row", lit(row.width(), 1));
+    m.next_if(&row, &issue, &next_row);
+    m.next_if(&next_row, &issue, next_row.plus(1));
+    let rows = &Pipe::new(m, "row", lanes, issue.clone());
+    let frame = assemble::frame(&segments, rows, &row, &plan, &request, &image);
+    let trailers = trailer::crcs(rows, kinds, &frame);
+    let has_room = output::queue(rows, &frame, &trailers, &output);
+    let is_due = issue.mux(
+        next_row.differs(&plan.rows_done),
+        row.differs(&plan.rows_done),
+    );
+    m.next(&issue, is_due & has_room);
+    m.next(&ready, &frame.has_room);
+}

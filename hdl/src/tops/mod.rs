@@ -1,0 +1,4 @@
+//! Whole designs around the cores.
+
+pub mod selftest;
+pub mod shells;
