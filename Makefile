@@ -85,9 +85,9 @@ bitstream: synth-tools ibforge ## Build the self-test for a board [BOARD=ecpix5]
 constraints: ibforge ## Rewrite constraints/ from the board files
 	rm -rf build/constraints
 	for board in synth/boards/*.toml; do \
-		$(IBFORGE) synth --board $$board --no-build -o build/constraints >/dev/null || exit; \
+		$(IBFORGE) synth --board $$board --no-build -o build/constraints/$$(basename $$board) >/dev/null || exit; \
 	done
-	cp build/constraints/*.lpf build/constraints/*.xdc constraints/
+	for file in build/constraints/*/*.lpf build/constraints/*/*.xdc; do cp $$file constraints/; done
 
 check-area: synth-tools ibforge ## Fail if the 512-bit cores have outgrown that table
 	$(PERFORMANCE) check

@@ -13,7 +13,7 @@ use crate::io::read_settings;
 pub struct CoreOptions {
     /// Read the core options from a TOML file; flags override it
     #[arg(long, value_name = "FILE.toml")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     /// That file's text. It may come from a pipe, which can be read only once.
     #[arg(skip)]
     config_text: OnceLock<Result<String, String>>,

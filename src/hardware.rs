@@ -43,7 +43,7 @@ pub fn judge(
     else {
         return outcome;
     };
-    output::flush()?;
+    output::flush_before_failing();
     eprintln!("ibforge: hardware and model disagree: {fault}");
     eprintln!("  {}", advise(fault));
     Ok(ExitCode::from(1))

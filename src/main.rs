@@ -1,11 +1,21 @@
 //! The `ibforge` command.
 
+/// Takes the place of the standard macro in every module, as that one panics if standard error is closed.
+macro_rules! eprintln {
+    ($($message:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), $($message)*);
+    }};
+}
+
 mod commands;
 mod core_options;
+mod guard;
 mod hardware;
 mod io;
 mod package;
 mod port_options;
+mod signals;
 
 use std::process::ExitCode;
 
@@ -41,8 +51,12 @@ enum Command {
     Completions(commands::completions::Args),
 }
 
-fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    signals::tidy_up_when_stopped()?;
+    if matches!(command, Command::Decode(_) | Command::Build(_)) {
+        io::output::end_when_closed();
+    }
+    match command {
         Command::Generate(args) => commands::generate::run(args),
         Command::Decode(args) => commands::decode::run(args),
         Command::Build(args) => commands::build::run(args),
@@ -52,8 +66,12 @@ fn main() -> ExitCode {
         Command::Synth(args) => commands::synth::run(args),
         Command::Doctor(args) => commands::doctor::run(args),
         Command::Completions(args) => commands::completions::run(args),
-    };
-    outcome.unwrap_or_else(|error| {
+    }
+}
+
+fn main() -> ExitCode {
+    run(Cli::parse().command).unwrap_or_else(|error| {
+        io::output::flush_before_failing();
         let message = ibforge_capture::text::printable(&format!("{error:#}"));
         eprintln!("ibforge: {message}");
         ExitCode::from(2)

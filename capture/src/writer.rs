@@ -231,11 +231,10 @@ fn open_for_replacing(path: &Path) -> io::Result<(File, Option<(TempPath, PathBu
     // A symbolic link keeps pointing at the file.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let mut builder = tempfile::Builder::new();
-    let temporary = builder
-        .prefix(".ibforge-")
-        .make_in(path.parent().unwrap_or(&path), |name| {
-            File::create_new(name)
-        })?;
+    let temporary = builder.prefix(".ibforge-").make_in(
+        path.parent().unwrap_or(&path),
+        ibforge_host::leftovers::file,
+    )?;
     let (file, temporary) = temporary.into_parts();
     if let Some(existing) = existing {
         file.set_permissions(existing.permissions())?;

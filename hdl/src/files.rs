@@ -1,58 +1,105 @@
 //! The files of a generated design.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+use ibforge_host::Generated;
 
 use crate::{Config, Error, builder, parser, port, register_map};
 
+/// Names and texts.
+type Files = Vec<(String, String)>;
+
 /// Writes the cores, a JSON description of their ports and their configuration into `dir`, which
 /// is made if need be. Where there is a port, its register map joins them. Returns the paths written.
+///
+/// A file that has been edited is first renamed to `NAME.edited`, with a warning: through Cargo
+/// in a build script, and otherwise on standard error. Files left from other options get one too.
 pub fn generate(config: &Config, dir: &Path) -> Result<Vec<PathBuf>, Error> {
-    let mut cores = vec![parser(config)?, builder(config)?];
-    let registers = register_map(config).ok();
-    if registers.is_some() {
-        cores.push(port(config)?);
-    }
-    let mut files: Vec<_> = cores
-        .iter()
-        .map(|core| (format!("{}.v", core.module), core.verilog.clone()))
-        .collect();
-    let ports = serde_json::json!({ "config": config, "modules": cores });
-    files.push((
-        format!("{}_ports.json", config.name),
-        format!("{ports:#}\n"),
-    ));
-    files.push((format!("{}_config.toml", config.name), config.to_toml()));
-    if let Some(map) = registers {
-        let forms = [
-            ("h", map.c_header()),
-            ("rdl", map.systemrdl()),
-            ("md", map.markdown()),
-        ];
-        files.extend(
-            forms.map(|(ending, text)| (format!("{}_port_regs.{ending}", config.name), text)),
-        );
-    }
-
-    fs::create_dir_all(dir).map_err(|source| Error::Write {
-        path: dir.into(),
-        source,
-    })?;
-    let write = |(name, text): (String, String)| {
-        let path = dir.join(name);
-        match replace(dir, &path, &text) {
-            Ok(()) => Ok(path),
-            Err(source) => Err(Error::Write { path, source }),
-        }
-    };
-    files.into_iter().map(write).collect()
+    config.write_files(dir, &config.files()?, |earlier| earlier.files().ok())
 }
 
-/// Writes beside the file and renames, so that nobody sees half of it.
-fn replace(dir: &Path, path: &Path, text: &str) -> io::Result<()> {
-    let mut file = tempfile::Builder::new().make_in(dir, |path| fs::File::create_new(path))?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
+impl Config {
+    /// What [`generate`] writes.
+    #[doc(hidden)]
+    pub fn files(&self) -> Result<Files, Error> {
+        let mut cores = vec![parser(self)?, builder(self)?];
+        let registers = register_map(self).ok();
+        if registers.is_some() {
+            cores.push(port(self)?);
+        }
+        let mut files: Vec<_> = cores
+            .iter()
+            .map(|core| (format!("{}.v", core.module), core.verilog.clone()))
+            .collect();
+        let ports = serde_json::json!({ "config": self, "modules": cores });
+        files.push((self.ports_file(), format!("{ports:#}\n")));
+        files.push((self.config_file(), self.to_toml()));
+        if let Some(map) = registers {
+            let forms = [
+                ("h", map.c_header()),
+                ("rdl", map.systemrdl()),
+                ("md", map.markdown()),
+            ];
+            files.extend(
+                forms.map(|(ending, text)| (format!("{}_port_regs.{ending}", self.name), text)),
+            );
+        }
+        Ok(files)
+    }
+
+    #[doc(hidden)]
+    pub fn ports_file(&self) -> String {
+        format!("{}_ports.json", self.name)
+    }
+
+    #[doc(hidden)]
+    pub fn config_file(&self) -> String {
+        format!("{}_config.toml", self.name)
+    }
+
+    /// Writes this design's `files`. `files_of` gives those of another configuration, by which the
+    /// untouched files of a folder are known even if it has no list of them.
+    #[doc(hidden)]
+    pub fn write_files(
+        &self,
+        dir: &Path,
+        files: &[(String, String)],
+        files_of: impl FnOnce(&Config) -> Option<Files>,
+    ) -> Result<Vec<PathBuf>, Error> {
+        let failed = |(path, source)| Error::Write { path, source };
+        let folder = Generated::open(dir, &self.name, &self.flags()).map_err(failed)?;
+        let read = |name: &str| {
+            let path = Some(dir.join(name)).filter(|path| path.is_file())?;
+            fs::read_to_string(path).ok()
+        };
+        if !folder.knows(&self.ports_file())
+            && let Some(earlier) = read(&self.ports_file()).and_then(|text| described(&text))
+            && earlier != *self
+        {
+            for (name, text) in files_of(&earlier).unwrap_or_default() {
+                if !folder.knows(&name) {
+                    folder.record(&name, text.as_bytes(), &earlier.flags());
+                }
+            }
+        }
+        // A configuration that says the same in its user's own words may well be this run's input.
+        let is_users = |name: &str, text: &str| {
+            let says_the_same = |found: &str| Self::from_toml(found).is_ok_and(|c| c == *self);
+            name == self.config_file() && read(name).is_some_and(|f| f != text && says_the_same(&f))
+        };
+        let written = files.iter().map(|(name, text)| match is_users(name, text) {
+            true => Ok(folder.leave(name)),
+            false => folder.write(name, text),
+        });
+        let written = written.collect::<Result<_, _>>().map_err(failed)?;
+        folder.finish().map_err(failed)?;
+        Ok(written)
+    }
+}
+
+/// The configuration in a description of ports.
+fn described(text: &str) -> Option<Config> {
+    let mut description: serde_json::Value = serde_json::from_str(text).ok()?;
+    serde_json::from_value(description.get_mut("config")?.take()).ok()
 }

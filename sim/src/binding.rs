@@ -130,18 +130,22 @@ impl Instance {
         unsafe { slice::from_raw_parts_mut(address, size) }
     }
 
-    /// Lets the logic settle, and records the result at `time` in the waves.
-    pub fn eval(&mut self, time: u64) -> Result<(), String> {
+    /// Lets the logic settle, or says why the design cannot go on.
+    pub fn eval(&mut self) -> Result<(), String> {
         // SAFETY: the handle is alive, and the shim lets no exception out.
         let error = unsafe { (self.library.eval)(self.handle) };
-        if !error.is_null() {
-            // SAFETY: the shim returns a terminated string that lives as long as the handle.
-            return Err(unsafe { CStr::from_ptr(error) }.to_string_lossy().into());
+        if error.is_null() {
+            return Ok(());
         }
-        match self.vcd.as_mut().map(|vcd| vcd.dump(time)) {
-            Some(false) => Err("the wave file cannot be written".into()),
-            _ => Ok(()),
-        }
+        // SAFETY: the shim returns a terminated string that lives as long as the handle.
+        let error = unsafe { CStr::from_ptr(error) }.to_string_lossy();
+        // It is the design's own text, on its way to a terminal.
+        Err(error.trim().replace(char::is_control, " "))
+    }
+
+    /// Records the state at `time` in the waves, if there are any.
+    pub fn dump(&mut self, time: u64) -> io::Result<()> {
+        self.vcd.as_mut().map_or(Ok(()), |vcd| vcd.dump(time))
     }
 }
 
@@ -156,20 +160,20 @@ impl Drop for Instance {
 /// The runtime that is compiled on first use from cpp/runtime.cpp.
 #[cfg(not(feature = "verilated"))]
 mod runtime {
-    use std::ffi::{CString, c_char};
-    use std::io;
+    use std::ffi::{CString, c_char, c_int};
     use std::os::unix::ffi::OsStrExt;
     use std::path::Path;
     use std::sync::OnceLock;
+    use std::{io, ptr};
 
     use super::{Handle, dl, function};
     use crate::Error;
     use crate::toolchain::Toolchain;
 
     struct Functions {
-        new: unsafe extern "C" fn() -> Handle,
-        open: unsafe extern "C" fn(Handle, *const c_char) -> bool,
-        dump: unsafe extern "C" fn(Handle, u64) -> bool,
+        new: unsafe extern "C" fn(*mut Handle) -> Handle,
+        open: unsafe extern "C" fn(Handle, *const c_char) -> c_int,
+        dump: unsafe extern "C" fn(Handle, u64) -> c_int,
         delete: unsafe extern "C" fn(Handle),
     }
 
@@ -192,37 +196,54 @@ mod runtime {
         Ok(())
     }
 
-    pub struct Vcd(Handle, &'static Functions);
+    pub struct Vcd {
+        waves: Handle,
+        /// Verilator's writer, inside `waves`.
+        writer: Handle,
+        functions: &'static Functions,
+    }
+
+    fn checked(errno: c_int) -> io::Result<()> {
+        match errno {
+            0 => Ok(()),
+            errno => Err(io::Error::from_raw_os_error(errno)),
+        }
+    }
 
     impl Vcd {
         pub fn new() -> io::Result<Self> {
             let functions = LOADED.get().ok_or(io::ErrorKind::NotFound)?;
-            // SAFETY: a plain constructor.
-            Ok(Self(unsafe { (functions.new)() }, functions))
+            let mut writer = ptr::null_mut();
+            // SAFETY: a constructor, which writes one address.
+            let waves = unsafe { (functions.new)(&mut writer) };
+            Ok(Self {
+                waves,
+                writer,
+                functions,
+            })
         }
 
         pub fn handle(&self) -> Handle {
-            self.0
+            self.writer
         }
 
         pub fn open(&mut self, path: &Path) -> io::Result<()> {
             // Verilator reads a leading `|` as a pipe.
             let path = CString::new(std::path::absolute(path)?.as_os_str().as_bytes())?;
             // SAFETY: the writer is alive, and it copies the name.
-            let opened = unsafe { (self.1.open)(self.0, path.as_ptr()) };
-            opened.then_some(()).ok_or_else(io::Error::last_os_error)
+            checked(unsafe { (self.functions.open)(self.waves, path.as_ptr()) })
         }
 
-        pub fn dump(&mut self, time: u64) -> bool {
+        pub fn dump(&mut self, time: u64) -> io::Result<()> {
             // SAFETY: the writer and the model that it reads are alive.
-            unsafe { (self.1.dump)(self.0, time) }
+            checked(unsafe { (self.functions.dump)(self.waves, time) })
         }
     }
 
     impl Drop for Vcd {
         fn drop(&mut self) {
             // SAFETY: the handle is not used again.
-            unsafe { (self.1.delete)(self.0) };
+            unsafe { (self.functions.delete)(self.waves) };
         }
     }
 }
@@ -272,9 +293,9 @@ mod runtime {
             self.0.open(std::path::absolute(path)?)
         }
 
-        pub fn dump(&mut self, time: u64) -> bool {
+        pub fn dump(&mut self, time: u64) -> io::Result<()> {
             self.0.dump(time);
-            true
+            Ok(())
         }
     }
 }

@@ -1,12 +1,16 @@
 //! Build products on disk, named by a hash of all that went into them.
 
-use std::env;
 use std::fs::{self, File};
 use std::path::{self, Path, PathBuf};
+use std::{env, io};
 
+use ibforge_host::leftovers;
 use sha2::{Digest, Sha256};
 
 use crate::Error;
+
+/// The file of an entry that holds the hash of the others.
+const SEAL: &str = "seal";
 
 pub fn key<'a>(inputs: impl IntoIterator<Item = &'a str>) -> String {
     let mut hash = Sha256::new();
@@ -29,18 +33,33 @@ fn root() -> Result<PathBuf, Error> {
     path::absolute(&root).map_err(Error::io(root))
 }
 
-/// The folder `name` of the cache, filled by `make` if it does not hold `product`.
+fn seal(dir: &Path, products: &[&str]) -> io::Result<String> {
+    let mut hash = Sha256::new();
+    for product in products {
+        io::copy(&mut File::open(dir.join(product))?, &mut hash)?;
+    }
+    Ok(hex::encode(hash.finalize()))
+}
+
+/// A crash or a full disk can leave a file cut short, and loading such a library kills the process.
+fn is_intact(dir: &Path, products: &[&str]) -> bool {
+    let kept = fs::read_to_string(dir.join(SEAL));
+    kept.is_ok_and(|kept| seal(dir, products).is_ok_and(|seal| seal == kept))
+}
+
+/// The cache's folder for this `kind` of thing and `key`, filled by `make` unless it holds `products`.
 ///
 /// A lock makes a second run wait for the first, and the folder appears by a rename, so a run
 /// that is killed leaves nothing that looks finished.
 pub fn entry(
-    name: &str,
-    product: &str,
+    kind: &str,
+    key: &str,
+    products: &[&str],
     make: impl FnOnce(&Path) -> Result<(), Error>,
 ) -> Result<PathBuf, Error> {
-    let root = root()?;
-    let dir = root.join(name);
-    if dir.join(product).is_file() {
+    let (root, name) = (root()?, format!("{kind}.{key}"));
+    let dir = root.join(&name);
+    if is_intact(&dir, products) {
         return Ok(dir);
     }
     let unusable = |cause| {
@@ -52,21 +71,20 @@ pub fn entry(
     fs::create_dir_all(&root).map_err(unusable)?;
     let lock = File::create(root.join(format!("{name}.lock"))).map_err(unusable)?;
     lock.lock().map_err(unusable)?;
-    if dir.join(product).is_file() {
+    if is_intact(&dir, products) {
         return Ok(dir);
     }
-    let draft = root.join(format!("{name}.draft"));
-    for stale in [&dir, &draft] {
-        if stale.exists() {
-            fs::remove_dir_all(stale).map_err(unusable)?;
+    // A damaged entry, and the drafts of runs that were killed outright.
+    for found in fs::read_dir(&root).map_err(unusable)?.flatten() {
+        if found.file_name().to_string_lossy().starts_with(&name) && found.path().is_dir() {
+            fs::remove_dir_all(found.path()).map_err(unusable)?;
         }
     }
-    fs::create_dir(&draft).map_err(unusable)?;
-    if let Err(error) = make(&draft) {
-        // The build's own error says more than a failure to tidy up would.
-        let _ = fs::remove_dir_all(&draft);
-        return Err(error);
-    }
-    fs::rename(&draft, &dir).map_err(unusable)?;
+    let draft = leftovers::folder(&root, &format!("{name}.draft")).map_err(unusable)?;
+    make(draft.path())?;
+    seal(draft.path(), products)
+        .and_then(|seal| fs::write(draft.path().join(SEAL), seal))
+        .and_then(|()| fs::rename(&draft, &dir))
+        .map_err(unusable)?;
     Ok(dir)
 }

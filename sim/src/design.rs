@@ -1,17 +1,19 @@
 //! From Verilog text to a loaded model.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, thread};
 
 use crate::binding::{self, Library};
+use crate::sources::{DEFINE, Sources};
 use crate::toolchain::{Toolchain, write};
 use crate::{Error, Simulator, cache};
 
+const GUARDS: &str = include_str!("cpp/guards.cpp");
 const SHIM: &str = include_str!("cpp/shim.cpp");
 const VERILATOR_FLAGS: &str = "--cc --prefix Vtop --Mdir . --x-initial unique --x-assign unique \
-    --no-timing -Wno-fatal -Wno-lint -Wno-style --timescale 1ns/1ns --output-split-cfuncs 500";
+    --assert --no-timing -Wno-fatal -Wno-lint -Wno-style --timescale 1ns/1ns --output-split-cfuncs 500";
 /// Leaves unoptimised the functions that Verilator marks as cold. A pragma would take in Verilator's
 /// templates too, which GCC then cannot inline anywhere: that halves a model's speed.
 const COLD: &str = "#undef VL_ATTR_COLD\n#define VL_ATTR_COLD __attribute__((optimize(\"O0\")))\n";
@@ -20,7 +22,7 @@ const COLD: &str = "#undef VL_ATTR_COLD\n#define VL_ATTR_COLD __attribute__((opt
 #[derive(Clone, Debug)]
 pub struct Design {
     top: String,
-    files: Vec<(String, String)>,
+    sources: Sources,
     traced: bool,
 }
 
@@ -54,13 +56,42 @@ impl Design {
     /// A design of several files, each a name and its text. They may include each other by
     /// name; those that end in `.vh` or `.svh` are only included.
     pub fn from_files(top: &str, files: impl IntoIterator<Item = (String, String)>) -> Self {
-        let plain = |name: String| name.rsplit('/').next().unwrap_or_default().to_owned();
-        let files = files.into_iter().map(|(name, text)| (plain(name), text));
+        let mut sources = Sources::default();
+        for (name, text) in files {
+            sources.add(name.as_ref(), text, None);
+        }
+        Self::of(top, sources)
+    }
+
+    /// A design of files that were read from disk, each a path and its text. What they include is
+    /// read now, from beside them unless it is one of them.
+    #[doc(hidden)]
+    pub fn from_paths(top: &str, files: Vec<(&Path, String)>) -> Result<Self, Error> {
+        let mut sources = Sources::default();
+        for (path, text) in files {
+            sources.add_from(path, text)?;
+        }
+        Ok(Self::of(top, sources.resolved()?))
+    }
+
+    fn of(top: &str, sources: Sources) -> Self {
         Self {
             top: top.into(),
-            files: files.collect(),
+            sources,
             traced: false,
         }
+    }
+
+    /// The other files that [`Self::from_paths`] read.
+    #[doc(hidden)]
+    pub fn included(&self) -> impl Iterator<Item = &PathBuf> {
+        self.sources.included.iter()
+    }
+
+    /// Differs between designs whose Verilog does.
+    #[doc(hidden)]
+    pub fn fingerprint(&self) -> String {
+        self.sources.fingerprint()
     }
 
     /// Whether the model can write waves. Tracing lengthens the build, so it is off by default.
@@ -72,20 +103,22 @@ impl Design {
     /// Compiles the design, unless the cache has it, and loads it.
     pub fn build(&self) -> Result<Model, Error> {
         let toolchain = Toolchain::get()?;
-        let mut args: Vec<_> = VERILATOR_FLAGS.split_whitespace().collect();
-        args.extend(["--top-module", &self.top]);
-        args.extend(self.traced.then_some("--trace"));
+        let sources = self.sources.resolved()?;
+        let flags = VERILATOR_FLAGS.split_whitespace();
+        let flags = flags.chain([DEFINE, "--top-module", &self.top]);
+        let flags = flags.chain(self.traced.then_some("--trace"));
+        let names = sources.files().map(|(name, _)| format!("./{name}"));
+        let args: Vec<_> = flags.map(String::from).chain(names).collect();
 
-        let sources = self.files.iter().flat_map(|(name, text)| [name, text]);
-        let inputs = sources.map(String::as_str).chain(args.iter().copied());
+        let texts = sources.files().map(|(_, text)| text);
+        let inputs = texts.chain(args.iter().map(String::as_str));
         let inputs = inputs.chain(toolchain.model_flags.iter().copied());
-        let name = format!(
-            "model-{}",
-            cache::key(inputs.chain([&toolchain.identity, SHIM, COLD]))
-        );
+        let key = cache::key(inputs.chain([&toolchain.identity, GUARDS, SHIM, COLD]));
         let (runtime, dir) = thread::scope(|scope| {
             let runtime = scope.spawn(|| binding::load_runtime(toolchain));
-            let dir = cache::entry(&name, "model.so", |dir| self.compile(toolchain, &args, dir));
+            let dir = cache::entry("model", &key, &["model.so"], |dir| {
+                self.compile(toolchain, &sources, &args, dir)
+            });
             (runtime.join(), dir)
         });
         runtime.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
@@ -98,22 +131,19 @@ impl Design {
         })
     }
 
-    fn compile(&self, toolchain: &Toolchain, args: &[&str], dir: &Path) -> Result<(), Error> {
+    fn compile(
+        &self,
+        toolchain: &Toolchain,
+        sources: &Sources,
+        args: &[String],
+        dir: &Path,
+    ) -> Result<(), Error> {
         let work = dir.join("work");
         fs::create_dir(&work).map_err(Error::io(&work))?;
-        let mut sources = Vec::new();
-        for (name, text) in &self.files {
-            if work.join(name).exists() {
-                return Err(Error::Build(format!("two source files are named `{name}`")));
-            }
+        for (name, text) in sources.files() {
             write(&work.join(name), text)?;
-            if !name.ends_with(".vh") && !name.ends_with(".svh") {
-                sources.push(format!("./{name}"));
-            }
         }
-        let mut args = args.to_vec();
-        args.extend(sources.iter().map(String::as_str));
-        toolchain.verilate(&work, &args)?;
+        toolchain.verilate(&work, args)?;
         write(&work.join("unit.cc"), &self.translation_unit(&work)?)?;
         toolchain.compile_model(&work, "unit.cc", &dir.join("model.so"))?;
         fs::remove_dir_all(&work).map_err(Error::io(work))
@@ -127,7 +157,7 @@ impl Design {
             .filter(|name| name.starts_with("Vtop") && name.ends_with(".cpp"))
             .collect();
         parts.sort();
-        let mut unit = format!("#define VM_TRACE {}\n", u8::from(self.traced));
+        let mut unit = format!("#define VM_TRACE {}\n{GUARDS}", u8::from(self.traced));
         // Verilator puts the code that runs only once in files of its own.
         let (once, often): (Vec<_>, Vec<_>) =
             parts.iter().partition(|part| part.contains("__Slow"));

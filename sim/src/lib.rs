@@ -29,6 +29,7 @@ mod noise;
 #[doc(hidden)]
 pub mod segmented;
 mod simulator;
+mod sources;
 #[doc(hidden)]
 pub mod stream;
 mod toolchain;

@@ -1,6 +1,7 @@
 //! One running instance of a model.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use crate::binding::Instance;
 use crate::{Error, Model, Noise, Port};
@@ -31,6 +32,7 @@ pub struct Simulator {
     model: Model,
     clock: Signal,
     cycle: u64,
+    waves: PathBuf,
     /// The outputs that may change only on a clock edge, and their bytes after the last one.
     registered: Vec<Signal>,
     snapshot: Vec<u8>,
@@ -43,6 +45,7 @@ impl Simulator {
             clock: lookup(&model, "clk")?,
             model,
             cycle: 0,
+            waves: waves.map(Path::to_owned).unwrap_or_default(),
             registered: Vec::new(),
             snapshot: Vec::new(),
         };
@@ -197,7 +200,14 @@ impl Simulator {
 
     fn eval(&mut self, clock: u8, time: u64) -> Result<(), Error> {
         self.instance.port_mut(self.clock.index)[0] = clock;
-        let outcome = self.instance.eval(time);
+        let outcome = self.instance.eval();
+        if let Err(cause) = self.instance.dump(time) {
+            // Half a file would only keep the disk full.
+            if fs::symlink_metadata(&self.waves).is_ok_and(|found| found.is_file()) {
+                let _ = fs::remove_file(&self.waves);
+            }
+            return Err(Error::io(&self.waves)(cause));
+        }
         outcome.map_err(|what| self.violation(what))
     }
 }

@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::{env, fs};
+
+use ibforge_host::leftovers;
 
 use crate::{Error, cache};
 
@@ -86,9 +88,9 @@ impl Toolchain {
         })
     }
 
-    pub fn verilate(&self, dir: &Path, args: &[&str]) -> Result<(), Error> {
+    pub fn verilate(&self, dir: &Path, args: &[String]) -> Result<String, Error> {
         let mut command = Command::new(&self.verilator);
-        run(command.current_dir(dir).args(args), VERILATOR_ADVICE).map(drop)
+        run(command.current_dir(dir).args(args), VERILATOR_ADVICE)
     }
 
     fn compile(&self, dir: &Path, add: impl FnOnce(&mut Command)) -> Result<(), Error> {
@@ -117,7 +119,8 @@ impl Toolchain {
     fn precompiled_header(&self) -> Result<PathBuf, Error> {
         let inputs = [&self.identity, PRELUDE];
         let key = cache::key(inputs.into_iter().chain(self.model_flags.iter().copied()));
-        let dir = cache::entry(&format!("prelude-{key}"), "prelude.h", |dir| {
+        let products = &["prelude.h", "prelude.h.gch"][..1 + usize::from(self.is_gcc)];
+        let dir = cache::entry("prelude", &key, products, |dir| {
             write(&dir.join("prelude.h"), PRELUDE)?;
             // GCC finds `.gch` beside the header. Clang refuses one that has been moved.
             if !self.is_gcc {
@@ -135,8 +138,8 @@ impl Toolchain {
     #[cfg(not(feature = "verilated"))]
     pub fn runtime(&self) -> Result<PathBuf, Error> {
         const SOURCE: &str = include_str!("cpp/runtime.cpp");
-        let name = format!("runtime-{}", cache::key([&self.identity, SOURCE]));
-        let dir = cache::entry(&name, "runtime.so", |dir| {
+        let key = cache::key([&self.identity, SOURCE]);
+        let dir = cache::entry("runtime", &key, &["runtime.so"], |dir| {
             write(&dir.join("runtime.cpp"), SOURCE)?;
             self.compile(dir, |command| {
                 command.args(["-O0", "-shared", "runtime.cpp", "-o", "runtime.so"]);
@@ -163,7 +166,7 @@ fn program(variable: &str, default: &str) -> OsString {
 /// Runs a program and returns what it printed.
 fn run(command: &mut Command, advice: &'static str) -> Result<String, Error> {
     let tool = command.get_program().to_string_lossy().into_owned();
-    let output = match command.output() {
+    let output = match leftovers::run(command, Stdio::piped(), Stdio::piped()) {
         Ok(output) => output,
         Err(error) if error.kind() == ErrorKind::NotFound => {
             return Err(Error::MissingTool { tool, advice });

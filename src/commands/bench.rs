@@ -9,10 +9,10 @@ use ibforge_hdl::{Config, Link};
 use ibforge_testbench::bench::rates::{self, LINKS, Rate};
 use ibforge_testbench::bench::{self, Row, chart};
 use ibforge_testbench::dut::{Side, Target};
-use ibforge_testbench::write_whole;
 
 use super::sim::ASSUMED_MHZ;
 use crate::core_options::CoreOptions;
+use crate::guard::Guard;
 use crate::hardware;
 use crate::io::output;
 
@@ -49,6 +49,12 @@ pub struct Args {
     core: CoreOptions,
 }
 
+impl Args {
+    fn prints_rows(&self) -> bool {
+        !self.svg.as_deref().is_some_and(output::is_stdout)
+    }
+}
+
 fn rate(text: &str) -> Result<f64, &'static str> {
     let number = text
         .parse()
@@ -59,6 +65,12 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let config = args.core.config(Link::Ib)?;
+    let mut guard = Guard::default();
+    guard.reads(&args.core.config)?;
+    guard.writes("--svg", args.svg.as_deref())?;
+    if args.prints_rows() {
+        guard.prints()?;
+    }
     let advice = format!(
         "find a small case, with waves: ibforge conform {}",
         config.flags()
@@ -80,19 +92,20 @@ fn measure(args: &Args, config: &Config) -> anyhow::Result<ExitCode> {
             bar.inc(1)
         })?
     };
-    if let Some(path) = &args.svg {
-        let link_rate = args
-            .link_rate
-            .unwrap_or(100.0 * config.width as f64 / 512.0);
-        write_whole(path, &chart::render(&target, &rows, args.clock, link_rate))?;
-    }
     match (args.rates, args.json) {
+        _ if !args.prints_rows() => {}
         (true, true) => rates::table(&target, &rows)
             .iter()
             .try_for_each(print_json)?,
         (true, false) => print_rates(&rates::table(&target, &rows))?,
         (false, true) => rows.iter().try_for_each(print_json)?,
         (false, false) => print_rows(&rows, config, args.clock)?,
+    }
+    if let Some(path) = &args.svg {
+        let link_rate = args
+            .link_rate
+            .unwrap_or(100.0 * config.width as f64 / 512.0);
+        output::file(path, &chart::render(&target, &rows, args.clock, link_rate))?;
     }
     output::flush()?;
     let slow = rows.iter().filter(|row| row.stalls() > 0).count();

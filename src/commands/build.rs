@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use ibforge_testbench::loopback::Pipe;
 use ibforge_testbench::scoreboard::Setup;
 
 use crate::core_options::CoreOptions;
+use crate::guard::Guard;
 use crate::hardware;
 use crate::io::{self, Records, output};
 
@@ -51,10 +52,11 @@ enum Encap {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let advice = "its number is its record's line; for waves, run again with --waves build.vcd";
-    let outcome = build(&args);
-    // A pipe cannot be taken back, so after an error it should still end on a whole packet.
-    output::flush()?;
-    hardware::judge(outcome, |_| advice.into())
+    let mut guard = Guard::default();
+    guard.reads(args.core.config.iter().chain([&args.records]))?;
+    guard.writes("-o", Some(&args.output))?;
+    guard.writes_waves(args.waves.as_deref())?;
+    hardware::judge(build(&args), |_| advice.into())
 }
 
 fn build(args: &Args) -> anyhow::Result<ExitCode> {
@@ -114,6 +116,7 @@ fn build_in_hardware(args: &Args, records: &mut Records, sink: &mut Sink) -> any
 struct Sink {
     name: String,
     writer: Writer,
+    replaces_a_file: bool,
     /// The time of a packet whose record gives none.
     next_time: Duration,
 }
@@ -121,7 +124,7 @@ struct Sink {
 impl Sink {
     fn create(args: &Args) -> anyhow::Result<Self> {
         let name = args.output.display().to_string();
-        let writer = if args.output == Path::new("-") {
+        let writer = if output::is_stdout(&args.output) {
             ensure!(
                 !std::io::stdout().is_terminal(),
                 "a capture is binary: send it to a file or a pipe"
@@ -139,6 +142,11 @@ impl Sink {
         Ok(Self {
             name,
             writer,
+            replaces_a_file: !output::is_stdout(&args.output)
+                && args
+                    .output
+                    .metadata()
+                    .is_ok_and(|old| old.is_file() && old.len() > 0),
             next_time: Duration::ZERO,
         })
     }
@@ -165,6 +173,12 @@ impl Sink {
 
     fn finish(self) -> anyhow::Result<()> {
         if self.next_time.is_zero() {
+            // That is all that a failure earlier in a pipe looks like from here.
+            ensure!(
+                !self.replaces_a_file,
+                "there were no records, so {} is left as it was",
+                self.name
+            );
             eprintln!("ibforge: there were no records, so the capture is empty");
         }
         self.writer.finish().context(self.name)

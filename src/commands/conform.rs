@@ -1,21 +1,23 @@
 //! `ibforge conform`: the conformance suite, on generated cores or on any Verilog.
 
-use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
+use ibforge_capture::text;
 use ibforge_hdl::{Config, Link};
 use ibforge_testbench::conform::export::Summary;
 use ibforge_testbench::conform::report::{Failure, Report, Shard};
 use ibforge_testbench::conform::saved::Saved;
 use ibforge_testbench::conform::suite::TESTS;
-use ibforge_testbench::conform::{Plan, html, junit};
+use ibforge_testbench::conform::{MAX_RESULTS_LEN, Plan, html, junit};
 use ibforge_testbench::dut::{Dut, Side, Target};
-use ibforge_testbench::{Error, shell_word, write_whole};
+use ibforge_testbench::{Error, shell_word};
 use serde_json::json;
 
 use crate::core_options::CoreOptions;
+use crate::guard::Guard;
 use crate::hardware;
 use crate::io::output;
 
@@ -50,7 +52,7 @@ pub struct Args {
     /// Threads to use [default: one for each processor]
     #[arg(short, long, value_name = "N")]
     jobs: Option<usize>,
-    /// Test this Verilog instead of a generated core; give all of its files
+    /// Test this Verilog instead of a generated core; give all of its source files
     #[arg(long, value_name = "FILE.v", num_args = 1.., requires = "top")]
     dut: Vec<PathBuf>,
     /// The top module of --dut, a parser or a builder
@@ -81,17 +83,42 @@ pub struct Args {
     core: CoreOptions,
 }
 
+impl Args {
+    /// A report to standard output takes the place of the table.
+    fn prints_results(&self) -> bool {
+        !self
+            .junit
+            .iter()
+            .chain(&self.html)
+            .any(|path| output::is_stdout(path))
+    }
+
+    fn check_files(&self) -> anyhow::Result<Guard> {
+        let mut guard = Guard::default();
+        guard.reads(self.core.config.iter().chain(&self.replay))?;
+        guard.reads(self.dut.iter().chain(&self.merge))?;
+        if self.prints_results() {
+            guard.prints()?;
+        }
+        guard.writes("--junit", self.junit.as_deref())?;
+        guard.writes("--html", self.html.as_deref())?;
+        guard.writes_waves(self.waves.as_deref())?;
+        Ok(guard)
+    }
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let guard = &mut args.check_files()?;
     let passed = if let Some(path) = &args.replay {
-        replay(&args, path)?
+        replay(&args, guard, path)?
     } else if args.list {
         list(&args)?;
         true
     } else if let Some(dir) = &args.export {
-        export(&args, dir)?;
+        export(&args, guard, dir)?;
         true
     } else if args.merge.is_empty() {
-        publish(&args, &run_suite(&args)?)?
+        publish(&args, &run_suite(&args, guard)?)?
     } else {
         publish(&args, &merge(&args.merge)?)?
     };
@@ -99,12 +126,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!passed)))
 }
 
-fn compile(args: &Args, config: &Config, sides: &[Side]) -> Result<Vec<Dut>, Error> {
+fn compile(
+    args: &Args,
+    guard: &mut Guard,
+    config: &Config,
+    sides: &[Side],
+) -> anyhow::Result<Vec<Dut>> {
     let Some(top) = &args.top else {
-        return hardware::compile(config, sides);
+        return Ok(hardware::compile(config, sides)?);
     };
     let _spinner = hardware::spinner(hardware::COMPILING);
-    Ok(vec![Dut::external(config, top, &args.dut)?])
+    let design = Dut::read(top, &args.dut)?;
+    guard.reads(design.included())?;
+    Ok(vec![Dut::external(config, top, design)?])
 }
 
 fn plan(args: &Args) -> Plan {
@@ -133,18 +167,23 @@ fn plan(args: &Args) -> Plan {
     }
 }
 
-fn run_suite(args: &Args) -> anyhow::Result<Report> {
+fn run_suite(args: &Args, guard: &mut Guard) -> anyhow::Result<Report> {
     let (target, plan) = (Target::new(&args.core.config(Link::Ib)?), plan(args));
-    let duts = compile(args, &target.config, &plan.sides(&target)?)?;
+    if let Some(dir) = &plan.failures {
+        guard.fills("--failures", dir, plan.failure_files(&target)?)?;
+    }
+    let duts = compile(args, guard, &target.config, &plan.sides(&target)?)?;
     let sides: Vec<_> = duts.iter().map(|dut| dut.side).collect();
-    let bar = hardware::progress(plan.jobs(&target, &sides)?.len());
+    let bar = hardware::progress(plan.count_jobs(&target, &sides)?);
     Ok(plan.run(&duts, || bar.inc(1))?)
 }
 
-fn export(args: &Args, dir: &Path) -> anyhow::Result<()> {
+fn export(args: &Args, guard: &mut Guard, dir: &Path) -> anyhow::Result<()> {
     let target = Target::new(&args.core.config(Link::Ib)?);
+    let plan = plan(args);
+    guard.fills("--export", dir, plan.exported_files(&target)?)?;
     let spinner = hardware::spinner("writing the tests");
-    let cores = plan(args).export(&target, dir)?;
+    let cores = plan.export(&target, dir)?;
     drop(spinner);
     for Summary {
         bench,
@@ -168,12 +207,16 @@ fn merge(paths: &[PathBuf]) -> anyhow::Result<Report> {
     for path in paths {
         let name = || path.display().to_string();
         let text = match path == Path::new("-") {
-            true => std::io::read_to_string(std::io::stdin()),
-            false => fs::read_to_string(path),
+            true => text::read(std::io::stdin(), MAX_RESULTS_LEN),
+            false => text::read_file(path, MAX_RESULTS_LEN),
         };
         reports.extend(Report::from_json_lines(&text.with_context(name)?).with_context(name)?);
     }
-    Ok(Report::merge(reports)?)
+    let whole = Report::merge(reports)?;
+    if whole.run.verilog.is_empty() && whole.run.shard_count > 1 {
+        eprintln!("ibforge: these shards are too old to say whether they tested the same Verilog");
+    }
+    Ok(whole)
 }
 
 /// Prints and writes a report, and says whether the run passed.
@@ -186,22 +229,16 @@ fn publish(args: &Args, report: &Report) -> anyhow::Result<bool> {
         .iter()
         .filter_map(|(path, render)| Some((path.as_ref()?, render)));
     let mut written = Ok(());
-    let mut stdout_is_free = true;
     for (path, render) in files {
-        stdout_is_free &= path != Path::new("-");
-        written = written.and(write_whole(path, &render(report)));
+        written = written.and(output::file(path, &render(report)));
     }
-    if stdout_is_free {
+    if args.prints_results() {
         let text = if args.json {
             report.to_json_lines()
         } else {
             report.to_string()
         };
-        // A reader that stops early must not turn a failed run into exit status 0.
-        match write_whole(Path::new("-"), &text) {
-            Err(Error::Io { cause, .. }) if cause.kind() == std::io::ErrorKind::BrokenPipe => {}
-            printed => printed?,
-        }
+        output::Stream.write_all(text.as_bytes())?;
     }
     written?;
     Ok(report.passed())
@@ -209,11 +246,16 @@ fn publish(args: &Args, report: &Report) -> anyhow::Result<bool> {
 
 fn list(args: &Args) -> anyhow::Result<()> {
     let target = Target::new(&args.core.config(Link::Ib)?);
-    for test in TESTS.iter().filter(|test| (test.applies)(&target)) {
+    let chosen = plan(args).select(&target, Side::BOTH)?;
+    for test in TESTS {
+        let cores = chosen.iter().filter(|(_, found)| found.name == test.name);
+        let sides: Vec<_> = cores.map(|(side, _)| side.to_string()).collect();
+        if sides.is_empty() {
+            continue;
+        }
         if args.json {
-            output::line(json!({"test": test.name, "cores": test.sides, "rule": test.rule}))?;
+            output::line(json!({"test": test.name, "cores": sides, "rule": test.rule}))?;
         } else {
-            let sides: Vec<_> = test.sides.iter().map(Side::to_string).collect();
             output::line(format_args!(
                 "{:<18} {:<6} {}",
                 test.name,
@@ -225,9 +267,9 @@ fn list(args: &Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn replay(args: &Args, path: &Path) -> anyhow::Result<bool> {
+fn replay(args: &Args, guard: &mut Guard, path: &Path) -> anyhow::Result<bool> {
     let (saved, scenario) = Saved::load(path)?;
-    let dut = &compile(args, &saved.core, &[saved.side])?[0];
+    let dut = &compile(args, guard, &saved.core, &[saved.side])?[0];
     ensure!(
         dut.side == saved.side,
         "{} is a failure of an {} core, and {} is not one",

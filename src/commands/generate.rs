@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use ibforge_hdl::{Config, Shell};
-use ibforge_synth::Folder;
 use ibforge_testbench::dut::Side;
 
 use crate::core_options::CoreOptions;
+use crate::guard::Guard;
 use crate::io::output;
 use crate::{hardware, package, port_options};
 
@@ -45,11 +45,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let defaults = shell.map(Shell::default_config).unwrap_or_default();
     let config = args.core.config_over(defaults)?;
     let wrapper = shell.map(|shell| shell.files(&config)).transpose()?;
-    let set_up = args
-        .port
-        .map(|path| port_options::set_up_header(&path, &config))
+    let set_up = args.port.as_ref();
+    let set_up = set_up
+        .map(|path| port_options::set_up_header(path, &config))
         .transpose()?;
-    let mut written = ibforge_hdl::generate(&config, &args.output)?;
+    let mut files = config.files()?;
+    Guard::default().fills("-o", &args.output, None::<&str>)?;
     let mut traces = Vec::new();
     if !args.no_sim {
         // The Verilog is of use without a simulator.
@@ -58,19 +59,31 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Err(error) => eprintln!("ibforge: the data sheet has no timing: {error}"),
         }
     }
-    let folder = Folder::kept(&args.output)?;
-    for (name, text) in package::files(&config, &args.output, &traces)?
-        .into_iter()
-        .chain(set_up)
-        .chain(wrapper.unwrap_or_default())
-    {
-        written.push(folder.write(&name, &text)?);
-    }
-    for path in written {
+    files.extend(package::files(&config, &files, &traces)?);
+    files.extend(set_up.into_iter().chain(wrapper.unwrap_or_default()));
+
+    let mut guard = Guard::default();
+    guard.reads(&args.port)?;
+    guard.fills("-o", &args.output, files.iter().map(|(name, _)| name))?;
+    // To generate again from the configuration that was written last time is in order.
+    let own = args.output.join(config.config_file());
+    guard.reads(
+        args.core
+            .config
+            .iter()
+            .filter(|path| !Guard::is_same(path, &own)),
+    )?;
+    for path in config.write_files(&args.output, &files, without_simulation)? {
         output::line(path.display())?;
     }
     output::flush()?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn without_simulation(config: &Config) -> Option<Vec<(String, String)>> {
+    let mut files = config.files().ok()?;
+    files.extend(package::files(config, &files, &[]).ok()?);
+    Some(files)
 }
 
 fn simulate(config: &Config) -> Result<Vec<package::Trace>, ibforge_testbench::Error> {

@@ -7,8 +7,10 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::{anyhow, ensure};
 use ibforge_capture::Captured;
 use ibforge_hdl::Config;
+use ibforge_host::leftovers;
 use ibforge_model::{Format, Frame, Parsed, Verdict};
 use ibforge_sim::stream::Pace;
 use ibforge_testbench::dut::{Dut, Side};
@@ -17,6 +19,7 @@ use ibforge_testbench::scoreboard::Setup;
 use ibforge_testbench::{Disagreement, shell_word};
 
 use crate::core_options::CoreOptions;
+use crate::guard::Guard;
 use crate::hardware;
 use crate::io::{self, Capture, Listing, Style, output};
 use crate::port_options::PortOptions;
@@ -65,6 +68,19 @@ impl Args {
             sink: pace(self.backpressure),
         }
     }
+
+    fn check_files(&self) -> anyhow::Result<()> {
+        let mut guard = Guard::default();
+        guard.reads(
+            [&self.capture, &self.port.port, &self.core.config]
+                .into_iter()
+                .flatten(),
+        )?;
+        guard.prints()?;
+        guard.writes_waves(self.waves.as_deref())?;
+        let builder = self.waves.as_deref().filter(|_| self.port.port.is_none());
+        guard.writes_waves(builder.map(builder_waves).as_deref())
+    }
 }
 
 fn percent() -> impl clap::builder::TypedValueParser<Value = u8> {
@@ -72,6 +88,7 @@ fn percent() -> impl clap::builder::TypedValueParser<Value = u8> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    args.check_files()?;
     let chosen = io::chosen_link(&args.core)?;
     let open = |path| Capture::open(path, chosen.map(Format::from));
     let capture = args.capture.as_deref().map(open).transpose()?;
@@ -98,27 +115,55 @@ fn simulate(args: &Args, config: &Config, capture: Option<Capture>) -> anyhow::R
     Ok(ExitCode::SUCCESS)
 }
 
-/// The inner error is the capture's: the packets before it are still to be finished and printed.
+/// The inner error ends the run only when the packets before it have been finished and printed.
 fn for_each_in_range(
     args: &Args,
     packets: Capture,
     mut push: impl FnMut(Captured) -> anyhow::Result<()>,
 ) -> anyhow::Result<anyhow::Result<()>> {
     let range = args.range.clone().unwrap_or(0..=u64::MAX);
+    let (mut last, mut any) = (None, false);
     for captured in packets {
-        match captured {
-            Ok(captured) if captured.index > *range.end() => break,
-            Ok(captured) if captured.index < *range.start() => {}
-            Ok(captured) => push(captured)?,
+        let captured = match captured {
+            Ok(captured) => captured,
             Err(error) => return Ok(Err(error)),
+        };
+        let index = *last.insert(captured.index);
+        if index > *range.end() {
+            break;
+        }
+        // A live capture has no end, so the run stops here, and cannot say that all is well.
+        if output::is_closed() {
+            return Ok(Err(anyhow!(
+                "standard output was closed, so the packets from {index} on were not simulated"
+            )));
+        }
+        if range.contains(&index) {
+            any = true;
+            push(captured)?;
         }
     }
-    Ok(Ok(()))
+    Ok(match last {
+        _ if any => Ok(()),
+        None => Err(anyhow!("nothing ran: the capture has no packets")),
+        Some(last) if last < *range.start() => Err(anyhow!(
+            "nothing ran: --range starts after the last packet, which is number {last}"
+        )),
+        Some(_) => Err(anyhow!("nothing ran: no packet has a number in --range")),
+    })
+}
+
+fn ensure_some_ran(simulated: u64) -> anyhow::Result<()> {
+    ensure!(
+        simulated > 0,
+        "nothing ran in hardware: each packet is snapped, flow control or of another link"
+    );
+    Ok(())
 }
 
 fn capture_of(frames: Vec<Frame>) -> anyhow::Result<Capture> {
     // The open file outlives its folder.
-    let folder = tempfile::tempdir()?;
+    let folder = leftovers::folder(&std::env::temp_dir(), "ibforge-")?;
     let path = folder.path().join("sample.pcap");
     ibforge_capture::save(&path, frames)?;
     Capture::open(&path, None)
@@ -131,6 +176,7 @@ struct Loopback<'a> {
     listing: Listing,
     /// The packets not yet printed. Those that hardware cannot take have the model's reading.
     waiting: VecDeque<(Captured, Option<Parsed>)>,
+    simulated: u64,
     software_only: u64,
 }
 
@@ -145,6 +191,7 @@ impl<'a> Loopback<'a> {
             builder: Pipe::start(builder, setup, waves.map(builder_waves).as_deref())?,
             listing: Listing::new(args.style),
             waiting: VecDeque::new(),
+            simulated: 0,
             software_only: 0,
         })
     }
@@ -159,6 +206,7 @@ impl<'a> Loopback<'a> {
         } else {
             let (index, mut frame) = (captured.index, frame.clone());
             frame.restore_vcrc();
+            self.simulated += 1;
             self.waiting.push_back((captured, None));
             let pushed = self.parser.push_frame(index, frame);
             self.print_ready()?;
@@ -210,6 +258,7 @@ impl<'a> Loopback<'a> {
 
     fn finish(self, args: &Args) -> anyhow::Result<()> {
         self.listing.finish()?;
+        ensure_some_ran(self.simulated)?;
         if args.style.json {
             return Ok(());
         }

@@ -6,9 +6,6 @@ mod fusesoc;
 mod template;
 mod trace;
 
-use std::fs;
-use std::path::Path;
-
 use anyhow::Context;
 use ibforge_hdl::Config;
 use ibforge_synth::board::constraints;
@@ -38,17 +35,17 @@ struct Port {
     description: String,
 }
 
-/// Names and texts of the files for the design in `dir`. `traces` is the parser's and the
+/// Names and texts of the files that go with the `design`'s own. `traces` is the parser's and the
 /// builder's, or empty.
 pub fn files(
     config: &Config,
-    dir: &Path,
+    design: &[(String, String)],
     traces: &[Trace],
 ) -> anyhow::Result<Vec<(String, String)>> {
     let name = &config.name;
-    let path = dir.join(format!("{name}_ports.json"));
-    let text = fs::read_to_string(&path).with_context(|| path.display().to_string())?;
-    let cores = serde_json::from_str::<Description>(&text)?.modules;
+    let description = design.iter().find(|(file, _)| *file == config.ports_file());
+    let (_, text) = description.context("the design has no description")?;
+    let cores = serde_json::from_str::<Description>(text)?.modules;
     let modules: Vec<_> = cores.iter().map(|core| core.module.as_str()).collect();
     let file_list = modules.iter().map(|module| format!("{module}.v\n"));
     let mut files = vec![

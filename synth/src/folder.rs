@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use ibforge_host::{leftovers, write_whole};
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
@@ -16,9 +17,26 @@ pub struct Folder {
 }
 
 impl Folder {
+    /// What the flows write anew on every run, besides the design.
+    #[doc(hidden)]
+    pub const WORK_FILES: [&str; 11] = [
+        "harness.v",
+        "synth.ys",
+        "yosys.log",
+        "netlist.json",
+        "nextpnr.log",
+        "nextpnr.json",
+        "routed.config",
+        "ecppack.log",
+        "vivado.log",
+        "slack.txt",
+        "critical_path.rpt",
+    ];
+
     /// A folder that is removed when this is dropped.
     pub fn temporary() -> Result<Self, Error> {
-        let dir = TempDir::with_prefix("ibforge-synth-").map_err(at(env::temp_dir()))?;
+        let temp = env::temp_dir();
+        let dir = leftovers::folder(&temp, "ibforge-synth-").map_err(at(temp))?;
         Ok(Self {
             path: dir.path().into(),
             _removed_on_drop: Some(dir),
@@ -43,14 +61,9 @@ impl Folder {
     /// Writes a file whole or not at all, and returns its path.
     #[doc(hidden)]
     pub fn write(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
-        if let Some(parent) = self.path.join(name).parent() {
-            fs::create_dir_all(parent).map_err(at(parent))?;
-        }
-        let partial = format!("{name}.partial");
-        fs::write(self.path.join(&partial), text)
-            .map_err(at(self.path.join(name)))
-            .and_then(|()| self.rename(&partial, name))
-            .inspect_err(|_| drop(self.remove(&partial)))
+        let path = self.path.join(name);
+        write_whole(&path, text).map_err(at(&path))?;
+        Ok(path)
     }
 
     pub(crate) fn rename(&self, from: &str, to: &str) -> Result<PathBuf, Error> {

@@ -4,6 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use ibforge_host::leftovers;
+
 use crate::folder::at;
 use crate::{Error, Folder};
 
@@ -85,11 +87,12 @@ impl Tool {
             .locate()
             .ok_or_else(|| refuse(format!("{name} is not installed")))?;
         let shown = path.display();
-        let output = Command::new(&path)
-            .arg(self.version_flag)
-            .stdin(Stdio::null())
-            .output()
-            .map_err(|error| refuse(format!("cannot run {name} as {shown} ({error})")))?;
+        let output = leftovers::run(
+            Command::new(&path).arg(self.version_flag),
+            Stdio::piped(),
+            Stdio::piped(),
+        )
+        .map_err(|error| refuse(format!("cannot run {name} as {shown} ({error})")))?;
         let banner = [output.stdout, output.stderr].concat();
         let banner = String::from_utf8_lossy(&banner);
         if !output.status.success() {
@@ -152,14 +155,10 @@ impl Program {
     /// Runs the program in `folder`, with all that it prints going to the file `log` there.
     pub(crate) fn run(&self, args: &[&str], folder: &Folder, log: &str) -> Result<(), Error> {
         let file = folder.create(log)?;
-        let status = Command::new(&self.path)
-            .args(args)
-            .current_dir(folder.path())
-            .stdin(Stdio::null())
-            .stdout(file.try_clone().map_err(at(log))?)
-            .stderr(file)
-            .status()
-            .map_err(at(&self.path))?;
+        let mut command = Command::new(&self.path);
+        command.args(args).current_dir(folder.path());
+        let output = leftovers::run(&mut command, file.try_clone().map_err(at(log))?, file);
+        let status = output.map_err(at(&self.path))?.status;
         if status.success() {
             return Ok(());
         }

@@ -1,14 +1,18 @@
 //! The design under test: a generated core, or anyone's Verilog with the same ports.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs};
 
+use ibforge_capture::text;
 use ibforge_hdl::{Config, Core, Direction};
 use ibforge_model::{Link, Options};
 use ibforge_sim::{Design, Model, Simulator};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, parallel};
+
+/// The longest Verilog file, in bytes: many times a netlist of the widest core.
+const MAX_SOURCE_LEN: usize = 128 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -114,16 +118,18 @@ impl Dut {
         duts.into_iter().collect()
     }
 
-    /// Compiles other Verilog, which must have the ports of the core that `config` gives.
-    pub fn external(config: &Config, top: &str, paths: &[PathBuf]) -> Result<Self, Error> {
+    /// Reads other Verilog, with all that it includes.
+    pub fn read(top: &str, paths: &[PathBuf]) -> Result<Design, Error> {
         let mut files = Vec::new();
         for path in paths {
-            let text = fs::read(path).map_err(Error::io(path))?;
-            let text = String::from_utf8_lossy(&text);
-            let text = text.trim_start_matches('\u{feff}').to_owned();
-            files.push((path.display().to_string(), text));
+            let text = text::read_file(path, MAX_SOURCE_LEN).map_err(Error::io(path))?;
+            files.push((path.as_path(), text));
         }
-        let design = Design::from_files(top, files);
+        Ok(Design::from_paths(top, files)?)
+    }
+
+    /// Compiles other Verilog, which must have the ports of the core that `config` gives.
+    pub fn external(config: &Config, top: &str, design: Design) -> Result<Self, Error> {
         let model = design.build()?;
         let header_ports = |prefix: &str| {
             let ports = model.ports().iter();
@@ -141,6 +147,11 @@ impl Dut {
             design,
             model,
         })
+    }
+
+    /// Differs between cores whose Verilog does.
+    pub fn fingerprint(&self) -> String {
+        self.design.fingerprint()
     }
 
     pub fn interface(&self) -> Interface<'_> {

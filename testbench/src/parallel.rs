@@ -1,33 +1,23 @@
 //! Spreads independent jobs over threads.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{panic, thread};
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 
-/// `work` on each job, in the jobs' order. Zero threads means one for each processor.
+/// Runs `work` with at most a thread for each of `jobs`. Zero threads means one for each processor.
+pub fn with_threads<R: Send>(threads: usize, jobs: usize, work: impl FnOnce() -> R + Send) -> R {
+    match ThreadPoolBuilder::new()
+        .num_threads(threads.min(jobs))
+        .build()
+    {
+        Ok(pool) => pool.install(work),
+        // The system refuses that many.
+        Err(_) => work(),
+    }
+}
+
+/// `work` on each job, in the jobs' order.
 pub fn map<J: Sync, R: Send>(jobs: &[J], threads: usize, work: impl Fn(&J) -> R + Sync) -> Vec<R> {
-    let threads = match threads {
-        0 => thread::available_parallelism().map_or(1, usize::from),
-        threads => threads,
-    };
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let mut done = Vec::new();
-        loop {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            match jobs.get(index) {
-                Some(job) => done.push((index, work(job))),
-                None => return done,
-            }
-        }
-    };
-    let mut done: Vec<_> = thread::scope(|scope| {
-        let workers = (0..threads.min(jobs.len())).map(|_| scope.spawn(worker));
-        let workers: Vec<_> = workers.collect();
-        let results = workers.into_iter().map(|worker| worker.join());
-        results
-            .flat_map(|result| result.unwrap_or_else(|payload| panic::resume_unwind(payload)))
-            .collect()
-    });
-    done.sort_by_key(|&(index, _)| index);
-    done.into_iter().map(|(_, result)| result).collect()
+    // Jobs differ much in length, so none are bundled.
+    let results = || jobs.par_iter().with_max_len(1).map(&work).collect();
+    with_threads(threads, jobs.len(), results)
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 use ibforge_hdl::{Config, Core, Direction};
 use serde_json::Value;
 
+use crate::ends::unheard;
+use crate::files::shell;
 use crate::support::{Run, ibforge, packet_bytes};
 
 /// A core that compiles quickly.
@@ -150,6 +152,15 @@ fn a_broken_parser_is_shrunk_saved_and_replayed() {
         "rx.phy_error"
     );
 
+    // Jobs are made as they are needed, so this fits in 1 GB.
+    let huge =
+        format!("conform {SMALL} --test random --packets 10000000000 --fail-fast --no-save -j 1");
+    let huge = shell(
+        &dir,
+        &format!("ulimit -v 1000000; ibforge {huge} --dut *.v --top broken"),
+    );
+    assert_eq!(huge.code, Some(1), "{}", huge.stderr);
+
     let saved = |kind| format!("{failures}/rx.random.{kind}");
     assert_eq!(packet_bytes(&fs::read(saved("pcap")).unwrap()).len(), 2);
     assert!(fs::read_to_string(saved("vcd")).unwrap().contains("leak"));
@@ -158,6 +169,18 @@ fn a_broken_parser_is_shrunk_saved_and_replayed() {
         assert!(page.contains(complaint) && page.contains("&lt;b&gt;broken.v"));
         assert!(!page.contains("<b>") && !page.contains("<i>"));
     }
+
+    let json = saved("json");
+    assert_eq!(
+        unheard(&[&["conform", "--replay", &json], &dut[..]].concat(), &[]),
+        Some(1)
+    );
+    // A failure that cannot be saved is still reported.
+    fs::create_dir(format!("{failures}/rx.verdicts.json")).unwrap();
+    let more = [&dut[..], &["--failures", &failures]].concat();
+    let unsaved = conform(&format!("{SMALL} --test verdicts"), &more);
+    assert_eq!(unsaved.code, Some(1), "{}", unsaved.stderr);
+    assert!(unsaved.text().contains("not saved: "));
 
     // The printed command works as it stands, and a sound core passes the same file.
     let replay = tests[2]["failure"]["replay"].as_str().unwrap();
@@ -235,6 +258,89 @@ fn each_kind_of_fault_is_caught_by_its_test() {
             );
         }
     }
+}
+
+#[test]
+fn what_a_core_includes_and_asserts_is_part_of_it() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::create_dir(dir.path().join("inc")).unwrap();
+    let parser = ibforge_hdl::parser(&small_config()).unwrap();
+    write_broken(
+        &dir.path().join("$HOME.v"),
+        &parser,
+        "`include \"inc/k.vh\"",
+    );
+    let run_with = |included: &str, flags: &str| {
+        fs::write(dir.path().join("inc/k.vh"), included).unwrap();
+        let dut = "--dut '$HOME.v' --top broken --no-save";
+        shell(&dir, &format!("ibforge conform {SMALL} {dut} {flags}"))
+    };
+    let faults = "reg [7:0] spin;
+        always @(posedge clk) if (!rst && m_axis_tvalid && m_axis_tlast) begin
+            assert (m_verdict != 1) else $error(\"verdict %0d <\\033>\", m_verdict);
+            if (m_verdict == 2) for (spin = 1; spin != 0; spin = spin + m_verdict[1:0]) ;
+        end";
+    run_with("", "--test pad,phy_error,keep_holes").success();
+    let run = run_with(faults, "--test pad,phy_error,keep_holes --junit r.xml");
+    let text = run.text();
+    assert_eq!(run.code, Some(1), "{}", run.stderr);
+    let says = |test, words| {
+        text.lines()
+            .any(|line| line.starts_with(test) && line.contains(words))
+    };
+    assert!(says("rx.pad ", "pass"), "{text}");
+    assert!(says("rx.phy_error: ", "k.vh:3: Assertion failed"), "{text}");
+    assert!(
+        says("rx.phy_error: ", "verdict 1 <") && !text.contains('\x1b'),
+        "{text}"
+    );
+    assert!(says("rx.keep_holes: ", "hang: a loop"), "{text}");
+
+    let read_back = "import sys, xml.etree.ElementTree as tree
+root = tree.parse(sys.argv[1]).getroot()
+for node in root, root[0]: print(node.tag, *map(node.get, ['tests', 'failures', 'errors']))
+print(root[0].get('name').split(',')[0])
+for case in root[0]:
+    print(case.get('classname'), case.get('name'), [(n.tag, n.text.startswith(n.get('message'))) for n in case])";
+    if let Some(mut python) = crate::support::tool("python") {
+        let junit = crate::support::run(
+            python.current_dir(&dir).args(["-c", read_back, "r.xml"]),
+            b"",
+        );
+        let expected = "testsuites 3 2 0\ntestsuite 3 2 0
+broken with --width 64 --link ib --sideband 9 --transports ud --no-grh
+conform rx.pad []
+conform rx.keep_holes [('failure', True)]
+conform rx.phy_error [('failure', True)]\n";
+        assert_eq!(junit.success().text(), expected);
+    }
+
+    run_with("", "--test pad --json --shard 1/2 >1").success();
+    run_with("", "--test pad --json --shard 2/2 >2").success();
+    shell(&dir, "ibforge conform --merge 1 2").success();
+    run_with(faults, "--test pad --json --shard 2/2 >2").success();
+    shell(&dir, "ibforge conform --merge 1 2").refused(&["different Verilog"]);
+}
+
+#[test]
+fn shards_of_the_first_release_still_merge() {
+    let shards = include_bytes!("../data/shards-0.1.jsonl");
+    let merged = ibforge(&["conform", "--merge", "-"], shards).success();
+    assert!(merged.text().contains("PASS: 1 of 1 tests passed"));
+    assert!(merged.stderr.contains("too old to say"));
+}
+
+#[test]
+fn the_list_holds_the_chosen_tests() {
+    let listed = conform("--list --json --test tx.pad,cut", &[])
+        .success()
+        .json_lines();
+    let listed: Vec<_> = listed
+        .iter()
+        .map(|row| format!("{} {}", row["test"], row["cores"]))
+        .collect();
+    assert_eq!(listed, [r#""pad" ["tx"]"#, r#""cut" ["rx"]"#]);
+    conform("--list --test padd", &[]).refused(&["no test `padd`"]);
 }
 
 #[test]

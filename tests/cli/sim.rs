@@ -216,6 +216,8 @@ fn a_disagreement_names_its_place_and_how_to_see_it() {
         assert!(first.stderr.contains(words), "{}", first.stderr);
     }
     let (_, command) = first.stderr.split_once("reproduce with waves: ").unwrap();
+    // Models that were cut short in the cache are built again.
+    shell("for model in cache/model*/model.so; do truncate -c -s 20000 $model; done").success();
     assert_eq!(shell(command).stderr, first.stderr);
     let waves = fs::read_to_string(dir.path().join("fault.vcd")).unwrap();
     assert!(waves.contains("b110101000000101001011101 "));

@@ -1,10 +1,14 @@
 // The C interface of one model. PORTS(X) lists its ports and PORT_TABLE describes them.
 
+#undef while
+
 namespace {
 struct Instance {
     VerilatedContext context;
     Vtop* top = nullptr;
-    char error[256] = "";
+    // Initial blocks may fill large memories, so the first evaluation may loop for longer.
+    long most_loops = 300'000'000;
+    std::string error;
 };
 }
 
@@ -29,14 +33,19 @@ Instance* ibforge_new(int seed, void** ports) {
 
 // Null, or why the model cannot go on.
 const char* ibforge_eval(Instance* self) {
+    if (!self->error.empty()) return self->error.c_str();
     Verilated::threadContextp(&self->context);
+    guards::loops_left = self->most_loops;
+    self->most_loops = 10'000'000;
     try {
         self->top->eval();
+        if (self->context.gotFinish()) self->error = "the design ended the simulation";
     } catch (const std::exception& error) {
-        std::snprintf(self->error, sizeof self->error, "%s", error.what());
-        return self->error;
+        self->error = error.what();
     }
-    return self->context.gotFinish() ? "the design called $finish, $stop or $fatal" : nullptr;
+    guards::loops_left = LONG_MAX;
+    guards::flush();
+    return self->error.empty() ? nullptr : self->error.c_str();
 }
 
 void ibforge_trace(Instance* self, void* vcd) {

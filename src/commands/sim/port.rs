@@ -12,7 +12,7 @@ use ibforge_testbench::fields;
 use ibforge_testbench::port::{Board, PortDut, PortTraffic};
 use ibforge_testbench::scoreboard::Setup;
 
-use super::{Args, MOST_WAITING, capture_of, for_each_in_range};
+use super::{Args, MOST_WAITING, capture_of, ensure_some_ran, for_each_in_range};
 use crate::hardware;
 use crate::io::{Capture, Listing, output};
 use crate::port_options::reaches_port;
@@ -56,12 +56,14 @@ pub fn simulate(
         listing: Listing::new(args.style),
         waiting: VecDeque::new(),
         traffic,
+        simulated: 0,
     };
     let fed = for_each_in_range(args, packets, |captured| run.push(captured))?;
     run.drain()?;
     fed?;
     let counts = run.port.finish()?;
     run.listing.finish()?;
+    ensure_some_ran(run.simulated)?;
     let count = |name: &str| {
         counts
             .iter()
@@ -86,6 +88,7 @@ struct Run<'a> {
     /// A promiscuous copy, which shows the headers of the packets that the port drops.
     tap: Board<'a>,
     traffic: PortTraffic,
+    simulated: u64,
     listing: Listing,
     /// The packets not yet printed. Those that get no status have the model's reading.
     waiting: VecDeque<(Captured, Option<Parsed>)>,
@@ -100,6 +103,7 @@ impl Run<'_> {
         self.waiting
             .push_back((captured, (!has_status).then_some(parsed)));
         if is_seen {
+            self.simulated += 1;
             frame.restore_vcrc();
             let wire = self.traffic.random.arriving(frame).frame;
             self.port.arrive(index, wire.clone())?;

@@ -8,10 +8,12 @@ use anyhow::{Context, bail};
 use ibforge_hdl::Config;
 use ibforge_synth::Folder;
 use ibforge_synth::board::{Board, Outcome, Project};
+use ibforge_testbench::shell_word;
 use serde_json::{Value, json};
 
 use super::Args;
 use super::report::{print_area, print_area_heading, print_critical_path, print_usage};
+use crate::guard::Guard;
 use crate::hardware::spinner;
 use crate::io::output;
 
@@ -22,6 +24,17 @@ pub fn run(name: &str, dir: &Path, args: &Args) -> anyhow::Result<ExitCode> {
     base.width = board.width;
     let config = args.core.config_over(base)?;
     let project = Project::new(board, &config)?;
+    let mut guard = Guard::default();
+    guard.reads(&args.core.config)?;
+    guard.reads(Board::built_in_file(name).is_none().then_some(name))?;
+    let names = project.files.iter().map(|(name, _)| name.clone());
+    guard.fills(
+        "-o",
+        dir,
+        names
+            .chain(Folder::WORK_FILES.map(String::from))
+            .chain([project.bitstream()]),
+    )?;
     let folder = Folder::kept(dir)?;
     let out = &mut output::Stream;
 
@@ -117,9 +130,7 @@ fn figures(project: &Project, outcome: &Outcome) -> serde_json::Result<Value> {
 
 fn load_command(project: &Project, outcome: &Outcome) -> Option<String> {
     let (loader, bitstream) = (project.board.loader.as_ref()?, outcome.bitstream()?);
-    let path = bitstream.to_string_lossy();
-    let path = shlex::try_quote(&path).ok()?;
-    Some(format!("openFPGALoader {loader} {path}"))
+    Some(format!("openFPGALoader {loader} {}", shell_word(bitstream)))
 }
 
 fn print_outcome(
@@ -172,7 +183,7 @@ fn print_outcome(
                 "Vivado is not on PATH, so this is only an estimate by {}: nothing is placed or timed,\n\
                  and there is no bitstream. To build one: vivado -mode batch -source {}",
                 area.tools,
-                dir.join("build.tcl").display()
+                shell_word(&dir.join("build.tcl"))
             )?;
         }
     }

@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use self::report::{print_area, print_area_heading, print_critical_path, print_usage};
 use crate::core_options::CoreOptions;
+use crate::guard::Guard;
 use crate::hardware::spinner;
 use crate::io::output;
 
@@ -149,9 +150,18 @@ fn print_row(out: &mut impl Write, row: &Row, is_first: bool) -> io::Result<()> 
 }
 
 fn measure(core: &Core, args: &Args) -> anyhow::Result<Figures> {
-    let folder = |target| match &args.output {
-        Some(dir) => Folder::kept(dir.join(format!("{}-{target}", core.module))),
-        None => Folder::temporary(),
+    let folder = |target| -> anyhow::Result<Folder> {
+        let Some(dir) = &args.output else {
+            return Ok(Folder::temporary()?);
+        };
+        let (dir, source) = (
+            dir.join(format!("{}-{target}", core.module)),
+            format!("{}.v", core.module),
+        );
+        let mut guard = Guard::default();
+        guard.reads(&args.core.config)?;
+        guard.fills("-o", &dir, Folder::WORK_FILES.into_iter().chain([&*source]))?;
+        Ok(Folder::kept(dir)?)
     };
     let design = Design::from(core);
     let _progress = spinner("synthesizing, which can take minutes");

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ibforge_host::Generated;
+
 use super::{Project, constraints};
 use crate::area::area_of_files;
 use crate::tool::{ECPPACK, NEXTPNR, VIVADO, YOSYS};
@@ -42,8 +44,17 @@ impl Project {
     /// Writes the files, and removes a bitstream that was made from earlier ones.
     pub fn write(&self, folder: &Folder) -> Result<Vec<PathBuf>, Error> {
         folder.remove(&self.bitstream())?;
-        let files = self.files.iter();
-        files.map(|(name, text)| folder.write(name, text)).collect()
+        let failed = |(path, source)| Error::Io { path, source };
+        // Cores that were generated into the same folder are another design.
+        let options = format!("--board {} {}", self.board.name, self.config.flags());
+        let generated = Generated::open(folder.path(), &self.top, &options).map_err(failed)?;
+        let written = self
+            .files
+            .iter()
+            .map(|(name, text)| generated.write(name, text));
+        let written = written.collect::<Result<_, _>>().map_err(failed)?;
+        generated.finish().map_err(failed)?;
+        Ok(written)
     }
 
     /// Writes the files and builds them with the tools of the board's family.
@@ -57,7 +68,8 @@ impl Project {
         }
     }
 
-    fn bitstream(&self) -> String {
+    /// The name of the bitstream.
+    pub fn bitstream(&self) -> String {
         format!("{}.bit", self.board.name)
     }
 

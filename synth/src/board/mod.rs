@@ -23,6 +23,7 @@ pub struct Project {
     pub board: Board,
     pub pll: Pll,
     pub top: String,
+    config: Config,
     /// Names and texts, the Verilog first.
     pub files: Vec<(String, String)>,
 }
@@ -74,6 +75,7 @@ impl Project {
             board,
             pll,
             top,
+            config: config.clone(),
             files,
         })
     }

@@ -21,6 +21,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ibforge_sim::Noise;
+use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use self::coverage::{Coverage, Hits};
 use self::report::{Failure, Report, Run, Shard, TestResult};
@@ -32,6 +33,8 @@ use crate::traffic::Traffic;
 use crate::{Disagreement, Error, parallel};
 
 const RANDOM_PACKETS_PER_JOB: u64 = 500;
+/// The longest file of shards' results or of a saved failure, in bytes. A shard has about 100 kB.
+pub const MAX_RESULTS_LEN: usize = 256 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -54,7 +57,44 @@ pub struct Plan {
 pub struct Job {
     pub side: Side,
     pub test: &'static Test,
+    /// The test's place among those chosen.
+    order: usize,
     part: u64,
+}
+
+/// What the jobs of one test have come to.
+struct Tally {
+    result: TestResult,
+    /// The earliest job that failed, whichever thread was first.
+    fault: Option<(Job, Disagreement)>,
+}
+
+impl Tally {
+    fn new(job: &Job) -> Self {
+        Self {
+            result: TestResult::new(job.name(), job.test.rule),
+            fault: None,
+        }
+    }
+
+    fn add(&mut self, job: Job, packets: u64, outcome: Result<u64, Error>) -> Result<(), Error> {
+        match outcome {
+            Ok(cycles) => self.result.count(packets, cycles),
+            Err(Error::Disagreement(fault)) => {
+                self.result
+                    .count(fault.packet.unwrap_or(packets), fault.cycle);
+                if self
+                    .fault
+                    .as_ref()
+                    .is_none_or(|(first, _)| job.part < first.part)
+                {
+                    self.fault = Some((job, *fault));
+                }
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
 }
 
 fn full_name(side: Side, test: &Test) -> String {
@@ -94,7 +134,11 @@ impl Job {
 
 impl Plan {
     /// The chosen tests of each of `sides`.
-    fn select(&self, target: &Target, sides: &[Side]) -> Result<Vec<(Side, &'static Test)>, Error> {
+    pub fn select(
+        &self,
+        target: &Target,
+        sides: &[Side],
+    ) -> Result<Vec<(Side, &'static Test)>, Error> {
         let (mut chosen, mut unused) = (Vec::new(), self.tests.clone());
         for &side in sides {
             let applies = |test: &&Test| test.sides.contains(&side) && (test.applies)(target);
@@ -114,26 +158,59 @@ impl Plan {
         }
     }
 
+    fn parts(&self, test: &Test) -> u64 {
+        match test.name {
+            RANDOM => self.packets.div_ceil(RANDOM_PACKETS_PER_JOB),
+            _ => test.paces.len() as u64,
+        }
+    }
+
     /// The cores that the chosen tests need.
     pub fn sides(&self, target: &Target) -> Result<Vec<Side>, Error> {
+        self.count_jobs(target, Side::BOTH)?;
         let chosen = self.select(target, Side::BOTH)?;
         let mut sides: Vec<_> = chosen.into_iter().map(|(side, _)| side).collect();
         sides.dedup();
         Ok(sides)
     }
 
-    /// The jobs of this shard.
-    pub fn jobs(&self, target: &Target, sides: &[Side]) -> Result<Vec<Job>, Error> {
-        let mut jobs = Vec::new();
-        for (side, test) in self.select(target, sides)? {
-            let parts = match test.name {
-                RANDOM => self.packets.div_ceil(RANDOM_PACKETS_PER_JOB),
-                _ => test.paces.len() as u64,
-            };
-            jobs.extend((0..parts).map(|part| Job { side, test, part }));
+    /// How many jobs this shard has. The whole run must have some.
+    pub fn count_jobs(&self, target: &Target, sides: &[Side]) -> Result<usize, Error> {
+        let chosen = self.select(target, sides)?.into_iter();
+        match chosen.map(|(_, test)| self.parts(test) as usize).sum() {
+            0 => Err(Error::Input(
+                "nothing ran: the `random` test has no packets with --packets 0".into(),
+            )),
+            all => Ok((self.shard.index - 1..all).step_by(self.shard.count).len()),
         }
-        let mine = jobs.into_iter().skip(self.shard.index - 1);
-        Ok(mine.step_by(self.shard.count).collect())
+    }
+
+    /// The jobs of this shard, made as they are needed.
+    fn jobs(&self, target: &Target, sides: &[Side]) -> Result<impl Iterator<Item = Job>, Error> {
+        let chosen = self.select(target, sides)?.into_iter().enumerate();
+        let jobs = chosen.flat_map(|(order, (side, test))| {
+            (0..self.parts(test)).map(move |part| Job {
+                side,
+                test,
+                order,
+                part,
+            })
+        });
+        Ok(jobs.skip(self.shard.index - 1).step_by(self.shard.count))
+    }
+
+    fn failure_name(&self, side: Side, test: &Test) -> String {
+        match self.shard.count {
+            1 => full_name(side, test),
+            _ => format!("{}.shard{}", full_name(side, test), self.shard.index),
+        }
+    }
+
+    /// The files that failures would be saved in.
+    pub fn failure_files(&self, target: &Target) -> Result<Vec<String>, Error> {
+        let chosen = self.select(target, Side::BOTH)?.into_iter();
+        let names = chosen.map(|(side, test)| self.failure_name(side, test));
+        Ok(names.flat_map(|name| saved::file_names(&name)).collect())
     }
 
     /// Runs the suite on cores of one configuration. `progress` is called as each job ends.
@@ -143,6 +220,7 @@ impl Plan {
         };
         let traffic = Traffic::new(&first.target, 0);
         let sides: Vec<_> = duts.iter().map(|dut| dut.side).collect();
+        let count = self.count_jobs(&first.target, &sides)?;
         let jobs = self.jobs(&first.target, &sides)?;
         let dut_of = |job: &Job| {
             duts.iter()
@@ -152,58 +230,42 @@ impl Plan {
         let mut coverage = Coverage::default();
         duts.iter()
             .for_each(|dut| coverage.plan(&traffic, dut.side));
-        let coverage = Mutex::new(coverage);
+        let totals = Mutex::new((coverage, BTreeMap::new()));
 
         let stops = AtomicBool::new(false);
-        let outcomes = parallel::map(&jobs, self.threads, |job| {
-            if stops.load(Ordering::Relaxed) {
-                return None;
-            }
-            let dut = dut_of(job);
+        let run_job = |job: Job| {
+            let dut = dut_of(&job);
             let scenario = job.scenario(self, &traffic, &dut.interface());
             let mut hits = Hits::default();
             let outcome = scenario.run(dut, None, |event| {
                 hits.observe(&dut.target, dut.side, &event)
             });
-            coverage
-                .lock()
-                .expect("no job panics")
-                .count(dut.side, hits);
             progress();
             stops.fetch_or(self.fail_fast && outcome.is_err(), Ordering::Relaxed);
-            Some((scenario.packets.len() as u64, outcome))
-        });
+            let (coverage, tallies) = &mut *totals.lock().expect("no job panics");
+            coverage.count(dut.side, hits);
+            let tally = tallies.entry(job.order).or_insert_with(|| Tally::new(&job));
+            tally.add(job, scenario.packets.len() as u64, outcome)
+        };
+        let jobs = jobs.take_while(|_| !stops.load(Ordering::Relaxed));
+        parallel::with_threads(self.threads, count, || {
+            jobs.par_bridge().try_for_each(run_job)
+        })?;
 
-        let mut tests: Vec<TestResult> = Vec::new();
-        let mut faults = BTreeMap::new();
-        for (job, outcome) in jobs.iter().zip(outcomes) {
-            let Some((packets, outcome)) = outcome else {
-                continue;
-            };
-            if tests.last().is_none_or(|result| result.test != job.name()) {
-                tests.push(TestResult::new(job.name(), job.test.rule));
+        let (coverage, tallies) = totals.into_inner().expect("no job panics");
+        let tallies: Vec<_> = tallies.into_values().collect();
+        let tests = parallel::map(&tallies, self.threads, |tally| {
+            let mut result = tally.result.clone();
+            if let Some((job, fault)) = &tally.fault {
+                result.fail(self.examine(job, dut_of(job), &traffic, fault.clone()));
             }
-            let at = tests.len() - 1;
-            match outcome {
-                Ok(cycles) => tests[at].count(packets, cycles),
-                Err(Error::Disagreement(fault)) => {
-                    tests[at].count(fault.packet.unwrap_or(packets), fault.cycle);
-                    faults.entry(at).or_insert((job, *fault));
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        let faults: Vec<_> = faults.into_iter().collect();
-        let failures = parallel::map(&faults, self.threads, |(_, (job, fault))| {
-            self.examine(job, dut_of(job), &traffic, fault.clone())
+            result
         });
-        for ((at, _), failure) in faults.iter().zip(failures) {
-            tests[*at].fail(failure?);
-        }
         Ok(Report {
             run: Run {
                 core: first.target.config.flags(),
                 modules: duts.iter().map(|dut| dut.module.clone()).collect(),
+                verilog: duts.iter().map(Dut::fingerprint).collect(),
                 seed: self.seed,
                 packets: self.packets,
                 tests: self.tests.clone(),
@@ -212,28 +274,27 @@ impl Plan {
                 simulator: ibforge_sim::describe_toolchain()?,
             },
             tests,
-            coverage: coverage.into_inner().expect("no job panics"),
+            coverage,
         })
     }
 
-    fn examine(
-        &self,
-        job: &Job,
-        dut: &Dut,
-        traffic: &Traffic,
-        fault: Disagreement,
-    ) -> Result<Failure, Error> {
+    fn examine(&self, job: &Job, dut: &Dut, traffic: &Traffic, fault: Disagreement) -> Failure {
         let scenario = job.scenario(self, traffic, &dut.interface());
         let Some(dir) = &self.failures else {
-            return Ok(Failure::new(dut, &scenario, fault));
+            return Failure::new(dut, &scenario, fault);
         };
         let (scenario, fault) = shrink::shrink(dut, scenario, fault);
-        let name = match self.shard.count {
-            1 => job.name(),
-            _ => format!("{}.shard{}", job.name(), self.shard.index),
-        };
-        let files = saved::save(dir, &name, dut, &scenario, &fault)?;
+        let name = self.failure_name(job.side, job.test);
+        let saved = saved::save(dir, &name, dut, &scenario, &fault);
         let mut failure = Failure::new(dut, &scenario, fault);
+        // The report matters more than its files.
+        let files = match saved {
+            Ok(files) => files,
+            Err(error) => {
+                failure.unsaved = Some(error.to_string());
+                return failure;
+            }
+        };
         failure.replay = Some(format!(
             "ibforge conform --replay {}{} --waves {}",
             crate::shell_word(&files[0]),
@@ -244,6 +305,6 @@ impl Plan {
             .iter()
             .map(|path| path.display().to_string())
             .collect();
-        Ok(failure)
+        failure
     }
 }

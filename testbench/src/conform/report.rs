@@ -50,6 +50,9 @@ pub struct Run {
     /// The core options.
     pub core: String,
     pub modules: Vec<String>,
+    /// A hash of each module's Verilog. Release 0.1 wrote none.
+    #[serde(default)]
+    pub verilog: Vec<String>,
     pub seed: u64,
     pub packets: u64,
     /// The tests asked for, or none for all.
@@ -80,6 +83,9 @@ pub struct Failure {
     pub files: Vec<String>,
     #[serde(default)]
     pub replay: Option<String>,
+    /// Why the files could not be written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsaved: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -156,6 +162,7 @@ impl Failure {
             stimulus,
             files: Vec::new(),
             replay: None,
+            unsaved: None,
         }
     }
 }
@@ -207,6 +214,9 @@ impl fmt::Display for Failure {
         }
         if !self.files.is_empty() {
             writeln!(f, "  saved: {}", self.files.join(", "))?;
+        }
+        if let Some(reason) = &self.unsaved {
+            writeln!(f, "  not saved: {reason}")?;
         }
         self.replay
             .as_ref()
@@ -269,6 +279,9 @@ impl Report {
     }
 
     pub fn summary(&self) -> String {
+        if self.tests.is_empty() {
+            return "Nothing ran in this shard, as there are more shards than jobs".into();
+        }
         let groups = self.coverage.0.values();
         let bins: usize = groups.clone().map(BTreeMap::len).sum();
         let empty: usize = groups.map(|bins| Coverage::empty(bins).len()).sum();
@@ -355,11 +368,19 @@ impl Report {
             let alike = Run {
                 shards: whole.run.shards.clone(),
                 simulator: whole.run.simulator.clone(),
+                verilog: whole.run.verilog.clone(),
                 ..report.run.clone()
             };
             if alike != whole.run {
                 return refuse(format!(
                     "these are not shards of one run, with the same options:\n  {}\n  {}",
+                    whole.title(),
+                    report.title()
+                ));
+            }
+            if report.run.verilog != whole.run.verilog {
+                return refuse(format!(
+                    "these shards tested different Verilog:\n  {}\n  {}",
                     whole.title(),
                     report.title()
                 ));
@@ -379,6 +400,9 @@ impl Report {
         let count = whole.run.shard_count;
         if let Some(missing) = (1..=count).find(|index| !whole.run.shards.contains(index)) {
             return refuse(format!("shard {missing}/{count} is missing"));
+        }
+        if whole.tests.is_empty() {
+            return refuse("nothing ran in any of these shards".into());
         }
         whole.run.shards.sort_unstable();
         whole.tests.sort_by_key(|result| {

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use ibforge_capture::text;
 use ibforge_hdl::Config;
 use ibforge_model::{self as model, Options};
 use ibforge_sim::stream::{Frame, Pace};
 use serde::{Deserialize, Serialize};
 
+use super::MAX_RESULTS_LEN;
 use crate::case::Stimulus;
 use crate::dut::{Dut, Side};
 use crate::scenario::Scenario;
@@ -137,9 +139,9 @@ impl SavedPacket {
 
 impl Saved {
     pub fn load(path: &Path) -> Result<(Self, Scenario), Error> {
-        let text = fs::read_to_string(path).map_err(Error::io(path))?;
+        let text = text::read_file(path, MAX_RESULTS_LEN).map_err(Error::io(path))?;
         let refuse = |reason: String| Error::Input(format!("{}: {reason}", path.display()));
-        let saved: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        let saved: Self = serde_json::from_str(&text)
             .map_err(|error| refuse(format!("not a saved failure: {error}")))?;
         if saved.ibforge_failure > VERSION {
             return Err(refuse("saved by a later release of ibforge".into()));
@@ -148,6 +150,9 @@ impl Saved {
             .core
             .check()
             .map_err(|error| refuse(error.to_string()))?;
+        if saved.packets.is_empty() {
+            return Err(refuse("it has no packets, so nothing would run".into()));
+        }
         let mut packets = Vec::new();
         for (packet, index) in saved.packets.iter().zip(1..) {
             let stimulus = packet.stimulus();
@@ -162,6 +167,10 @@ impl Saved {
     }
 }
 
+pub fn file_names(test: &str) -> [String; 3] {
+    ["json", "pcap", "vcd"].map(|kind| format!("{test}.{kind}"))
+}
+
 /// Writes the files of a failure into `dir` and returns their paths: JSON first, waves last.
 pub fn save(
     dir: &Path,
@@ -171,8 +180,7 @@ pub fn save(
     fault: &Disagreement,
 ) -> Result<Vec<PathBuf>, Error> {
     fs::create_dir_all(dir).map_err(Error::io(dir))?;
-    let [json, capture, waves] =
-        ["json", "pcap", "vcd"].map(|kind| dir.join(format!("{test}.{kind}")));
+    let [json, capture, waves] = file_names(test).map(|name| dir.join(name));
     let saved = Saved {
         ibforge_failure: VERSION,
         test: test.into(),

@@ -4,11 +4,11 @@ mod bench;
 mod columns;
 mod vectors;
 
-use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use ibforge_hdl::Direction;
+use ibforge_host::Generated;
 
 use self::bench::Bench;
 use self::columns::Columns;
@@ -18,7 +18,7 @@ use super::{Job, Plan};
 use crate::case::Case;
 use crate::dut::{Interface, Side, Target};
 use crate::traffic::Traffic;
-use crate::{Error, parallel, write_whole};
+use crate::{Error, parallel};
 
 /// A simulator holds all of a test in memory.
 const MOST_RANDOM_PACKETS: u64 = 100_000;
@@ -49,7 +49,28 @@ pub struct Summary {
     pub packets: usize,
 }
 
+fn unwritten((path, cause): (PathBuf, std::io::Error)) -> Error {
+    Error::Io { path, cause }
+}
+
+/// The names of a core's Verilog and of its bench.
+fn verilog_files(target: &Target, side: Side) -> [String; 2] {
+    ["", "_bench"].map(|ending| format!("{}_{side}{ending}.v", target.config.name))
+}
+
 impl Plan {
+    /// The files that [`Self::export`] writes.
+    pub fn exported_files(&self, target: &Target) -> Result<Vec<String>, Error> {
+        let (sides, tests) = (self.sides(target)?, self.select(target, Side::BOTH)?);
+        let verilog = sides
+            .into_iter()
+            .flat_map(|side| verilog_files(target, side));
+        let vectors = tests
+            .into_iter()
+            .flat_map(|(side, test)| vectors::files(side, test.name));
+        Ok(verilog.chain(vectors).collect())
+    }
+
     /// Writes the chosen tests into `dir`.
     pub fn export(&self, target: &Target, dir: &Path) -> Result<Vec<Summary>, Error> {
         if self.packets > MOST_RANDOM_PACKETS {
@@ -57,14 +78,14 @@ impl Plan {
                 "an export holds at most {MOST_RANDOM_PACKETS} random packets; make several, with different seeds"
             )));
         }
-        let jobs = self.jobs(target, &self.sides(target)?)?;
-        if jobs.is_empty() {
-            return Err(Error::Input("there is no packet to export".into()));
-        }
+        let jobs: Vec<_> = self.jobs(target, &self.sides(target)?)?.collect();
+        let config = &target.config;
+        let folder = Generated::open(dir, &config.name, &config.flags()).map_err(unwritten)?;
         let cores = jobs.chunk_by(|a, b| a.side == b.side);
-        cores
-            .map(|jobs| self.export_core(target, jobs[0].side, jobs, dir))
-            .collect()
+        let cores = cores.map(|jobs| self.export_core(target, jobs[0].side, jobs, &folder));
+        let summaries = cores.collect::<Result<_, _>>()?;
+        folder.finish().map_err(unwritten)?;
+        Ok(summaries)
     }
 
     fn export_core(
@@ -72,7 +93,7 @@ impl Plan {
         target: &Target,
         side: Side,
         jobs: &[Job],
-        dir: &Path,
+        folder: &Generated,
     ) -> Result<Summary, Error> {
         let core = side.generate(&target.config)?;
         let ports = core.ports.iter().map(|port| port.name.as_str()).collect();
@@ -83,8 +104,7 @@ impl Plan {
         };
         let columns =
             [Direction::Input, Direction::Output].map(|way| Columns::new(target, &core, way));
-        let (traffic, folder) = (Traffic::new(target, 0), dir.join(side.to_string()));
-        fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
+        let traffic = Traffic::new(target, 0);
 
         let tests: Vec<_> = jobs.chunk_by(|a, b| a.test.name == b.test.name).collect();
         let tests = parallel::map(&tests, self.threads, |jobs| {
@@ -104,7 +124,7 @@ impl Plan {
                     paces: job.paces(),
                 });
             }
-            vectors.save(&folder, test.name)?;
+            vectors.save(folder, test.name)?;
             Ok(Exported {
                 name: test.name,
                 rule: test.rule,
@@ -125,14 +145,14 @@ impl Plan {
             columns: &columns,
             tests: &tests,
         };
-        let summary = Summary {
-            bench: dir.join(format!("{}_bench.v", core.module)),
-            core: dir.join(format!("{}.v", core.module)),
+        let [core_file, bench_file] = verilog_files(target, side);
+        Ok(Summary {
+            core: folder.write(&core_file, &core.verilog).map_err(unwritten)?,
+            bench: folder
+                .write(&bench_file, bench.to_string())
+                .map_err(unwritten)?,
             tests: tests.len(),
             packets: tests.iter().map(|test| test.packets).sum(),
-        };
-        write_whole(&summary.core, &core.verilog)?;
-        write_whole(&summary.bench, &bench.to_string())?;
-        Ok(summary)
+        })
     }
 }

@@ -1,20 +1,28 @@
 //! One test's packets and expected results, as `$readmemh` files, a capture and records.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::{env, fs};
 
+use ibforge_host::{Generated, leftovers};
 use ibforge_model::record::Record;
 use ibforge_model::{self as model};
 use ibforge_sim::stream::Frame;
 
 use super::columns::{Columns, hex_digits, packed};
+use super::unwritten;
 use crate::bus::{self, Stream};
 use crate::case::{Case, Expected};
 use crate::dut::{Side, Target};
-use crate::{Error, fields, write_whole};
+use crate::{Error, fields};
 
 /// An ERF record has a 16-bit length, which counts its header too.
 const LONGEST_CAPTURED: usize = 65_500;
+
+/// The names of a test's files.
+pub fn files(side: Side, test: &str) -> [String; 5] {
+    ["packets.hex", "in.hex", "out.hex", "jsonl", "pcap"]
+        .map(|kind| format!("{side}/{test}.{kind}"))
+}
 
 /// The lines of a file of beats, or on a segmented bus of segments.
 #[derive(Default)]
@@ -118,8 +126,7 @@ impl<'a> Vectors<'a> {
         (!frame.bad_keep && frame.bytes.len() <= LONGEST_CAPTURED).then_some(frame)
     }
 
-    pub fn save(&self, dir: &Path, test: &str) -> Result<(), Error> {
-        let path = |kind: &str| dir.join(format!("{test}.{kind}"));
+    pub fn save(&self, folder: &Generated, test: &str) -> Result<(), Error> {
         let names = |columns: &Columns| {
             let ports: Vec<_> = columns.0.iter().map(|column| column.port()).collect();
             ports.join(" ")
@@ -130,21 +137,34 @@ impl<'a> Vectors<'a> {
             names(&self.columns[0]),
             names(&self.columns[1])
         );
-        write_whole(&path("packets.hex"), &(heading + &self.packets))?;
-        for (kind, words) in [("in.hex", &self.input), ("out.hex", &self.output)] {
-            write_whole(
-                &path(kind),
-                &format!("// tlast tkeep tdata\n{}", words.text),
-            )?;
-        }
-
+        let words = |words: &Words| format!("// tlast tkeep tdata\n{}", words.text);
         let mut records = String::new();
         for (frame, index) in self.captured.iter().zip(1..) {
             let parsed = model::parse(frame, &self.target.options);
             let _ = writeln!(records, "{}", Record::new(index, &parsed).frame(frame));
         }
-        write_whole(&path("jsonl"), &records)?;
-        ibforge_capture::save(path("pcap"), &self.captured)
-            .map_err(|error| Error::Input(format!("{}: {error}", path("pcap").display())))
+        let texts = [
+            heading + &self.packets,
+            words(&self.input),
+            words(&self.output),
+            records,
+        ];
+        let contents = texts
+            .into_iter()
+            .map(String::into_bytes)
+            .chain([self.capture()?]);
+        for (name, bytes) in files(self.side, test).iter().zip(contents) {
+            folder.write(name, bytes).map_err(unwritten)?;
+        }
+        Ok(())
+    }
+
+    fn capture(&self) -> Result<Vec<u8>, Error> {
+        let temp = env::temp_dir();
+        let scratch = leftovers::folder(&temp, "ibforge-").map_err(Error::io(temp))?;
+        let path = scratch.path().join("test.pcap");
+        ibforge_capture::save(&path, &self.captured)
+            .map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
+        fs::read(&path).map_err(Error::io(path))
     }
 }
