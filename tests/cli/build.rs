@@ -165,3 +165,43 @@ fn what_the_builder_cannot_make_keeps_its_place_and_is_counted() {
     assert!(by_builder.stderr.ends_with("written by the model: 2\n"));
     ibforge(&rtl, b"{\"bth\":{}}\n{\"opa_fm\":{}}").refused(&["line 2", "Omni-Path"]);
 }
+
+#[test]
+fn a_cnp_gets_becn_and_its_reserved_bytes_where_the_record_is_silent() {
+    let zeros = "00".repeat(16);
+    let roce = [
+        (r#"{"ipv4":{},"bth":{"opcode":"cnp"}}"#, 1, &*zeros),
+        (r#"{"eth":{},"grh":{},"bth":{"opcode":129}}"#, 1, &zeros),
+        (r#"{"ipv6":{},"bth":{"opcode":"cnp","becn":0}}"#, 0, &zeros),
+        (r#"{"ipv4":{},"bth":{"opcode":"cnp"},"payload":""}"#, 1, ""),
+        (r#"{"udp":{"length":24},"bth":{"opcode":"cnp"}}"#, 1, ""),
+        (r#"{"ipv4":{},"bth":{"opcode":4}}"#, 0, ""),
+    ];
+    let ib = [(r#"{"bth":{"opcode":"cnp"}}"#, 1, "")];
+    let opa = [
+        (r#"{"format":"9b","bth":{"opcode":"cnp"}}"#, 1, ""),
+        (r#"{"format":"16b","bth":{"opcode":"cnp"}}"#, 1, ""),
+    ];
+    let rtl = ["build", "-", "-o", "-", "--rtl", "--width", "64"];
+    let (by_model, by_builder) = (&rtl[..4], &rtl[..]);
+    for (command, rows) in [
+        (by_model, &ib[..]),
+        (by_model, &opa),
+        (by_model, &roce),
+        (by_builder, &roce),
+        (by_builder, &ib),
+    ] {
+        let records: Vec<_> = rows.iter().map(|row| row.0).collect();
+        let built = ibforge(command, records.join("\n").as_bytes()).success();
+        assert_eq!(built.stderr, "");
+        let read = ibforge(&["decode", "-", "--json"], &built.stdout).json_lines();
+        assert_eq!(read.len(), rows.len());
+        for (record, &(_, becn, payload)) in read.iter().zip(rows) {
+            let marked = record.get("opa16b").unwrap_or(&record["bth"]);
+            assert!(
+                record["verdict"] == "ok" && marked["becn"] == becn && record["payload"] == payload,
+                "{record}"
+            );
+        }
+    }
+}

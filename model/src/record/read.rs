@@ -5,7 +5,10 @@ use std::time::Duration;
 use super::json::Json;
 use super::value;
 use crate::field::path;
-use crate::{Error, FieldValue, Format, Frame, Link, Options, Packet, Verdict};
+use crate::{Error, FieldValue, Format, Frame, Link, Opcode, Options, Packet, Verdict};
+
+/// The zeros that follow the BTH of a CNP on RoCE.
+const CNP_RESERVED_LEN: usize = 16;
 
 /// What a record describes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,7 +69,7 @@ pub fn read(text: &str, link: Link, options: &Options) -> Result<Entry, Error> {
     }
     match stated.frame.take() {
         Some(bytes) => stated.with_frame(bytes, options),
-        None => stated.with_fields(options),
+        None => stated.with_defaults(options),
     }
 }
 
@@ -204,7 +207,36 @@ impl Stated {
         }
     }
 
-    fn with_fields(mut self, options: &Options) -> Result<Entry, Error> {
+    fn states(&self, header: &str, name: &str) -> bool {
+        self.fields
+            .iter()
+            .any(|field| (field.header, field.name) == (header, name))
+    }
+
+    /// Builds from the fields. Where the record is silent, a CNP gets what adapters expect of one.
+    fn with_defaults(mut self, options: &Options) -> Result<Entry, Error> {
+        let format = self.packet.format;
+        let cnp = Opcode::cnp(format.link());
+        let is_cnp = self.packet.bth.is_some_and(|bth| bth.opcode == cnp);
+        let marked = if format == Format::Opa16b {
+            "opa16b"
+        } else {
+            "bth"
+        };
+        if is_cnp && !self.states(marked, "becn") {
+            self.packet.add(marked)?;
+            self.packet.set(marked, "becn", 1)?;
+        }
+        match self.payload.take() {
+            // A length that the record states may leave no room for the reserved bytes.
+            None if is_cnp && format == Format::Roce => self
+                .with_fields(vec![0; CNP_RESERVED_LEN], options)
+                .or_else(|error| self.with_fields(Vec::new(), options).or(Err(error))),
+            payload => self.with_fields(payload.unwrap_or_default(), options),
+        }
+    }
+
+    fn with_fields(&self, payload: Vec<u8>, options: &Options) -> Result<Entry, Error> {
         if self.wire_len.is_some() {
             return Err(Error::new(
                 "wire_len",
@@ -212,11 +244,8 @@ impl Stated {
             ));
         }
         let mut packet = self.packet.clone();
-        packet.payload = self.payload.take().unwrap_or_default();
-        let has_pay_len = self
-            .fields
-            .iter()
-            .any(|f| (f.header, f.name) == ("grh", "pay_len"));
+        packet.payload = payload;
+        let has_pay_len = self.states("grh", "pay_len");
         if let (Some(ipv6), None, false) = (&mut packet.grh, packet.bth, has_pay_len) {
             ipv6.pay_len = packet.payload.len() as u16;
         }
