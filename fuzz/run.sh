@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 cargo build --quiet
 ibforge=${CARGO_TARGET_DIR:-target}/debug/ibforge
 corpus=fuzz/corpus
-mkdir -p $corpus/{capture,frame,record}
+mkdir -p $corpus/{capture,frame,hexdump,port,record,text}
 
 n=0
 while read -r record; do
@@ -24,9 +24,15 @@ done <fuzz/seeds.jsonl
 tail -c +17 $corpus/capture/seed2.erf | xxd >$corpus/capture/seed.xxd
 tail -c +17 $corpus/capture/seed2.erf | xxd -p >$corpus/capture/seed.hex
 tail -c +17 $corpus/capture/seed2.erf | od -A x -t x1 >$corpus/capture/seed.od
+csplit --quiet --elide-empty-files --suppress-matched --prefix $corpus/capture/dump \
+    capture/tests/capture/dumps.txt '/^\$ /' '{*}'
+cp tests/data/*.txt $corpus/capture
+cp $corpus/frame/seed* $corpus/hexdump
+cp examples/port/*.toml $corpus/port
+iconv -t UTF-16 examples/port/roce.toml >$corpus/text/seed
 
 # The crates have no unsafe code, and without a sanitizer stable Rust will do.
-for target in capture frame record; do
+for target in capture frame hexdump port record text; do
     cargo fuzz run --sanitizer none --debug-assertions $target -- \
         -max_total_time="$seconds" -timeout=10 -print_final_stats=1
 done

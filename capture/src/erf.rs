@@ -23,6 +23,8 @@ const PAD: u8 = 48;
 
 const VARIABLE_LENGTH: u8 = 1 << 2;
 const RECEIVE_ERROR: u8 = 1 << 4;
+/// Bit 6, once reserved too, is the top bit of the interface's number.
+const RESERVED_FLAG: u8 = 1 << 7;
 
 /// Type 28 starts with a port, a direction and the adapter's control word: the PBC or the RHF.
 const OPA_PREFIX_LEN: usize = 16;
@@ -44,7 +46,7 @@ fn length(header: &[u8], at: usize) -> usize {
 pub(crate) fn recognises(head: &[u8]) -> bool {
     head.len() >= HEADER_LEN
         && matches!(head[8] & !MORE, 1..=OPA_9B | PAD)
-        && head[9] >> 6 == 0
+        && head[9] & RESERVED_FLAG == 0
         && length(head, 10) >= HEADER_LEN
 }
 
@@ -104,9 +106,9 @@ pub(crate) fn unwrap(record: Record) -> Content {
     data.drain(..start.min(data.len()));
     // The record length may be rounded up, even past the bytes that are there.
     data.truncate(wire_len);
-    frame.snapped_from = (data.len() < wire_len).then_some(wire_len);
     frame.phy_error |= record.damaged || header[9] & RECEIVE_ERROR != 0;
     frame.bytes = data;
+    let frame = link_type::cut_from(frame, wire_len);
 
     let stamp = u64::from_le_bytes(std::array::from_fn(|n| header[n]));
     let nanos = ((stamp & 0xFFFF_FFFF) * 1_000_000_000 + (1 << 31)) >> 32;

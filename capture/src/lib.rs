@@ -15,6 +15,7 @@
 
 mod erf;
 mod error;
+mod ethernet;
 mod hexdump;
 mod link_type;
 mod pcap;

@@ -16,26 +16,33 @@ pub(crate) struct Pcap {
 }
 
 impl Pcap {
-    /// Reads the file header, if `head` is the start of one.
-    pub fn open(head: &[u8], source: &mut Source) -> Result<Option<Self>, Error> {
-        let (order, nanos_per_tick) = match (
-            ByteOrder::of(MICROSECONDS, head),
-            ByteOrder::of(NANOSECONDS, head),
-        ) {
-            (Some(order), _) => (order, 1000),
-            (_, Some(order)) => (order, 1),
-            _ => return Ok(None),
+    pub fn recognises(head: &[u8]) -> bool {
+        let magics = [MICROSECONDS, NANOSECONDS];
+        magics
+            .iter()
+            .any(|&magic| ByteOrder::of(magic, head).is_some())
+    }
+
+    /// Reads the file header.
+    pub fn open(source: &mut Source) -> Result<Self, Error> {
+        let header = source.array::<24>()?;
+        let (order, nanos_per_tick) = match ByteOrder::of(NANOSECONDS, &header) {
+            Some(order) => (order, 1),
+            None => (
+                ByteOrder::of(MICROSECONDS, &header).unwrap_or_default(),
+                1000,
+            ),
         };
         // The upper half of the field may give the length of an FCS.
-        let link_type = order.u32(&source.array::<24>()?, 20) as u16;
+        let link_type = order.u32(&header, 20) as u16;
         if !link_type::READ.contains(&link_type) {
             return Err(link_type::unsupported(&format!("link type {link_type}")));
         }
-        Ok(Some(Self {
+        Ok(Self {
             order,
             nanos_per_tick,
             link_type,
-        }))
+        })
     }
 
     pub fn next(&self, source: &mut Source) -> Result<Option<Record>, Error> {

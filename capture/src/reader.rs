@@ -6,14 +6,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use flate2::read::MultiGzDecoder;
-use ibforge_model::{Format, Frame, Options, Verdict};
+use ibforge_model::Format;
 
 use crate::hexdump::HexDump;
 use crate::link_type::{self, Content};
 use crate::pcap::Pcap;
 use crate::pcapng::{Block, Pcapng};
-use crate::source::{Source, peek};
-use crate::{Captured, Error, Record, erf};
+use crate::source::{Source, Stream, peek};
+use crate::{Captured, Error, erf};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 /// Files that are not read, by their first bytes, with what to do about them.
@@ -34,15 +34,14 @@ const REFUSED: &[(&[u8], &str)] = &[
 ];
 
 enum Container {
-    Pcap(Pcap),
-    Pcapng(Pcapng),
-    Erf,
-    HexDump { dump: HexDump, ethernet: bool },
+    Pcap(Source, Pcap),
+    Pcapng(Source, Pcapng),
+    Erf(Source),
+    HexDump(Box<HexDump>),
 }
 
 /// The packets of a capture, in order. After an error there are no more.
 pub struct Reader {
-    source: Source,
     container: Container,
     assumed: Option<Format>,
     records: u64,
@@ -64,11 +63,9 @@ impl Reader {
         if head.starts_with(GZIP_MAGIC) {
             (head, stream) = peek(Box::new(MultiGzDecoder::new(stream)))?;
         }
-        let mut source = Source::new(stream);
-        let container = recognise(&head, &mut source)?;
+        let container = recognise(&head, stream)?;
         let (assumed, skipped) = (None, None);
         Ok(Self {
-            source,
             container,
             assumed,
             records: 0,
@@ -93,32 +90,18 @@ impl Reader {
     }
 
     fn next_content(&mut self) -> Result<Option<Content>, Error> {
-        let source = &mut self.source;
         let record = match &mut self.container {
-            Container::Pcap(pcap) => pcap.next(source)?,
-            Container::Erf => erf::next(source)?,
-            Container::Pcapng(pcapng) => match pcapng.next(source)? {
+            Container::Pcap(source, pcap) => pcap.next(source)?,
+            Container::Erf(source) => erf::next(source)?,
+            Container::Pcapng(source, pcapng) => match pcapng.next(source)? {
                 Some(Block::Numbered) => return Ok(Some(Content::Nothing)),
                 Some(Block::Packet(record)) => Some(record),
                 None => None,
             },
-            Container::HexDump { dump, ethernet } => dump.next(source)?.map(|data| {
-                if self.assumed.is_none() {
-                    *ethernet = is_ethernet(&data, *ethernet);
-                }
-                let link_type = if *ethernet {
-                    link_type::ETHERNET
-                } else {
-                    link_type::INFINIBAND
-                };
-                Record {
-                    link_type,
-                    time: Duration::ZERO,
-                    original_len: data.len(),
-                    data,
-                    damaged: false,
-                }
-            }),
+            Container::HexDump(dump) => {
+                let frame = dump.next(self.assumed)?;
+                return Ok(frame.map(|frame| Content::Packet(Duration::ZERO, frame)));
+            }
         };
         Ok(record.map(|record| link_type::unwrap(record, self.assumed)))
     }
@@ -159,44 +142,24 @@ impl Iterator for Reader {
     }
 }
 
-fn recognise(head: &[u8], source: &mut Source) -> Result<Container, Error> {
+fn recognise(head: &[u8], stream: Stream) -> Result<Container, Error> {
     let refuse = |reason: &str| Err(Error::Unsupported(reason.into()));
     if head.is_empty() {
         refuse("the file is empty")
-    } else if let Some(pcap) = Pcap::open(head, source)? {
-        Ok(Container::Pcap(pcap))
+    } else if Pcap::recognises(head) {
+        let mut source = Source::new(stream);
+        Pcap::open(&mut source).map(|pcap| Container::Pcap(source, pcap))
     } else if Pcapng::recognises(head) {
-        Ok(Container::Pcapng(Pcapng::default()))
+        Ok(Container::Pcapng(Source::new(stream), Pcapng::default()))
     } else if let Some((_, reason)) = REFUSED.iter().find(|(magic, _)| head.starts_with(magic)) {
         refuse(reason)
     } else if HexDump::recognises(head) {
-        Ok(Container::HexDump {
-            dump: HexDump::default(),
-            ethernet: false,
-        })
-    } else if matches!(
-        head,
-        [0xFF, 0xFE, _, 0, _, 0, ..] | [0xFE, 0xFF, 0, _, 0, ..]
-    ) {
-        refuse("it is UTF-16 text; save it as UTF-8")
+        Ok(Container::HexDump(Box::new(HexDump::new(stream))))
     } else if erf::recognises(head) {
-        Ok(Container::Erf)
+        Ok(Container::Erf(Source::new(stream)))
     } else {
-        refuse("it is not a pcap, pcapng or ERF file, nor a hex dump")
-    }
-}
-
-/// Guesses the link of a dumped packet. Where neither reading fits, it is that of the one before.
-fn is_ethernet(bytes: &[u8], before: bool) -> bool {
-    let parse = |format| ibforge_model::parse(&Frame::new(format, bytes), &Options::default());
-    let fits_lrh =
-        link_type::stated_len(bytes).is_some_and(|len| [len, len + 2].contains(&bytes.len()));
-    let roce = parse(Format::Roce);
-    match (roce.verdict, roce.packet.eth.map(|eth| eth.ether_type)) {
-        (Verdict::Ok, _) => true,
-        _ if fits_lrh => false,
-        // IPv4, ARP, IPv6 and RoCE v1.
-        (_, Some(0x0800 | 0x0806 | 0x86DD | 0x8915)) => true,
-        _ => before,
+        refuse(
+            "it is not a pcap, pcapng or ERF file, nor a hex dump in UTF-8 or in UTF-16 with a byte-order mark",
+        )
     }
 }

@@ -104,19 +104,6 @@ impl Source {
         Ok(array)
     }
 
-    /// The next line with its line end, cut at `limit` bytes. It is empty at the end of the file.
-    pub fn line(&mut self, limit: usize) -> Result<Vec<u8>, Error> {
-        self.record_start = self.offset;
-        let mut line = Vec::new();
-        let outcome = self
-            .reader
-            .by_ref()
-            .take(limit as u64)
-            .read_until(b'\n', &mut line);
-        self.offset += line.len() as u64;
-        outcome.map(|_| line).map_err(|error| self.failed(error))
-    }
-
     pub fn corrupt(&self, reason: impl Into<String>) -> Error {
         Error::Corrupt {
             offset: self.record_start,

@@ -155,6 +155,29 @@ fn a_snapped_packet_keeps_the_headers_that_are_there() {
 }
 
 #[test]
+fn a_packet_that_has_its_icrc_is_not_snapped() {
+    let send = ibforge_model::Packet::with_opcode(Format::Roce, ibforge_model::Opcode(4));
+    let roce = ibforge_model::build(&send, &Options::default())
+        .unwrap()
+        .bytes;
+    let in_erf = |kind, body: &[u8], wire_len| {
+        let record = erf(kind, &[], body, wire_len);
+        pcap(197, &[(&record[..16 + body.len()], 0)])
+    };
+    for (file, expected) in [
+        (pcap(1, &[(&roce, 4)]), Verdict::Ok),
+        (pcap(1, &[(&roce[..58], 6)]), Verdict::Ok),
+        (pcap(1, &[(&roce[..57], 3)]), Verdict::Snapped),
+        (in_erf(2, &[&[0, 0], &roce[..]].concat(), 64), Verdict::Ok),
+        (pcap(247, &[(&ack()[..28], 2)]), Verdict::Ok),
+        (in_erf(21, &ack()[..28], 30), Verdict::Ok),
+        (in_erf(21, &ack()[..28], 34), Verdict::Snapped),
+    ] {
+        assert_eq!(verdict(&read_whole(file.clone())[0]), expected, "{file:x?}");
+    }
+}
+
+#[test]
 fn gzip_may_have_several_members_or_be_cut() {
     let gzip = |bytes: &[u8]| {
         let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::none());
