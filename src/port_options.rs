@@ -4,10 +4,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use ibforge_capture::text;
 use ibforge_hdl::Config;
 use ibforge_hdl::registers::Access;
-use ibforge_model::port::Settings;
-use ibforge_model::{Format, Frame};
+use ibforge_model::address::QpNumber;
+use ibforge_model::port::{Qp, Settings};
+use ibforge_model::{Format, Frame, Link, Transport};
 use ibforge_testbench::dut::Target;
 use ibforge_testbench::port::{limits, program};
 
@@ -71,11 +73,37 @@ pub fn read(path: &Path, config: &Config) -> anyhow::Result<Settings> {
 /// The name and text of a C header with the register writes that set a port up as a file says.
 pub fn set_up_header(path: &Path, config: &Config) -> anyhow::Result<(String, String)> {
     let (settings, map) = (read(path, config)?, ibforge_hdl::register_map(config)?);
+    for (qp, keys) in lacking_peers(&settings) {
+        let name = text::printable(&path.display().to_string());
+        eprintln!(
+            "ibforge: {name}: warning: UC QP {qp} has no {keys}, so what it sends will not arrive; \
+             a QP that only receives has `send = false`"
+        );
+    }
     let writes = program(&map, &limits(&Target::new(config)), &settings)?;
     Ok((
         format!("{}_port_init.h", config.name),
         map.c_writes(&writes),
     ))
+}
+
+/// The QPs that may send but do not know where to, each with the keys that it lacks.
+fn lacking_peers(settings: &Settings) -> impl Iterator<Item = (QpNumber, String)> {
+    let is_roce = settings.link == Link::Roce;
+    let senders = settings
+        .qps
+        .iter()
+        .filter(|qp| qp.send && qp.transport == Transport::Uc);
+    senders.filter_map(move |Qp { number, peer, .. }| {
+        let keys = [
+            ("peer_qp", peer.qp.0 == 0),
+            ("peer_lid", !is_roce && peer.lid.0 == 0),
+            ("peer_gid", is_roce && peer.gid.is_none()),
+            ("peer_mac", is_roce && peer.mac == 0),
+        ];
+        let lacking: Vec<_> = keys.iter().filter(|key| key.1).map(|key| key.0).collect();
+        (!lacking.is_empty()).then(|| (*number, lacking.join(" or ")))
+    })
 }
 
 /// Whether a port sees this frame. It sees no other link's, and none that only software can read.

@@ -8,6 +8,7 @@ use ibforge_model::port::Reception;
 use ibforge_model::record::Record;
 use ibforge_model::{Packet, Parsed, Verdict};
 
+use super::causes::Causes;
 use super::{output, tree};
 
 /// How to print packets.
@@ -28,6 +29,7 @@ pub struct Style {
 pub struct Listing {
     style: Style,
     counts: BTreeMap<Verdict, u64>,
+    causes: Causes,
     /// The width of an address column. It grows to fit, since rows are printed as they come.
     address_width: usize,
 }
@@ -37,6 +39,7 @@ impl Listing {
         Self {
             style,
             counts: BTreeMap::new(),
+            causes: Causes::default(),
             address_width: 0,
         }
     }
@@ -55,6 +58,7 @@ impl Listing {
     ) -> io::Result<()> {
         let notes = reception.map(notes).unwrap_or_default();
         *self.counts.entry(parsed.verdict).or_default() += 1;
+        self.causes.examine(captured, parsed.verdict);
         if self.style.json {
             let record = Record::new(captured.index, parsed).frame(&captured.frame);
             let record = reception.map_or(record, |reception| record.reception(reception));
@@ -158,6 +162,9 @@ impl Drop for Listing {
     fn drop(&mut self) {
         // Only `finish` reports a failure; without it, another error is on its way out.
         let _ = output::flush();
+        for cause in self.causes.found() {
+            eprintln!("ibforge: {cause}");
+        }
     }
 }
 

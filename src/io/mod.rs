@@ -1,5 +1,6 @@
 //! What the commands that read or print packets have in common.
 
+mod causes;
 mod input;
 mod listing;
 pub mod output;

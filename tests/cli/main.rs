@@ -2,6 +2,7 @@
 
 mod bench;
 mod build;
+mod captures;
 mod conform;
 mod decode;
 mod doctor;

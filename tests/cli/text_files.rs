@@ -37,6 +37,12 @@ const KINDS: &[Kind] = &[
         command: "build FILE -o -",
         shows: "hello",
     },
+    Kind {
+        text: "# caf@\n0000  00 02 00 04 00 07 00 01 11 40 ff ff 00 87 04 08   .........@......\n\
+               0010  00 d4% 0a 55 1f 00 00 01 a8 03 55 50 30 81         ...U......UP0.\n",
+        command: "decode FILE",
+        shows: "1 packet: 1 ok",
+    },
 ];
 
 impl Kind {
@@ -130,4 +136,41 @@ fn a_configuration_may_come_from_a_pipe() {
     let command = ["decode", dump, "--config", "/dev/stdin"];
     let table = ibforge(&command, b"transports = ['ud']").success().text();
     assert!(table.contains("bad_opcode"), "{table}");
+}
+
+#[test]
+fn generate_warns_of_a_sending_uc_qp_that_lacks_its_peer() {
+    let roce = "[port]\nmac = '02:00:00:00:00:02'\ngids = '10.0.0.2'\n";
+    let peer = "peer_qp = 3\npeer_gid = '10.0.0.1'\n";
+    let qp = |number, more: &str| format!("[[qp]]\nnumber = {number}\ntransport = 'uc'\n{more}\n");
+    let on_roce = [
+        roce.into(),
+        qp(2, peer),
+        qp(3, "send = false"),
+        qp(4, &format!("{peer}peer_mac = '02:00:00:00:00:01'")),
+    ];
+    let on_ib = [
+        "[port]\nlid = 1\n".into(),
+        qp(2, ""),
+        qp(3, "peer_qp = 2\npeer_lid = 2"),
+    ];
+    for (link, file, lacking) in [
+        ("roce", on_roce.concat(), "has no peer_mac,"),
+        ("ib", on_ib.concat(), "has no peer_qp or peer_lid,"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = vec!["generate", "--no-sim", "--width", "64", "--link", link];
+        command.extend([
+            "--port",
+            "/dev/stdin",
+            "-o",
+            folder.path().to_str().unwrap(),
+        ]);
+        let warning = ibforge(&command, file.as_bytes()).success().stderr;
+        assert_eq!(warning.lines().count(), 1, "{warning}");
+        assert!(
+            warning.contains(&format!("QP 0x000002 {lacking}")),
+            "{warning}"
+        );
+    }
 }

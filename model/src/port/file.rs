@@ -155,15 +155,15 @@ impl Settings {
         let mut settings = Self::new(link);
         settings.read_port(&section(head, link, &[], PORT)?, limits)?;
 
-        let mut entries: HashMap<usize, (QpNumber, usize)> = HashMap::new();
+        let mut entries: HashMap<usize, (QpNumber, Item)> = HashMap::new();
         for item in file.list("qp") {
             let section = section(&item, link, QP, CONNECTED)?;
             let qp = settings.read_qp(&section, limits)?;
             let (number, item) = (qp.number, section.get("number")?);
-            if let Some((other, line)) =
-                entries.insert(limits.qp_index(number), (number, item.line()))
+            if let Some((other, earlier)) =
+                entries.insert(limits.qp_index(number), (number, item.clone()))
             {
-                return Err(item.error(collision(number, other, line, limits)));
+                return Err(item.error(collision(number, other, earlier.line(), limits)));
             }
             let has_groups = !qp.groups.is_empty();
             settings.qps.push(qp);
