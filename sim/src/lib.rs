@@ -16,18 +16,25 @@
 //! # Ok::<(), ibforge_sim::Error>(())
 //! ```
 //!
+//! The items that these pages hide are no part of the API. They are the drivers of ibforge's own
+//! benches; `src/bench.rs` starts with a whole bench in seven lines.
+//!
 //! The environment variable `VERILATOR` names the Verilator to run, `CXX` the C++ compiler, and
 //! `IBFORGE_CACHE` the cache folder.
 
 #[doc(hidden)]
-pub mod axis;
+pub mod bench;
 #[allow(unsafe_code)]
 mod binding;
+#[doc(hidden)]
+pub mod bundle;
 mod cache;
 mod design;
-mod noise;
+mod handshake;
 #[doc(hidden)]
-pub mod segmented;
+pub mod lite;
+mod noise;
+mod pace;
 mod simulator;
 mod sources;
 #[doc(hidden)]

@@ -2,9 +2,9 @@
 
 use std::{fs, thread};
 
-use ibforge_sim::axis::{AxisSink, AxisSource, Ports};
-use ibforge_sim::stream::{Frame, Pace, Sink, Source, Watchdog};
-use ibforge_sim::{Design, Error, Noise, Simulator};
+use ibforge_sim::bench::{Bench, Pace};
+use ibforge_sim::stream::{Axis, Frame};
+use ibforge_sim::{Design, Error, Simulator};
 
 fn slice() -> Design {
     Design::new("faulty_slice", include_str!("faulty_slice.v")).traced(true)
@@ -22,34 +22,30 @@ fn frames() -> Vec<Frame> {
     (0..50).map(frame).collect()
 }
 
-fn pass_through(sim: &mut Simulator, fault: u128) -> Result<Vec<Frame>, Error> {
-    let pace = Pace::pausing(40, 4);
-    let inward = Ports::find(sim, "s_axis")?.with_fields(sim, "s_", &[]);
-    let outward = Ports::find(sim, "m_axis")?.with_fields(sim, "m_", &[]);
-    let mut source = AxisSource::new(inward, pace, Noise::new(1));
-    let mut sink = AxisSink::new(outward, pace, Noise::new(2));
-    let mut watchdog = Watchdog::new(100);
-    sim.set(sim.signal("fault")?, fault);
-    sim.forbid_combinational_paths();
-    sim.reset(1)?;
-    frames().into_iter().for_each(|frame| source.push(frame));
-    let mut received = Vec::new();
-    while received.len() < 50 {
-        source.drive(sim);
-        sink.drive(sim);
-        sim.settle()?;
-        let moved = source.sample(sim) | sink.sample(sim)?;
-        watchdog.watch(sim, moved, || "packets are missing".into())?;
-        sim.tick()?;
-        received.extend(sink.pop().map(|(frame, _)| frame));
-    }
-    Ok(received)
+/// Returns the frames that come out, and the cycles taken.
+fn pass_through(sim: Simulator, fault: u128) -> Result<(Vec<Frame>, u64), Error> {
+    let (mut bench, pace) = (Bench::new(sim, 1), Pace::pausing(40, 4));
+    let inward = Axis::find(&bench.sim, "s_axis")?.with_fields(&bench.sim, "s_", &[]);
+    let outward = Axis::find(&bench.sim, "m_axis")?.with_fields(&bench.sim, "m_", &[]);
+    let (source, sink) = (
+        bench.stream_source(inward, pace),
+        bench.stream_sink(outward, pace),
+    );
+    bench.set("fault", fault)?;
+    bench.sim.forbid_combinational_paths();
+    bench.reset()?;
+    frames()
+        .into_iter()
+        .for_each(|frame| bench[source].push(frame));
+    bench.settle()?;
+    let received = bench[sink].received.drain(..).map(|(frame, _)| frame);
+    Ok((received.collect(), bench.sim.cycle()))
 }
 
 #[test]
 fn frames_cross_a_sound_design_unchanged() {
-    let mut sim = slice().build().unwrap().start(1, None).unwrap();
-    assert_eq!(pass_through(&mut sim, 0).unwrap(), frames());
+    let sim = slice().build().unwrap().start(1, None).unwrap();
+    assert_eq!(pass_through(sim, 0).unwrap().0, frames());
 }
 
 #[test]
@@ -58,11 +54,14 @@ fn each_broken_rule_is_named() {
     for (fault, complaint) in [
         (1, "m_axis_tvalid changed while its beat waited"),
         (2, "m_axis_tdata changed while its beat waited"),
-        (3, "hang: nothing has moved for 100 cycles"),
+        (
+            3,
+            "hang: nothing has moved for 2000 cycles; the bench waits for s_axis_tready",
+        ),
         (4, "s_axis_tready changed between clock edges"),
         (5, "the design called $finish"),
     ] {
-        let error = pass_through(&mut model.start(1, None).unwrap(), fault).unwrap_err();
+        let error = pass_through(model.start(1, None).unwrap(), fault).unwrap_err();
         assert!(error.to_string().contains(complaint), "{fault}: {error}");
     }
 }
@@ -84,10 +83,9 @@ fn waves_hold_the_ports_and_every_cycle() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("slice.vcd");
     let model = slice().build().unwrap();
-    let mut sim = model.start(1, Some(&path)).unwrap();
-    pass_through(&mut sim, 0).unwrap();
-    let last_edge = format!("#{}", sim.cycle() * 10 - 5);
-    drop(sim);
+    let sim = model.start(1, Some(&path)).unwrap();
+    let (_, cycles) = pass_through(sim, 0).unwrap();
+    let last_edge = format!("#{}", cycles * 10 - 5);
     let waves = fs::read_to_string(&path).unwrap();
     assert!(waves.contains("m_axis_tdata") && waves.contains(&last_edge));
 

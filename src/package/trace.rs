@@ -1,7 +1,8 @@
 //! What the data sheet takes from simulation.
 
-use ibforge_sim::stream::{Frame, Pace, Watchdog};
-use ibforge_sim::{Noise, Signal, Simulator};
+use ibforge_sim::bench::{Bench, Driver, Pace};
+use ibforge_sim::stream::Frame;
+use ibforge_sim::{Signal, Simulator};
 use ibforge_testbench::Error;
 use ibforge_testbench::bus::{self, Stream};
 use ibforge_testbench::dut::Dut;
@@ -13,9 +14,6 @@ const FIELDS: [(&str, Beat); 3] = [
     ("payload_len", Beat::First),
     ("verdict", Beat::Last),
 ];
-
-/// Longer than any core's latency.
-const PATIENCE: u64 = 1000;
 
 pub struct Trace {
     /// The least and the most, in cycles.
@@ -61,45 +59,27 @@ pub fn trace(dut: &Dut) -> Result<Trace, Error> {
 
 /// Sends frames back to back into an idle core. Returns the first one's latency, and the waves.
 fn run(dut: &Dut, frames: Vec<Frame>) -> Result<(u64, Vec<Lane>), Error> {
-    let (sim, config) = (&mut dut.start(1, None)?, &dut.target.config);
-    let mut source = bus::source(sim, config, Stream::Main, Pace::FULL, Noise::new(1))?;
-    let mut sink = bus::sink(sim, config, Stream::Main, Pace::FULL, Noise::new(2))?;
-    let mut probes = [Probe::new(sim, "s"), Probe::new(sim, "m")];
-    let mut watchdog = Watchdog::new(PATIENCE);
-    // A second input, such as RoCE's bypass, stays idle.
-    if let Ok(valid) = sim.signal("s_bypass_axis_tvalid") {
-        sim.set(valid, 0);
-    }
-    source.clear(sim);
-    sim.reset(1)?;
-    let (expected, mut waiting, mut received) = (frames.len(), frames, Vec::new());
-    let mut cycle = |sim: &mut Simulator, offer: Vec<Frame>, is_drawn: bool| {
-        offer.into_iter().for_each(|frame| source.push(frame));
-        source.drive(sim);
-        sink.drive(sim);
-        sim.settle()?;
-        if is_drawn {
-            probes.iter_mut().for_each(|probe| probe.sample(sim));
-        }
-        let moved = source.sample(sim) | sink.sample(sim)?;
-        watchdog.watch(sim, moved, || "a packet does not come out".into())?;
-        sim.tick()?;
-        Ok::<_, Error>(sink.pop())
-    };
+    let (mut bench, config) = (Bench::new(dut.start(1, None)?, 1), &dut.target.config);
+    let source = bus::source(&mut bench, config, Stream::Main, Pace::FULL)?;
+    let sink = bus::sink(&mut bench, config, Stream::Main, Pace::FULL)?;
+    bench.reset()?;
     // The core settles after reset, and the diagram starts with one idle cycle.
-    for is_drawn in [false, false, false, true] {
-        cycle(sim, Vec::new(), is_drawn)?;
+    bench.run(3)?;
+    let probes = ["s", "m"].map(|end| bench.attach(Probe::new(&bench.sim, end)));
+    bench.run(1)?;
+    let (offered, expected) = (bench.sim.cycle(), frames.len());
+    frames
+        .into_iter()
+        .for_each(|frame| bench[source].push(frame));
+    while bench[sink].received.len() < expected {
+        bench.step_awaiting(Some("a packet does not come out"))?;
     }
-    let offered = sim.cycle();
-    while received.len() < expected {
-        received.extend(cycle(sim, std::mem::take(&mut waiting), true)?);
-    }
-    cycle(sim, Vec::new(), true)?;
-    let lanes = probes.into_iter().flat_map(|probe| probe.lanes);
-    Ok((
-        received[0].1.offered - offered,
-        lanes.map(|(_, _, lane)| lane).collect(),
-    ))
+    bench.run(1)?;
+    let latency = bench[sink].received[0].1.offered - offered;
+    let lanes = probes
+        .into_iter()
+        .flat_map(|probe| std::mem::take(&mut bench[probe].lanes));
+    Ok((latency, lanes.map(|(_, _, lane)| lane).collect()))
 }
 
 /// Records one stream.
@@ -149,8 +129,10 @@ impl Probe {
             lanes: lanes.collect(),
         }
     }
+}
 
-    fn sample(&mut self, sim: &Simulator) {
+impl Driver for Probe {
+    fn sample(&mut self, sim: &Simulator) -> Result<bool, ibforge_sim::Error> {
         let [valid, ready, last] = [self.valid, self.ready, self.last]
             .map(|signal| signal.is_none_or(|signal| sim.is_high(signal)));
         for (signal, beat, lane) in &mut self.lanes {
@@ -170,5 +152,6 @@ impl Probe {
         if valid && ready {
             self.is_first = last;
         }
+        Ok(false)
     }
 }

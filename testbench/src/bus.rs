@@ -1,15 +1,14 @@
 //! A core's streams, whatever their shape. A new shape is a new case in [`source`] and [`sink`].
 
 use ibforge_hdl::Config;
-use ibforge_sim::axis::{AxisSink, AxisSource, Ports};
-use ibforge_sim::segmented::{self, SegmentSink, SegmentSource};
-use ibforge_sim::stream::{Pace, Sink, Source};
-use ibforge_sim::{Error, Noise, Simulator};
+use ibforge_sim::bench::{Bench, Handle, Pace};
+use ibforge_sim::stream::{Axis, Segmented, Sink, Source};
+use ibforge_sim::{Error, Simulator};
 
 /// The outputs that are valid with a packet's last beat.
 pub const TRAILING: &[&str] = &["verdict", "icrc_ok", "vcrc_ok", "icrc"];
 
-pub use segmented::SEGMENT_BYTES;
+pub use ibforge_sim::stream::SEGMENT_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -25,48 +24,45 @@ impl Stream {
     }
 }
 
-fn plain(sim: &Simulator, end: &str, stream: Stream, trailing: &[&str]) -> Result<Ports, Error> {
+fn plain(sim: &Simulator, end: &str, stream: Stream, trailing: &[&str]) -> Result<Axis, Error> {
     Ok(match stream {
         Stream::Main => {
-            Ports::find(sim, &format!("{end}_axis"))?.with_fields(sim, &format!("{end}_"), trailing)
+            Axis::find(sim, &format!("{end}_axis"))?.with_fields(sim, &format!("{end}_"), trailing)
         }
-        Stream::Bypass => Ports::find(sim, &format!("{end}_bypass_axis"))?
+        Stream::Bypass => Axis::find(sim, &format!("{end}_bypass_axis"))?
             .with_sideband(sim, &format!("{end}_bypass_sideband")),
     })
 }
 
-/// The driver of one of a core's inputs.
+/// Attaches the driver of one of a core's inputs.
 pub fn source(
-    sim: &Simulator,
+    bench: &mut Bench,
     config: &Config,
     stream: Stream,
     pace: Pace,
-    noise: Noise,
-) -> Result<Box<dyn Source>, Error> {
-    if config.segmented {
-        let ports = segmented::Ports::find(sim, stream.pick("s", "s_bypass"), &[])?;
-        return Ok(Box::new(SegmentSource::new(ports, pace, noise)));
-    }
-    let ports = plain(sim, "s", stream, &[])?;
-    Ok(Box::new(AxisSource::new(ports, pace, noise)))
+) -> Result<Handle<Source>, Error> {
+    Ok(match config.segmented {
+        true => bench.stream_source(
+            Segmented::find(&bench.sim, stream.pick("s", "s_bypass"), &[])?,
+            pace,
+        ),
+        false => bench.stream_source(plain(&bench.sim, "s", stream, &[])?, pace),
+    })
 }
 
-/// The monitor of one of a core's outputs.
+/// Attaches the monitor of one of a core's outputs.
 pub fn sink(
-    sim: &Simulator,
+    bench: &mut Bench,
     config: &Config,
     stream: Stream,
     pace: Pace,
-    noise: Noise,
-) -> Result<Box<dyn Sink>, Error> {
+) -> Result<Handle<Sink>, Error> {
     if config.segmented {
-        let ports = segmented::Ports::find(sim, stream.pick("m", "m_bypass"), TRAILING)?;
-        let is_builder = sim.signal("s_payload_len").is_ok();
-        let ports = ports.gapless(is_builder);
-        return Ok(Box::new(SegmentSink::new(ports, pace, noise)));
+        let shape = Segmented::find(&bench.sim, stream.pick("m", "m_bypass"), TRAILING)?;
+        let is_builder = bench.sim.signal("s_payload_len").is_ok();
+        return Ok(bench.stream_sink(shape.gapless(is_builder), pace));
     }
-    let ports = plain(sim, "m", stream, TRAILING)?;
-    Ok(Box::new(AxisSink::new(ports, pace, noise)))
+    Ok(bench.stream_sink(plain(&bench.sim, "m", stream, TRAILING)?, pace))
 }
 
 /// The bytes to which a bus rounds each packet up: a beat or a segment.

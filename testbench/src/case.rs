@@ -3,9 +3,12 @@
 use ibforge_model::{self as model, Link, Packet, Parsed, Verdict};
 use ibforge_sim::stream::{Fields, Frame};
 
-use crate::bus::{Stream, TRAILING};
+use crate::bus::Stream;
 use crate::dut::{Side, Target};
 use crate::fields;
+use crate::mismatch::{
+    Mismatch, check_bytes, check_keep, check_ports, check_sideband, check_verdict, compare,
+};
 
 /// The ICRC and the tail byte.
 const OPA_16B_TRAILER: usize = 5;
@@ -41,33 +44,6 @@ pub enum Expected {
     Built(model::Frame, Packet),
     /// The builder marks the packet as bad, for this kind of reason.
     Spoiled(&'static str),
-}
-
-/// A difference between what came out and what should have.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mismatch {
-    pub field: String,
-    pub hardware: String,
-    pub model: String,
-    /// The offset of the output byte that shows it; `None` for the last beat.
-    pub offset: Option<usize>,
-}
-
-fn compare<T: PartialEq + ToString>(
-    field: &str,
-    offset: Option<usize>,
-    hardware: T,
-    model: T,
-) -> Result<(), Mismatch> {
-    if hardware == model {
-        return Ok(());
-    }
-    Err(Mismatch {
-        field: field.into(),
-        hardware: hardware.to_string(),
-        model: model.to_string(),
-        offset,
-    })
 }
 
 #[derive(Clone, Debug)]
@@ -176,15 +152,7 @@ impl Case {
             Expected::Built(frame, _) => check_built(target, frame, got)?,
             Expected::Spoiled(reason) => check_spoiled(target, reason, got)?,
         }
-        if got.sideband == sent.sideband {
-            return Ok(());
-        }
-        let number = |bytes: &[u8]| {
-            let big_endian: Vec<_> = bytes.iter().rev().copied().collect();
-            format!("0x{}", hex::encode(big_endian))
-        };
-        let (hardware, model) = (number(&got.sideband), number(&sent.sideband));
-        compare("m_sideband", Some(0), hardware, model)
+        check_sideband("m_sideband", &got.sideband, &sent.sideband)
     }
 }
 
@@ -206,31 +174,6 @@ fn expect_built(target: &Target, request: &Frame) -> Expected {
         Err(error) if error.field == "payload" => Expected::Spoiled("size"),
         Err(_) => Expected::Spoiled("headers"),
     }
-}
-
-fn check_keep(got: &Frame, may_end_empty: bool) -> Result<(), Mismatch> {
-    if let Some(&hole) = got.holes.first() {
-        compare(&format!("tkeep of byte {hole}"), Some(hole), 0, 1)?;
-    }
-    if got.empty_beat && !may_end_empty {
-        compare("tkeep of the last beat", None, "zero", "at least one byte")?;
-    }
-    Ok(())
-}
-
-fn check_bytes(what: &str, got: &[u8], expected: &[u8]) -> Result<(), Mismatch> {
-    if got == expected {
-        return Ok(());
-    }
-    let length = format!("the length of {what}");
-    compare(&length, None, got.len(), expected.len())?;
-    for (at, (got, expected)) in got.iter().zip(expected).enumerate() {
-        if got != expected {
-            let (got, expected) = (format!("{got:#04x}"), format!("{expected:#04x}"));
-            compare(&format!("byte {at} of {what}"), Some(at), got, expected)?;
-        }
-    }
-    Ok(())
 }
 
 /// What a parser shows beside the payload and the verdict of a good packet.
@@ -260,34 +203,8 @@ fn known_flags(parsed: &Parsed) -> Fields {
     flags.collect()
 }
 
-/// Compares the ports that start with `prefix`. A port that is missing is a difference.
-pub fn check_ports(
-    link: Link,
-    prefix: &str,
-    got: &Fields,
-    expected: &Fields,
-) -> Result<(), Mismatch> {
-    for (name, &value) in expected {
-        if fields::shown(link, got, name) != Some(value) {
-            let got = got.get(name);
-            return Err(Mismatch {
-                field: format!("{prefix}{name}"),
-                hardware: got.map_or("missing".into(), |got| format!("{got:#x}")),
-                model: format!("{value:#x}"),
-                offset: (!TRAILING.contains(&&**name)).then_some(0),
-            });
-        }
-    }
-    Ok(())
-}
-
 fn check_parsed(parsed: &Parsed, got: &Frame) -> Result<(), Mismatch> {
-    let code = got.fields.get("verdict").copied().unwrap_or(u128::MAX);
-    if code != parsed.verdict.code().into() {
-        let verdict = u8::try_from(code).ok().and_then(Verdict::from_code);
-        let verdict = verdict.map_or(code.to_string(), |verdict| verdict.to_string());
-        compare("m_verdict", None, verdict, parsed.verdict.to_string())?;
-    }
+    check_verdict("m_verdict", &got.fields, parsed.verdict)?;
     check_keep(got, parsed.verdict != Verdict::Ok)?;
     if parsed.verdict != Verdict::Ok {
         return Ok(());

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use ibforge_model::{self as model, Opcode, Operation, Packet, Parsed, Verdict};
 
 use crate::case::{Case, Expected, Stimulus};
+use crate::cores::{CoreBench, Passed};
 use crate::dut::{Dut, Side};
-use crate::scoreboard::{Passed, Scoreboard, Setup};
+use crate::scoreboard::Setup;
 use crate::traffic::{Shape, Traffic, wire_frame};
 use crate::{Error, bus, fields};
 
@@ -26,7 +27,7 @@ pub struct Totals {
 /// One core that takes packets one by one and gives them back in order, each checked.
 pub struct Pipe<'a> {
     dut: &'a Dut,
-    board: Scoreboard<'a>,
+    board: CoreBench<'a>,
     traffic: Traffic,
     totals: Totals,
 }
@@ -35,7 +36,7 @@ impl<'a> Pipe<'a> {
     pub fn start(dut: &'a Dut, setup: Setup, waves: Option<&Path>) -> Result<Self, Error> {
         Ok(Self {
             dut,
-            board: Scoreboard::start(dut, setup, waves)?,
+            board: CoreBench::start(dut, setup, waves)?,
             traffic: Traffic::new(&dut.target, setup.seed),
             totals: Totals::default(),
         })

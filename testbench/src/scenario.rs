@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use crate::Error;
 use crate::case::{Case, Stimulus};
+use crate::cores::{CoreBench, Interrupted, Passed};
 use crate::dut::Dut;
-use crate::scoreboard::{Interrupted, Passed, Scoreboard, Setup};
+use crate::scoreboard::Setup;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scenario {
@@ -27,7 +28,7 @@ impl Scenario {
         waves: Option<&Path>,
         mut observe: impl FnMut(Event),
     ) -> Result<u64, Error> {
-        let mut board = Scoreboard::start(dut, self.setup, waves)?;
+        let mut board = CoreBench::start(dut, self.setup, waves)?;
         for (stimulus, index) in self.packets.iter().zip(1..) {
             let case = Case::new(&dut.target, dut.side, stimulus.clone());
             board.push(index, Arc::new(case))?;

@@ -1,27 +1,10 @@
-//! A running core with its streams, checked packet by packet against the model.
+//! What is due on an output of a design. Nothing else may come out, and nothing may go missing.
 
 use std::collections::VecDeque;
-use std::path::Path;
-use std::sync::Arc;
 
-use ibforge_sim::stream::{Frame, Pace, Sink, Source, Timing, Watchdog};
-use ibforge_sim::{Noise, Simulator};
+use ibforge_sim::stream::Pace;
 
-use crate::bus::{self, Stream};
-use crate::case::{Case, Expected, Mismatch};
-use crate::dut::{Dut, Side};
-use crate::{Disagreement, Error};
-
-/// Far more than any core's latency and any pause of a driver.
-const WATCHDOG_CYCLES: u64 = 2_000;
-/// How long to watch for output that no input caused.
-const QUIET_CYCLES: u64 = 100;
-/// Enough queued packets to fill any bus for a cycle.
-const QUEUE_DEPTH: usize = 32;
-/// A core that holds this many packets has lost them.
-const MOST_PENDING: usize = 4_096;
-/// A merge may pass over a packet that has had time to reach it this many times.
-const MOST_OVERTAKES: u32 = 4;
+use crate::mismatch::{Fault, Mismatch};
 
 /// How a run is driven. The same setup and packets give the same cycles.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,363 +15,133 @@ pub struct Setup {
     pub sink: Pace,
 }
 
-/// A packet that has passed through the core and its checks.
-#[derive(Debug)]
-pub struct Passed {
-    pub index: u64,
-    pub case: Arc<Case>,
-    pub output: Frame,
-    pub sent: Timing,
-    pub received: Timing,
+pub struct Due<T> {
+    /// The number under which a fault is reported.
+    pub packet: Option<u64>,
+    pub item: T,
+    /// The design has an excuse, such as a buffer that may be full.
+    pub may_be_lost: bool,
 }
 
-/// What a reset cut short.
-#[derive(Clone, Copy, Debug)]
-pub struct Interrupted {
-    pub input: bool,
-    pub output: bool,
+/// Items come out in order within a flow, such as one input or one QP, and the flows mix freely.
+pub struct Scoreboard<T> {
+    output: &'static str,
+    flows: Vec<VecDeque<Due<T>>>,
+    /// The items that were lost with an excuse.
+    pub lost: u32,
 }
 
-struct Pending {
-    index: u64,
-    case: Arc<Case>,
-    sent: Option<Timing>,
-    received: Option<(Frame, Timing)>,
-    queued_at: u64,
-    overtakes: u32,
-}
-
-pub struct Scoreboard<'a> {
-    dut: &'a Dut,
-    setup: Setup,
-    sim: Simulator,
-    sources: Vec<Box<dyn Source>>,
-    sinks: Vec<Box<dyn Sink>>,
-    watchdog: Watchdog,
-    pending: VecDeque<Pending>,
-    /// The cycle in which each input last took a beat.
-    last_input: [u64; 2],
-    any_sent: bool,
-    any_received: bool,
-    /// Whether the builder has had only good packets, with no pause, since reset.
-    always_fed: bool,
-    needs_line_rate: bool,
-}
-
-impl<'a> Scoreboard<'a> {
-    /// A core just out of reset.
-    pub fn start(dut: &'a Dut, setup: Setup, waves: Option<&Path>) -> Result<Self, Error> {
-        let mut sim = dut.start(setup.seed, waves)?;
-        sim.forbid_combinational_paths();
-        let mut noise = Noise::new(setup.seed);
-        let config = &dut.target.config;
-        let streams = |end: Side| match dut.target.has_bypass() && dut.side == end {
-            true => &[Stream::Main, Stream::Bypass][..],
-            false => &[Stream::Main][..],
-        };
-        let (mut sources, mut sinks) = (Vec::new(), Vec::new());
-        for &stream in streams(Side::Tx) {
-            sources.push(bus::source(
-                &sim,
-                config,
-                stream,
-                setup.source,
-                noise.fork(),
-            )?);
-        }
-        for &stream in streams(Side::Rx) {
-            sinks.push(bus::sink(&sim, config, stream, setup.sink, noise.fork())?);
-        }
-        let mut board = Self {
-            dut,
-            setup,
-            sim,
-            sources,
-            sinks,
-            watchdog: Watchdog::new(WATCHDOG_CYCLES),
-            pending: VecDeque::new(),
-            last_input: [0; 2],
-            any_sent: false,
-            any_received: false,
-            always_fed: true,
-            needs_line_rate: true,
-        };
-        board.reset()?;
-        Ok(board)
-    }
-
-    pub fn cycle(&self) -> u64 {
-        self.sim.cycle()
-    }
-
-    /// Lets the core miss line rate, for a caller that counts the cycles itself.
-    pub fn allow_stalls(&mut self) {
-        self.needs_line_rate = false;
-    }
-
-    /// Idles for a moment, so that leaving reset is not counted as latency.
-    pub fn warm_up(&mut self) -> Result<(), Error> {
-        (0..8).try_for_each(|_| self.step())
-    }
-
-    /// Queues a packet, and runs until there is room for another.
-    pub fn push(&mut self, index: u64, case: Arc<Case>) -> Result<(), Error> {
-        let Some(source) = self.sources.get_mut(case.input() as usize) else {
-            return Err(Error::Input(format!(
-                "{} has no bypass input",
-                self.dut.module
-            )));
-        };
-        source.push(case.stimulus.frame.clone());
-        self.always_fed &= matches!(case.expected, Expected::Built(..));
-        self.pending.push_back(Pending {
-            index,
-            case,
-            sent: None,
-            received: None,
-            queued_at: self.sim.cycle(),
-            overtakes: 0,
-        });
-        while self.queued() > QUEUE_DEPTH {
-            self.step()?;
-        }
-        if self.pending.len() > MOST_PENDING && self.pending[0].received.is_none() {
-            let what =
-                format!("{MOST_PENDING} later packets have gone in, and it has not come out");
-            return Err(self.broken("lost packet", what));
-        }
-        Ok(())
-    }
-
-    /// The next packet, in the order of `push`, once it has gone in and come out.
-    pub fn pop(&mut self) -> Option<Passed> {
-        let sent = self.pending.front()?.sent?;
-        let (output, received) = self.pending[0].received.take()?;
-        let Pending { index, case, .. } = self.pending.pop_front()?;
-        Some(Passed {
-            index,
-            case,
+impl<T> Scoreboard<T> {
+    pub fn new(output: &'static str, flows: usize) -> Self {
+        Self {
             output,
-            sent,
-            received,
-        })
+            flows: (0..flows).map(|_| VecDeque::new()).collect(),
+            lost: 0,
+        }
     }
 
-    /// Runs until every packet is out, and a little longer.
-    pub fn drain(&mut self) -> Result<(), Error> {
-        while self.is_busy() {
-            self.step()?;
-        }
-        for _ in 0..QUIET_CYCLES {
-            self.step()?;
-        }
-        self.always_fed = false;
-        if self.sinks.iter().any(|sink| sink.is_mid_packet()) {
-            return Err(self.broken("extra packet", "a beat came out that no input caused"));
-        }
-        Ok(())
+    pub fn expect(&mut self, flow: usize, packet: Option<u64>, item: T) -> &mut Due<T> {
+        let flow = &mut self.flows[flow];
+        flow.push_back(Due {
+            packet,
+            item,
+            may_be_lost: false,
+        });
+        flow.back_mut().expect("just pushed")
     }
 
-    /// Lets all but the last packet go in, and runs for `cycles` more.
-    pub fn run_into_last(&mut self, cycles: u16) -> Result<Interrupted, Error> {
-        while self.queued() > 1 {
-            self.step()?;
-        }
-        let start = self.cycle();
-        self.always_fed = false;
-        for _ in 0..cycles {
-            self.step()?;
-        }
-        Ok(Interrupted {
-            input: self.queued() > 0 && self.last_input.iter().any(|&cycle| cycle >= start),
-            output: self.sinks.iter().any(|sink| sink.is_mid_packet()),
-        })
+    pub fn flow(&self, flow: usize) -> &VecDeque<Due<T>> {
+        &self.flows[flow]
     }
 
-    /// Resets the core for one cycle. Packets that `pop` has not returned are lost.
-    pub fn reset(&mut self) -> Result<(), Error> {
-        self.pending.clear();
-        for source in &mut self.sources {
-            source.clear(&mut self.sim);
-        }
-        for sink in &mut self.sinks {
-            sink.clear();
-            sink.drive(&mut self.sim);
-        }
-        (self.any_sent, self.any_received, self.always_fed) = (false, false, true);
-        self.sim.reset(1).map_err(|error| self.blame(error))
-    }
-
-    fn queued(&self) -> usize {
-        self.sources.iter().map(|source| source.queued()).sum()
-    }
-
-    fn is_busy(&self) -> bool {
-        self.queued() > 0 || self.pending.iter().rev().any(|p| p.received.is_none())
-    }
-
-    fn step(&mut self) -> Result<(), Error> {
-        self.clock().map_err(|error| self.blame(error))?;
-        for stream in 0..self.sources.len() {
-            while let Some(timing) = self.sources[stream].pop() {
-                self.note_sent(stream, timing)?;
-            }
-        }
-        for stream in 0..self.sinks.len() {
-            while let Some((frame, timing)) = self.sinks[stream].pop() {
-                self.note_received(stream, frame, timing)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn clock(&mut self) -> Result<(), ibforge_sim::Error> {
-        let mut progress = !self.is_busy();
-        let sim = &mut self.sim;
-        self.sources.iter_mut().for_each(|source| source.drive(sim));
-        self.sinks.iter_mut().for_each(|sink| sink.drive(sim));
-        sim.settle()?;
-        for (source, last) in self.sources.iter_mut().zip(&mut self.last_input) {
-            if source.sample(sim) {
-                (progress, *last) = (true, sim.cycle());
-            }
-        }
-        for sink in &mut self.sinks {
-            progress |= sink.sample(sim)?;
-        }
-        let refused = self.sources.iter().any(|source| source.queued() > 0);
-        self.watchdog.watch(sim, progress, || match refused {
-            true => "the core takes no input".into(),
-            false => "the packet has gone in and has not come out".into(),
-        })?;
-        sim.tick()
-    }
-
-    fn note_sent(&mut self, stream: usize, timing: Timing) -> Result<(), Error> {
-        let waiting = |p: &Pending| p.sent.is_none() && p.case.input() as usize == stream;
-        let Some(at) = self.pending.iter().position(waiting) else {
-            return Ok(());
-        };
-        self.pending[at].sent = Some(timing);
-        let mut stalled = timing.stalled;
-        if !std::mem::replace(&mut self.any_sent, true) {
-            // tready may take a moment to rise after reset.
-            stalled.first = false;
-            stalled.last &= timing.first != timing.last;
-        }
-        let must_take = self.dut.side == Side::Rx && self.setup.sink == Pace::FULL;
-        if self.needs_line_rate && must_take && stalled.any() {
-            let what = "s_axis_tready fell although the sink is always ready";
-            return Err(self.disagree(Some(at), timing.last, "line rate", what, ""));
-        }
-        Ok(())
-    }
-
-    fn note_received(&mut self, stream: usize, frame: Frame, timing: Timing) -> Result<(), Error> {
-        let target = &self.dut.target;
-        let next_from = |input: Stream| {
-            self.pending.iter().position(|p| {
-                p.received.is_none()
-                    && p.case.output() as usize == stream
-                    && p.case.input() == input
-            })
-        };
-        let (main, bypass) = (next_from(Stream::Main), next_from(Stream::Bypass));
-        let is_bypassed = |&at: &usize| self.pending[at].case.stimulus.frame.data == frame.data;
-        let Some(at) = bypass.filter(is_bypassed).or(main).or(bypass) else {
-            let name = ["m_axis", "m_bypass_axis"][stream];
+    /// Takes the item that an output stands for. If `is_it` knows none of those that may come next,
+    /// that is the first one which must come, so that the caller's comparison names the difference.
+    pub fn claim(&mut self, is_it: impl Fn(&T) -> bool) -> Result<Due<T>, Fault> {
+        let flows = || self.flows.iter().enumerate();
+        let known = flows().find_map(|(index, flow)| {
+            let at = flow
+                .iter()
+                .position(|due| !due.may_be_lost || is_it(&due.item))?;
+            is_it(&flow[at].item).then_some((index, at))
+        });
+        let (flow, at) = known.or_else(|| self.first_owed()).ok_or_else(|| {
             let what = format!(
-                "{} bytes came out of {name}, where none are due",
-                frame.data.len()
+                "something came out of {}, where nothing is due",
+                self.output
             );
-            return Err(self.broken("extra packet", what));
-        };
-        if let Err(mismatch) = self.pending[at].case.check(target, &frame) {
-            return Err(self.mismatch(at, timing, mismatch));
-        }
+            Mismatch::rule("extra packet", what)
+        })?;
+        self.lost += at as u32;
+        let mut taken = self.flows[flow].drain(..=at);
+        Ok(taken.next_back().expect("the range is not empty"))
+    }
 
-        let mut idled = timing.idled;
-        if !std::mem::replace(&mut self.any_received, true) {
-            idled.first = false;
-            idled.last &= timing.first != timing.last;
-        }
-        let unpaced = (self.setup.source, self.setup.sink) == (Pace::FULL, Pace::FULL);
-        let must_fill = self.dut.side == Side::Tx && unpaced && self.always_fed;
-        if self.needs_line_rate && must_fill && idled.any() {
-            let what = "the output paused although the builder is always fed and its sink ready";
-            return Err(self.disagree(Some(at), timing.first, "line rate", what, ""));
-        }
-        self.pending[at].received = Some((frame, timing));
+    /// Takes the next item of an output that has one flow and loses nothing.
+    pub fn claim_next(&mut self) -> Result<Due<T>, Fault> {
+        self.claim(|_| true)
+    }
 
-        let other = [main, bypass]
-            .into_iter()
-            .flatten()
-            .find(|&other| other != at);
-        if let Some(other) = other.filter(|_| unpaced) {
-            self.check_fairness(other, timing)?;
+    /// Call this when nothing more will come out.
+    pub fn close(&mut self) -> Result<(), Fault> {
+        if let Some((flow, at)) = self.first_owed() {
+            let what = format!("it never came out of {}", self.output);
+            return Err(Mismatch::rule("lost packet", what).of(self.flows[flow][at].packet));
+        }
+        for flow in &mut self.flows {
+            self.lost += flow.drain(..).len() as u32;
         }
         Ok(())
     }
 
-    /// Counts a packet from one input that left while `waiting`, from the other, could have.
-    fn check_fairness(&mut self, waiting: usize, timing: Timing) -> Result<(), Error> {
-        let pending = &mut self.pending[waiting];
-        let stalled_since = self.last_input[pending.case.input() as usize];
-        let since = pending.sent.map_or(stalled_since, |sent| sent.last);
-        let since = since.max(pending.queued_at);
-        pending.overtakes += u32::from(timing.first > since + QUIET_CYCLES);
-        if pending.overtakes <= MOST_OVERTAKES {
-            return Ok(());
-        }
-        let what = "the other input keeps going first while this packet waits";
-        Err(self.disagree(Some(waiting), timing.first, "fairness", what, ""))
+    pub fn is_empty(&self) -> bool {
+        self.flows.iter().all(VecDeque::is_empty)
     }
 
-    fn mismatch(&self, at: usize, timing: Timing, mismatch: Mismatch) -> Error {
-        // Exact unless the packet paused on its way out.
-        let beat = |offset| timing.first + (offset / self.dut.target.bus_bytes()) as u64;
-        let cycle = mismatch.offset.map_or(timing.last, beat).min(timing.last);
-        let Mismatch {
-            field,
-            hardware,
-            model,
-            ..
-        } = mismatch;
-        self.disagree(Some(at), cycle, &field, &hardware, &model)
+    /// Forgets what is due, for a reset.
+    pub fn clear(&mut self) {
+        self.flows.iter_mut().for_each(VecDeque::clear);
     }
 
-    fn oldest(&self) -> Option<usize> {
-        self.pending.iter().position(|p| p.received.is_none())
+    fn first_owed(&self) -> Option<(usize, usize)> {
+        let mut flows = self.flows.iter().enumerate();
+        flows.find_map(|(index, flow)| Some((index, flow.iter().position(|due| !due.may_be_lost)?)))
     }
+}
 
-    fn blame(&self, error: ibforge_sim::Error) -> Error {
-        match error {
-            ibforge_sim::Error::Violation { cycle, what } => {
-                self.disagree(self.oldest(), cycle, "protocol", &what, "")
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each letter of a flow is an item, which may be lost if it is in lower case.
+    fn board(flows: &[&str]) -> Scoreboard<char> {
+        let mut board = Scoreboard::new("m_out", flows.len());
+        for (flow, items) in flows.iter().enumerate() {
+            for item in items.chars() {
+                board.expect(flow, Some(item.into()), item).may_be_lost = item.is_lowercase();
             }
-            error => error.into(),
         }
+        board
     }
 
-    fn broken(&self, rule: &str, what: impl AsRef<str>) -> Error {
-        self.disagree(self.oldest(), self.cycle() - 1, rule, what.as_ref(), "")
+    fn claim(board: &mut Scoreboard<char>, outputs: &str) -> String {
+        let mut claim = |got| board.claim(|&due| due == got).map_or('!', |due| due.item);
+        outputs.chars().map(&mut claim).collect()
     }
 
-    fn disagree(
-        &self,
-        at: Option<usize>,
-        cycle: u64,
-        field: &str,
-        got: &str,
-        model: &str,
-    ) -> Error {
-        Error::Disagreement(Box::new(Disagreement {
-            module: self.dut.module.clone(),
-            packet: at.map(|at| self.pending[at].index),
-            cycle,
-            field: field.into(),
-            hardware: got.into(),
-            model: model.into(),
-        }))
+    #[test]
+    fn flows_mix_and_each_keeps_its_order() {
+        assert_eq!(claim(&mut board(&["AB", "XY"]), "XAYBA"), "XAYB!");
+        assert_eq!(claim(&mut board(&["AB", "XY"]), "B"), "A");
+    }
+
+    #[test]
+    fn only_an_item_with_an_excuse_may_be_lost() {
+        let mut excused = board(&["abcDe"]);
+        assert_eq!(claim(&mut excused, "bDa"), "bD!");
+        assert_eq!((excused.close(), excused.lost), (Ok(()), 3));
+
+        assert_eq!(claim(&mut board(&["aBc"]), "c"), "B");
+        let fault = board(&["a", "xY"]).close().unwrap_err();
+        assert_eq!(fault.packet, Some('Y'.into()));
     }
 }

@@ -1,7 +1,7 @@
 //! What only the segmented cores have, beyond the conformance suite.
 
 use ibforge_hdl::Config;
-use ibforge_sim::Noise;
+use ibforge_sim::bench::Bench;
 use ibforge_sim::stream::{Frame, Pace};
 use ibforge_testbench::bus::{self, Stream};
 use ibforge_testbench::dut::{Dut, Side};
@@ -14,29 +14,21 @@ fn bypass(side: Side, frames: &[Frame]) -> Vec<Frame> {
     let options = "segmented = true\nlink = 'roce'\ntransports = ['ud']\ngrh = false\n\
                    ipv6 = false\nvlan_tags = 1\nsideband = 9";
     let config = Config::from_toml(options).unwrap();
-    let mut sim = Dut::generated(&config, side)
-        .unwrap()
-        .start(1, None)
-        .unwrap();
+    let dut = Dut::generated(&config, side).unwrap();
+    let mut bench = Bench::new(dut.start(1, None).unwrap(), 1);
     let (input, output) = match side {
         Side::Rx => (Stream::Main, Stream::Bypass),
         Side::Tx => (Stream::Bypass, Stream::Main),
     };
-    let mut source = bus::source(&sim, &config, input, Pace::FULL, Noise::new(1)).unwrap();
-    let mut sink = bus::sink(&sim, &config, output, Pace::pausing(30, 3), Noise::new(2)).unwrap();
-    sim.reset(1).unwrap();
-    frames.iter().for_each(|frame| source.push(frame.clone()));
-    for _ in 0..10 * frames.len() + 100 {
-        source.drive(&mut sim);
-        sink.drive(&mut sim);
-        sim.settle().unwrap();
-        source.sample(&sim);
-        sink.sample(&sim).unwrap();
-        sim.tick().unwrap();
-    }
-    std::iter::from_fn(|| sink.pop())
-        .map(|(frame, _)| frame)
-        .collect()
+    let source = bus::source(&mut bench, &config, input, Pace::FULL).unwrap();
+    let sink = bus::sink(&mut bench, &config, output, Pace::pausing(30, 3)).unwrap();
+    bench.reset().unwrap();
+    frames
+        .iter()
+        .for_each(|frame| bench[source].push(frame.clone()));
+    bench.settle().unwrap();
+    let received = bench[sink].received.drain(..);
+    received.map(|(frame, _)| frame).collect()
 }
 
 #[test]

@@ -123,8 +123,8 @@ impl Run<'_> {
     }
 
     fn print_ready(&mut self) -> anyhow::Result<()> {
-        self.port.rig.rx.timings.clear();
-        self.tap.rig.rx.timings.clear();
+        self.port.rig.rx().sent.clear();
+        self.tap.rig.rx().sent.clear();
         while let Some((captured, reading)) = self.waiting.front() {
             if let Some(parsed) = reading {
                 self.listing.print(captured, parsed)?;

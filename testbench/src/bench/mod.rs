@@ -9,8 +9,9 @@ use ibforge_model::Options;
 use serde::Serialize;
 
 use crate::case::Case;
+use crate::cores::CoreBench;
 use crate::dut::{Dut, Side, Target};
-use crate::scoreboard::{Scoreboard, Setup};
+use crate::scoreboard::Setup;
 use crate::traffic::{Shape, Traffic};
 use crate::{Error, bus, parallel};
 
@@ -95,10 +96,10 @@ fn measure(
     packet_bytes: Option<usize>,
     cases: impl Iterator<Item = Arc<Case>>,
 ) -> Result<Row, Error> {
-    let mut board = Scoreboard::start(dut, Setup::default(), None)?;
+    let mut board = CoreBench::start(dut, Setup::default(), None)?;
     board.allow_stalls();
     let (mut sizes, mut first, mut last) = (Vec::new(), None, 0);
-    let mut collect = |board: &mut Scoreboard| {
+    let mut collect = |board: &mut CoreBench| {
         while let Some(passed) = board.pop() {
             let (wire, frame) = match dut.side {
                 Side::Rx => (passed.sent, &passed.case.stimulus.frame),

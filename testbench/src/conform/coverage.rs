@@ -7,9 +7,9 @@ use ibforge_sim::stream::Positions;
 
 use super::both::pads;
 use crate::case::Expected;
+use crate::cores::Passed;
 use crate::dut::{Side, Target};
 use crate::scenario::Event;
-use crate::scoreboard::Passed;
 use crate::traffic::{Shape, Traffic};
 
 /// Hits by group, such as `rx.verdict`, and by bin.

@@ -1,86 +1,44 @@
-//! The frames that are due on a port's bypass, and which of them it may lose.
-
-use std::collections::VecDeque;
+//! Which frames a port's bypass may lose: those that may have found its buffer full.
 
 use ibforge_sim::stream::Frame;
 
 use crate::dut::Target;
-
-struct Due {
-    index: u64,
-    frame: Frame,
-    beats: usize,
-    may_be_lost: bool,
-}
+use crate::mismatch::{Fault, check_frame, is_same_frame};
+use crate::scoreboard::{Due, Scoreboard};
 
 pub struct Bypass {
+    /// Each frame with the number of beats that went in before it.
+    pub due: Scoreboard<(Frame, usize)>,
+    beats_in: usize,
     beat_bytes: usize,
     /// The size of the buffer, in beats.
     capacity: usize,
-    due: VecDeque<Due>,
-    /// The beats of `due`, which is the most that the buffer can be holding.
-    held: usize,
-    pub overflows: u32,
-}
-
-/// The bytes in holes are undefined.
-fn is_same(a: &Frame, b: &Frame) -> bool {
-    let marks = |frame: &Frame| (frame.data.len(), frame.error, frame.empty_beat);
-    let mut bytes = a.data.iter().zip(&b.data).enumerate();
-    (marks(a), &a.holes, &a.sideband) == (marks(b), &b.holes, &b.sideband)
-        && bytes.all(|(at, (ours, theirs))| ours == theirs || a.holes.contains(&at))
 }
 
 impl Bypass {
     pub fn new(target: &Target) -> Self {
         Self {
+            due: Scoreboard::new("m_bypass_axis", 1),
+            beats_in: 0,
             beat_bytes: target.bus_bytes(),
             capacity: target.config.rx_buffer / target.bus_bytes(),
-            due: VecDeque::new(),
-            held: 0,
-            overflows: 0,
         }
     }
 
     /// Notes a frame that is about to go in.
     pub fn expect(&mut self, index: u64, frame: Frame) {
-        let beats = frame.data.len().div_ceil(self.beat_bytes).max(1);
-        let beats = beats + usize::from(frame.empty_beat);
-        self.held += beats;
+        let (before, due) = (self.beats_in, self.due.flow(0));
+        self.beats_in += frame.data.len().div_ceil(self.beat_bytes).max(1);
+        self.beats_in += usize::from(frame.empty_beat);
+        let most_held = self.beats_in - due.front().map_or(before, |oldest| oldest.item.1);
         // Of two equal frames, nothing tells which one was lost.
-        let is_twin = |due: &Due| due.may_be_lost && is_same(&due.frame, &frame);
-        let may_be_lost = self.held > self.capacity || self.due.iter().any(is_twin);
-        self.due.push_back(Due {
-            index,
-            frame,
-            beats,
-            may_be_lost,
-        });
+        let is_twin = |due: &Due<(Frame, _)>| due.may_be_lost && is_same_frame(&frame, &due.item.0);
+        let may_be_lost = most_held > self.capacity || due.iter().any(is_twin);
+        self.due.expect(0, Some(index), (frame, before)).may_be_lost = may_be_lost;
     }
 
-    /// Says whether the frame was due. The error is an earlier one that was lost without cause.
-    pub fn came_out(&mut self, frame: &Frame) -> Result<bool, u64> {
-        let Some(at) = self.due.iter().position(|due| is_same(&due.frame, frame)) else {
-            return Ok(false);
-        };
-        self.lose(at)?;
-        self.held -= self.due.pop_front().map_or(0, |due| due.beats);
-        Ok(true)
-    }
-
-    /// Takes all that has not come out as lost.
-    pub fn close(&mut self) -> Result<(), u64> {
-        self.lose(self.due.len())
-    }
-
-    fn lose(&mut self, count: usize) -> Result<(), u64> {
-        for due in self.due.drain(..count) {
-            if !due.may_be_lost {
-                return Err(due.index);
-            }
-            self.held -= due.beats;
-            self.overflows += 1;
-        }
-        Ok(())
+    pub fn came_out(&mut self, frame: &Frame) -> Result<(), Fault> {
+        let due = self.due.claim(|(due, _)| is_same_frame(frame, due))?;
+        check_frame("m_bypass", frame, &due.item.0).map_err(|wrong| wrong.of(due.packet))
     }
 }

@@ -2,82 +2,17 @@
 
 mod board;
 mod bypass;
-mod lite;
+mod dut;
 mod program;
+mod receiver;
 mod rig;
 mod signals;
 mod traffic;
 
-use std::path::Path;
-
-pub use board::{Board, Reading};
-use ibforge_hdl::registers::RegisterMap;
-use ibforge_hdl::{Config, Core};
-use ibforge_model::Link;
-use ibforge_model::port::{Limits, Port, Settings};
-use ibforge_sim::{Design, Model, Simulator};
-pub use lite::Transfer;
+pub use board::Board;
+pub use dut::{PortDut, limits, twin};
 pub use program::{Write, program, program_qp};
+pub use receiver::Reading;
 pub use rig::{Rig, Status};
 pub use signals::{peer_of, request};
 pub use traffic::PortTraffic;
-
-use crate::Error;
-use crate::dut::Target;
-
-/// The table sizes of a configuration, in the model's terms.
-pub fn limits(target: &Target) -> Limits {
-    let (config, mut limits) = (&target.config, Limits::default());
-    let has_gids = config.grh || target.link == Link::Roce;
-    limits.qps = config.qps;
-    limits.gids = if has_gids { config.gids } else { 0 };
-    limits.groups = if has_gids { config.groups } else { 0 };
-    limits.p_keys = config.p_keys;
-    limits
-}
-
-/// The model of a port with these settings.
-pub fn twin(target: &Target, settings: &Settings) -> Port {
-    Port::new(settings.clone(), limits(target), target.options.clone())
-}
-
-/// A compiled port.
-pub struct PortDut {
-    pub target: Target,
-    pub module: String,
-    pub registers: RegisterMap,
-    model: Model,
-}
-
-impl PortDut {
-    /// Generates and compiles a port. Only a `traced` one can write waves.
-    pub fn generated(config: &Config, traced: bool) -> Result<Self, Error> {
-        Self::compile(config, ibforge_hdl::port(config)?, traced)
-    }
-
-    /// Compiles Verilog that claims to be the port of `config`.
-    pub fn compile(config: &Config, core: Core, traced: bool) -> Result<Self, Error> {
-        Ok(Self {
-            target: Target::new(config),
-            registers: ibforge_hdl::register_map(config)?,
-            model: Design::new(&core.module, &core.verilog)
-                .traced(traced)
-                .build()?,
-            module: core.module,
-        })
-    }
-
-    /// The address of a register of a table's entry, or with entry 0 of any other block.
-    pub fn address(&self, block: &str, entry: usize, register: &str) -> Option<u32> {
-        let block = self.registers.block(block)?;
-        let found = block
-            .registers
-            .iter()
-            .find(|known| known.name == register)?;
-        Some(block.address(entry, found))
-    }
-
-    fn start(&self, seed: u64, waves: Option<&Path>) -> Result<Simulator, Error> {
-        Ok(self.model.start(seed, waves)?)
-    }
-}

@@ -3,9 +3,9 @@
 use ibforge_hdl::registers::RegisterMap;
 use ibforge_model::port::{Limits, Qp, Settings};
 use ibforge_model::{Opcode, Operation};
-use ibforge_sim::stream::Fields;
+use ibforge_sim::bench::{Fields, fields};
 
-use super::signals::{fields, of_peer};
+use super::signals::of_peer;
 use crate::Error;
 
 /// An address and a word.

@@ -3,19 +3,20 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
-use ibforge_sim::axis::{AxisSink, AxisSource, Ports};
-use ibforge_sim::stream::{Fields, Frame, Pace, Sink, Source, Timing, Watchdog};
-use ibforge_sim::{Noise, Signal, Simulator};
+use ibforge_sim::bench::{Bench, Driver, Fields, Handle, Pace};
+use ibforge_sim::lite::{Answer, Master, Transfer};
+use ibforge_sim::stream::{Axis, Sink, Source};
+use ibforge_sim::{Error, Signal, Simulator};
 
-use super::lite::{Master, Transfer};
-use super::{PortDut, Write};
-use crate::Error;
+use super::dut::PortDut;
+use super::program::Write;
 use crate::scoreboard::Setup;
 
 /// Longer than the clearing of the largest QP table.
 const PATIENCE: u64 = 20_000;
 /// Longer than any pipeline in the port.
-const QUIET: usize = 64;
+const QUIET: u64 = 64;
+const REGISTER_PACE: Pace = Pace::pausing(50, 3);
 
 /// The `m_status_` ports in a cycle with `m_status_valid`.
 #[derive(Clone, Debug)]
@@ -24,32 +25,9 @@ pub struct Status {
     pub sideband: Vec<u8>,
 }
 
-/// A monitor, and the packets that it has seen.
-pub struct Outlet {
-    sink: AxisSink,
-    ready: Signal,
-    /// Holds `tready` low.
-    pub stalled: bool,
-    pub frames: VecDeque<(Frame, Timing)>,
-}
-
-/// A driver, and when its packets went in.
-pub struct Inlet {
-    pub source: AxisSource,
-    pub timings: VecDeque<Timing>,
-}
-
-pub struct Rig<'a> {
-    pub dut: &'a PortDut,
-    pub sim: Simulator,
-    setup: Setup,
-    pub rx: Inlet,
-    pub send: Inlet,
-    pub bypass_in: Option<Inlet>,
-    pub tx: Outlet,
-    pub recv: Outlet,
-    pub bypass_out: Option<Outlet>,
-    pub lite: Master,
+/// What the ports that belong to no stream have shown.
+#[derive(Default)]
+pub struct Events {
     pub statuses: VecDeque<Status>,
     /// The codes on `m_send_result`.
     pub results: VecDeque<u8>,
@@ -57,12 +35,9 @@ pub struct Rig<'a> {
     pub not_rdma: u64,
     /// Cycles in which the wire refused a beat.
     pub tx_waits: u64,
-    watched: Watched,
-    watchdog: Watchdog,
 }
 
-/// The ports that belong to no stream.
-struct Watched {
+struct Monitor {
     status_valid: Signal,
     status: Vec<(&'static str, Signal)>,
     status_sideband: Option<Signal>,
@@ -71,201 +46,155 @@ struct Watched {
     result: Signal,
     rx_ready: Signal,
     tx_valid: Signal,
+    tx_ready: Signal,
+    events: Events,
 }
 
-impl Watched {
-    fn new(sim: &Simulator) -> Result<Self, ibforge_sim::Error> {
+impl Monitor {
+    fn new(sim: &Simulator, dut: &PortDut) -> Result<Self, Error> {
         let status = ["verdict", "delivered", "overflow", "psn_gap", "qp_index"];
-        let status = status.map(|name| {
-            sim.signal(&format!("m_status_{name}"))
-                .map(|signal| (name, signal))
-        });
+        let status = status.map(|name| Ok((name, sim.signal(&format!("m_status_{name}"))?)));
+        let only_if = |has_it: bool, name| has_it.then(|| sim.signal(name)).transpose();
         Ok(Self {
             status_valid: sim.signal("m_status_valid")?,
-            status: status.into_iter().collect::<Result<_, _>>()?,
-            status_sideband: sim.signal("m_status_sideband").ok(),
-            not_rdma: sim.signal("m_status_not_rdma").ok(),
+            status: status.into_iter().collect::<Result<_, Error>>()?,
+            status_sideband: only_if(dut.target.config.sideband > 0, "m_status_sideband")?,
+            not_rdma: only_if(dut.target.has_bypass(), "m_status_not_rdma")?,
             result_valid: sim.signal("m_send_result_valid")?,
             result: sim.signal("m_send_result")?,
             rx_ready: sim.signal("s_rx_axis_tready")?,
             tx_valid: sim.signal("m_tx_axis_tvalid")?,
+            tx_ready: sim.signal("m_tx_axis_tready")?,
+            events: Events::default(),
         })
     }
 }
 
-fn ports(sim: &Simulator, prefix: &str) -> Result<Ports, Error> {
-    Ok(Ports::find(sim, &format!("{prefix}_axis"))?.with_fields(sim, &format!("{prefix}_"), &[]))
-}
+impl Driver for Monitor {
+    fn sample(&mut self, sim: &Simulator) -> Result<bool, Error> {
+        if !sim.is_high(self.rx_ready) {
+            return Err(sim.violation("s_rx_axis_tready fell: the port stalled the wire"));
+        }
+        let events = &mut self.events;
+        if sim.is_high(self.status_valid) {
+            let fields = self.status.iter();
+            let fields = fields.map(|&(name, signal)| (name.into(), sim.get(signal)));
+            let sideband = self.status_sideband.map(|signal| sim.bytes(signal));
+            events.statuses.push_back(Status {
+                fields: fields.collect(),
+                sideband: sideband.unwrap_or_default().to_vec(),
+            });
+        }
+        if sim.is_high(self.result_valid) {
+            events.results.push_back(sim.get(self.result) as u8);
+        }
+        events.not_rdma += u64::from(self.not_rdma.is_some_and(|signal| sim.is_high(signal)));
+        events.tx_waits += u64::from(sim.is_high(self.tx_valid) && !sim.is_high(self.tx_ready));
+        Ok(false)
+    }
 
-impl Inlet {
-    fn new(sim: &Simulator, prefix: &str, pace: Pace, noise: &mut Noise) -> Result<Self, Error> {
-        Ok(Self {
-            source: AxisSource::new(ports(sim, prefix)?, pace, noise.fork()),
-            timings: VecDeque::new(),
-        })
+    fn reset(&mut self, _: &mut Simulator) {
+        self.events = Events::default();
     }
 }
 
-impl Outlet {
-    fn new(sim: &Simulator, prefix: &str, pace: Pace, noise: &mut Noise) -> Result<Self, Error> {
-        Ok(Self {
-            sink: AxisSink::new(ports(sim, prefix)?, pace, noise.fork()),
-            ready: sim.signal(&format!("{prefix}_axis_tready"))?,
-            stalled: false,
-            frames: VecDeque::new(),
-        })
-    }
+pub struct Rig<'a> {
+    pub dut: &'a PortDut,
+    pub bench: Bench,
+    rx: Handle<Source>,
+    send: Handle<Source>,
+    tx: Handle<Sink>,
+    recv: Handle<Sink>,
+    bypass: Option<(Handle<Source>, Handle<Sink>)>,
+    lite: Handle<Master>,
+    monitor: Handle<Monitor>,
+}
+
+fn stream(sim: &Simulator, prefix: &str) -> Result<Axis, Error> {
+    Ok(Axis::find(sim, &format!("{prefix}axis"))?.with_fields(sim, prefix, &[]))
 }
 
 impl<'a> Rig<'a> {
     /// A port that has had one cycle of reset.
     pub fn start(dut: &'a PortDut, setup: Setup, waves: Option<&Path>) -> Result<Self, Error> {
-        let mut sim = dut.start(setup.seed, waves)?;
-        sim.forbid_combinational_paths();
-        Self::after_reset(dut, sim, setup)
-    }
-
-    /// Resets the port, whatever it is doing, and forgets every packet.
-    pub fn reset(self) -> Result<Self, Error> {
-        Self::after_reset(self.dut, self.sim, self.setup)
-    }
-
-    fn after_reset(dut: &'a PortDut, mut sim: Simulator, setup: Setup) -> Result<Self, Error> {
-        sim.reset(1)?;
-        let noise = &mut Noise::new(setup.seed);
-        let has_bypass = dut.target.has_bypass();
-        Ok(Self {
-            rx: Inlet::new(&sim, "s_rx", setup.source, noise)?,
-            send: Inlet::new(&sim, "s_send", setup.source, noise)?,
-            bypass_in: has_bypass
-                .then(|| Inlet::new(&sim, "s_bypass", setup.source, noise))
-                .transpose()?,
-            tx: Outlet::new(&sim, "m_tx", setup.sink, noise)?,
-            recv: Outlet::new(&sim, "m_recv", setup.sink, noise)?,
-            bypass_out: has_bypass
-                .then(|| Outlet::new(&sim, "m_bypass", setup.sink, noise))
-                .transpose()?,
-            lite: Master::new(&sim, noise.fork())?,
-            statuses: VecDeque::new(),
-            results: VecDeque::new(),
-            not_rdma: 0,
-            tx_waits: 0,
-            watched: Watched::new(&sim)?,
-            watchdog: Watchdog::new(PATIENCE),
+        let mut bench = Bench::new(dut.model.start(setup.seed, waves)?, setup.seed);
+        (bench.patience, bench.quiet) = (PATIENCE, QUIET);
+        bench.sim.forbid_combinational_paths();
+        let mut both_ways = |input, output| {
+            let source = bench.stream_source(stream(&bench.sim, input)?, setup.source);
+            let sink = bench.stream_sink(stream(&bench.sim, output)?, setup.sink);
+            Ok::<_, Error>((source, sink))
+        };
+        let (rx, tx) = both_ways("s_rx_", "m_tx_")?;
+        let (send, recv) = both_ways("s_send_", "m_recv_")?;
+        let bypass = dut
+            .target
+            .has_bypass()
+            .then(|| both_ways("s_bypass_", "m_bypass_"));
+        let mut rig = Self {
             dut,
-            sim,
-            setup,
-        })
+            rx,
+            send,
+            tx,
+            recv,
+            bypass: bypass.transpose()?,
+            lite: bench.lite_master("s_axil_", REGISTER_PACE)?,
+            monitor: bench.attach(Monitor::new(&bench.sim, dut)?),
+            bench,
+        };
+        rig.bench.reset()?;
+        Ok(rig)
     }
 
-    /// One cycle. Says whether anything moved or waits to.
-    pub fn step(&mut self) -> Result<bool, Error> {
-        let sim = &mut self.sim;
-        let mut inlets: Vec<_> = [&mut self.rx, &mut self.send]
-            .into_iter()
-            .chain(&mut self.bypass_in)
-            .collect();
-        let tx_ready = self.tx.ready;
-        let mut outlets: Vec<_> = [&mut self.tx, &mut self.recv]
-            .into_iter()
-            .chain(&mut self.bypass_out)
-            .collect();
-        inlets.iter_mut().for_each(|inlet| inlet.source.drive(sim));
-        for outlet in &mut outlets {
-            outlet.sink.drive(sim);
-            if outlet.stalled {
-                sim.set(outlet.ready, 0);
-            }
-        }
-        self.lite.drive(sim);
-        sim.settle()?;
-
-        let (mut moved, mut waits) = (self.lite.sample(sim)?, self.lite.is_busy());
-        for inlet in inlets {
-            moved |= inlet.source.sample(sim);
-            waits |= inlet.source.queued() > 0;
-            inlet.timings.extend(inlet.source.pop());
-        }
-        for outlet in outlets {
-            moved |= outlet.sink.sample(sim)?;
-            waits |= outlet.sink.is_mid_packet() && !outlet.stalled;
-            outlet.frames.extend(outlet.sink.pop());
-        }
-        let watched = &self.watched;
-        if !sim.is_high(watched.rx_ready) {
-            return Err(sim
-                .violation("s_rx_axis_tready fell: the port stalled the wire")
-                .into());
-        }
-        if sim.is_high(watched.status_valid) {
-            let fields = watched
-                .status
-                .iter()
-                .map(|&(name, signal)| (name.into(), sim.get(signal)));
-            let sideband = watched
-                .status_sideband
-                .map(|signal| sim.bytes(signal).to_vec());
-            self.statuses.push_back(Status {
-                fields: fields.collect(),
-                sideband: sideband.unwrap_or_default(),
-            });
-        }
-        if sim.is_high(watched.result_valid) {
-            self.results.push_back(sim.get(watched.result) as u8);
-        }
-        self.not_rdma += u64::from(watched.not_rdma.is_some_and(|signal| sim.is_high(signal)));
-        self.tx_waits += u64::from(sim.is_high(watched.tx_valid) && !sim.is_high(tx_ready));
-        self.watchdog
-            .watch(sim, moved || !waits, || "a bus of the port is stuck".into())?;
-        sim.tick()?;
-        Ok(moved || waits)
+    pub fn rx(&mut self) -> &mut Source {
+        &mut self.bench[self.rx]
     }
 
-    /// Runs until nothing moves any more.
-    pub fn settle(&mut self) -> Result<(), Error> {
-        settle(|| self.step())
+    pub fn send(&mut self) -> &mut Source {
+        &mut self.bench[self.send]
+    }
+
+    pub fn bypass_in(&mut self) -> Option<&mut Source> {
+        Some(&mut self.bench[self.bypass?.0])
+    }
+
+    pub fn tx(&mut self) -> &mut Sink {
+        &mut self.bench[self.tx]
+    }
+
+    pub fn recv(&mut self) -> &mut Sink {
+        &mut self.bench[self.recv]
+    }
+
+    pub fn bypass_out(&mut self) -> Option<&mut Sink> {
+        Some(&mut self.bench[self.bypass?.1])
+    }
+
+    pub fn events(&mut self) -> &mut Events {
+        &mut self.bench[self.monitor].events
     }
 
     /// Queues writes, to run alongside the traffic.
     pub fn post(&mut self, writes: &[Write]) {
-        let write = |&(address, data): &Write| Transfer::Write {
-            address,
-            data,
-            strobes: 0xf,
-        };
-        self.lite.queue.extend(writes.iter().map(write));
+        for &(address, data) in writes {
+            self.bench[self.lite].post(Transfer::write(address, data));
+        }
     }
 
-    /// Runs the queued transfers and then `transfer`, whose word or response code it returns.
-    pub fn transfer(&mut self, transfer: Transfer) -> Result<u32, Error> {
-        self.lite.queue.push_back(transfer);
-        self.finish_transfers()?;
-        let answer = self.lite.done.drain(..).next_back();
-        Ok(answer.expect("one was queued").1)
+    pub fn is_writing(&self) -> bool {
+        self.bench[self.lite].is_busy()
+    }
+
+    /// Runs the posted writes and then `transfer`, which may fail.
+    pub fn transfer(&mut self, transfer: Transfer) -> Result<Answer, Error> {
+        self.bench.transfer(self.lite, transfer)
     }
 
     pub fn read(&mut self, address: u32) -> Result<u32, Error> {
-        self.transfer(Transfer::Read { address })
+        self.bench.read(self.lite, address)
     }
 
     pub fn write(&mut self, writes: &[Write]) -> Result<(), Error> {
-        self.post(writes);
-        self.finish_transfers()
+        self.bench.write(self.lite, writes)
     }
-
-    fn finish_transfers(&mut self) -> Result<(), Error> {
-        while self.lite.is_busy() {
-            self.step()?;
-        }
-        Ok(())
-    }
-}
-
-/// Calls `step` until it has said for a while that nothing moves.
-pub fn settle(mut step: impl FnMut() -> Result<bool, Error>) -> Result<(), Error> {
-    let mut quiet = 0;
-    while quiet < QUIET {
-        quiet = if step()? { 0 } else { quiet + 1 };
-    }
-    Ok(())
 }

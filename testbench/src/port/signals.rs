@@ -3,16 +3,10 @@
 use ibforge_model::Link;
 use ibforge_model::address::{Gid, Lid, QpNumber};
 use ibforge_model::port::{Message, Network, Peer};
-use ibforge_sim::stream::{Fields, Frame};
+use ibforge_sim::bench::{Fields, fields};
+use ibforge_sim::stream::Frame;
 
 const NETWORKS: [Network; 3] = [Network::Ipv4, Network::Ipv6, Network::V1];
-
-pub fn fields<const N: usize>(values: [(&str, u128); N]) -> Fields {
-    values
-        .into_iter()
-        .map(|(name, value)| (name.into(), value))
-        .collect()
-}
 
 /// A peer under the names that the QP table and both user streams share.
 pub fn of_peer(peer: &Peer) -> Fields {

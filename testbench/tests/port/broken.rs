@@ -26,9 +26,9 @@ const FAULTS: [(&str, &str, &str); 9] = [
     ("m_recv_icrc_ok",       "0",  "m_recv_icrc_ok is 0x0, expected 0x1"),
     ("m_recv_icrc_ok",       "1",  "m_recv_icrc_ok is 0x1, expected 0x0"),
     ("m_recv_peer_network",  "3",  "m_recv_peer_*"),
-    ("m_bypass_axis_tvalid", "0",  "m_bypass_axis: the frame never came out"),
-    ("m_bypass_axis_tvalid", "own_m_bypass_axis_tvalid && bypassed != 1", "m_bypass_axis: the frame never came out"),
-    ("m_bypass_axis_tkeep",  "own_m_bypass_axis_tkeep & 8'hfd",           "m_bypass_axis: something came out"),
+    ("m_bypass_axis_tvalid", "0",  "lost packet: it never came out of m_bypass_axis"),
+    ("m_bypass_axis_tvalid", "own_m_bypass_axis_tvalid && bypassed != 1", "byte 0 of the frame on m_bypass_axis"),
+    ("m_bypass_axis_tkeep",  "own_m_bypass_axis_tkeep & 8'hfd",           "m_bypass_axis_tkeep is low at [1, "),
     ("m_status_not_rdma",    "0",  "pulses on m_status_not_rdma"),
     ("s_axil_rresp",         "2",  "response code 2"),
     ("s_axil_bresp",         "2",  "response code 2"),
@@ -92,8 +92,7 @@ fn not_roce(tag: u8) -> Frame {
 /// A good packet, one with a wrong ICRC, three other frames and a register write.
 fn exercise(dut: &PortDut, fault: u128, opcode: u8) -> Result<(), Error> {
     let (mut board, mut traffic) = start(dut);
-    let sim = &mut board.rig.sim;
-    sim.set(sim.signal("fault")?, fault);
+    board.rig.bench.set("fault", fault)?;
     let packet = traffic.for_qp(0, Opcode(opcode), Some(20)).unwrap();
     let mut wire = traffic.wire(&packet);
     board.arrive(1, wire.clone())?;
@@ -101,9 +100,9 @@ fn exercise(dut: &PortDut, fault: u128, opcode: u8) -> Result<(), Error> {
     board.arrive(2, wire)?;
     (3..6).try_for_each(|index| board.arrive(index.into(), not_roce(index)))?;
     board.finish()?;
-    board
+    Ok(board
         .rig
-        .write(&[(dut.address("verdict", 0, "ok").unwrap(), 0)])
+        .write(&[(dut.address("verdict", 0, "ok").unwrap(), 0)])?)
 }
 
 #[track_caller]
@@ -138,10 +137,10 @@ fn only_a_full_bypass_buffer_excuses_a_loss() {
     let overflows = |claim: &str| {
         let dut = port(claim);
         let (mut board, _) = start(&dut);
-        board.rig.bypass_out.as_mut().unwrap().stalled = true;
+        board.rig.bypass_out().unwrap().stalled = true;
         (0..140).try_for_each(|index| board.arrive(index, not_roce(index.min(128) as u8)))?;
         board.drain()?;
-        board.rig.bypass_out.as_mut().unwrap().stalled = false;
+        board.rig.bypass_out().unwrap().stalled = false;
         (0..1200).try_for_each(|_| board.step().map(drop))?;
         // It equals those that were lost, and finds the buffer empty.
         board.arrive(140, not_roce(128))?;
@@ -150,6 +149,6 @@ fn only_a_full_bypass_buffer_excuses_a_loss() {
     assert_eq!(overflows(CONFIG).unwrap(), 12);
     assert_fails(
         overflows(&CONFIG.replace("8192", "16384")),
-        "although its buffer had room",
+        "never came out of m_bypass_axis",
     );
 }

@@ -6,9 +6,9 @@ use ibforge_hdl::registers::Access;
 use ibforge_model::address::{Gid, PKey, Psn, QKey, QpNumber};
 use ibforge_model::port::Qp;
 use ibforge_model::{Options, Transport, Verdict, parse};
-use ibforge_sim::stream::Source;
+use ibforge_sim::lite::Transfer;
 use ibforge_testbench::fields::from_wire;
-use ibforge_testbench::port::{Board, Rig, Transfer, limits, program, program_qp, request};
+use ibforge_testbench::port::{Board, Rig, limits, program, program_qp, request};
 
 use crate::{FULL, Fixture, HALTING, UC, UC_SMALL, UD, count, fixtures};
 
@@ -23,15 +23,16 @@ impl Fixture {
 
     /// Puts a packet on the wire input of a port that has no scoreboard.
     fn offer(&mut self, rig: &mut Rig, packet: &ibforge_model::Packet) {
-        rig.rx.source.push(self.traffic.wire(packet));
-        while rig.rx.source.queued() > 2 {
-            rig.step().unwrap();
+        rig.rx().push(self.traffic.wire(packet));
+        while rig.rx().queued() > 2 {
+            rig.bench.step().unwrap();
         }
     }
 }
 
 fn verdicts(rig: &mut Rig) -> BTreeSet<Verdict> {
     let codes = rig
+        .events()
         .statuses
         .drain(..)
         .map(|status| status.fields["verdict"] as u8);
@@ -74,7 +75,7 @@ fn every_register_resets_and_reads_back_as_the_map_says() {
         for &(address, data, _) in &written {
             assert_eq!(rig.read(address).unwrap(), data, "{address:#x}");
         }
-        let mut rig = rig.reset().unwrap();
+        rig.bench.reset().unwrap();
         for (address, _, reset) in written {
             assert_eq!(rig.read(address).unwrap(), reset, "{address:#x}");
         }
@@ -119,7 +120,7 @@ fn words_wait_for_their_entry_and_partial_writes_fail() {
             strobes,
         };
         assert_eq!(
-            [write(2, 0xf), write(3, 0x7)].map(|write| rig.transfer(write).unwrap()),
+            [write(2, 0xf), write(3, 0x7)].map(|write| rig.transfer(write).unwrap().0),
             [0, 2]
         );
         assert_eq!(rig.read(address).unwrap(), 2);
@@ -137,7 +138,7 @@ fn a_packet_never_sees_half_a_change() {
         let writes =
             |settings| program(&port.dut.registers, &limits(&port.dut.target), settings).unwrap();
         (0..10).for_each(|_| rig.post(&[writes(&new), writes(&old)].concat()));
-        while rig.lite.is_busy() {
+        while rig.is_writing() {
             // Each of these is half old and half new.
             let (mut packet, upper) = (port.packet(UD, 0), port.traffic.random.chance(50));
             let blend = |old: u128, new: u128, mask: u128| {
@@ -162,7 +163,7 @@ fn a_packet_never_sees_half_a_change() {
             .unwrap();
             port.offer(&mut rig, &packet);
         }
-        rig.settle().unwrap();
+        rig.bench.settle().unwrap();
         let seen = verdicts(&mut rig);
         assert!(
             !seen.contains(&Verdict::Ok)
@@ -186,7 +187,7 @@ fn changes_at_line_rate_leave_other_psns_alone() {
             port.set_up(&mut board.rig, &port.settings.qps[UD]);
             board.rig.post(&rewrite);
         }
-        while board.rig.lite.is_busy() {
+        while board.rig.is_writing() {
             let position = port.traffic.random.pick(&[UC_SMALL, UC_SMALL, UC]);
             port.arrive(&mut board, position, 0);
             port.send(&mut board, position, 0);
@@ -205,23 +206,23 @@ fn a_qp_that_is_set_up_again_starts_at_its_new_psn() {
             for round in 1..=40 {
                 (qp.peer.qp, qp.send_psn) = (QpNumber(round << 16), Psn(round << 16));
                 port.set_up(&mut rig, &qp);
-                while rig.lite.is_busy() {
-                    if rig.send.source.queued() < 2 {
+                while rig.is_writing() {
+                    if rig.send().queued() < 2 {
                         let (position, len) = port.traffic.random.pick(&[
                             (UC_SMALL, 0),
                             (UC_SMALL, 0),
                             (UC_SMALL, 520),
                             (UD, 0),
                         ]);
-                        rig.send.source.push(request(&port.message(position, len)));
+                        rig.send().push(request(&port.message(position, len)));
                     }
-                    rig.step().unwrap();
+                    rig.bench.step().unwrap();
                 }
             }
-            rig.settle().unwrap();
+            rig.bench.settle().unwrap();
             let read =
                 |wire| parse(&from_wire(port.dut.target.link, wire), &Options::default()).packet;
-            let packets = rig.tx.frames.iter().map(|(wire, _)| read(wire));
+            let packets = rig.tx().received.iter().map(|(wire, _)| read(wire));
             let headers: Vec<_> = packets
                 .filter(|packet| packet.deth.is_none())
                 .filter_map(|packet| packet.bth)
@@ -261,10 +262,10 @@ fn a_packet_in_flight_does_not_undo_a_new_expected_psn() {
             (qp.p_key, qp.recv_psn) = (PKey(0x8066), Some(Psn(round)));
             port.set_up(&mut rig, &port.settings.qps[UC]);
             port.set_up(&mut rig, &qp);
-            while rig.lite.is_busy() {
+            while rig.is_writing() {
                 port.offer(&mut rig, &packet);
             }
-            rig.settle().unwrap();
+            rig.bench.settle().unwrap();
             assert_eq!(rig.read(address).unwrap(), 1 << 24 | round);
         }
         assert_eq!(verdicts(&mut rig), [Verdict::Ok, Verdict::BadPkey].into());
@@ -279,7 +280,8 @@ fn a_reset_in_mid_packet_leaves_no_trace() {
             port.send(&mut board, UC, 5000);
             (0..3).for_each(|_| port.arrive(&mut board, UC, 1000));
             (0..cycles).for_each(|_| assert!(board.step().unwrap()));
-            board = Board::on(board.rig.reset().unwrap(), &port.settings).unwrap();
+            board.rig.bench.reset().unwrap();
+            board = Board::on(board.rig, &port.settings).unwrap();
             port.arrive(&mut board, UD, 10);
             port.send(&mut board, UC, 10);
             let counts = board.finish().unwrap();

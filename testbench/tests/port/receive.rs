@@ -106,7 +106,7 @@ fn one_beat_per_cycle_on_minimum_packets_for_different_qps() {
             (count(&counts, "delivered"), count(&counts, "psn_gaps")),
             (1000, 0)
         );
-        let timings: Vec<Timing> = board.rig.rx.timings.iter().copied().collect();
+        let timings: Vec<Timing> = board.rig.rx().sent.iter().copied().collect();
         assert!(
             timings
                 .windows(2)
@@ -160,12 +160,12 @@ fn an_error_on_the_last_beat_costs_one_packet() {
         assert_eq!(verdicts(&board), [Verdict::PhyError, Verdict::Ok]);
 
         // One more beat waits in the output register, so this leaves room for exactly one.
-        board.rig.recv.stalled = true;
+        board.rig.recv().stalled = true;
         (0..buffer / 1024).for_each(|_| port.arrive(&mut board, UD, 1024));
         port.arrive(&mut board, UD, beat + 1);
         port.arrive(&mut board, UD, beat);
         board.drain().unwrap();
-        board.rig.recv.stalled = false;
+        board.rig.recv().stalled = false;
         assert_eq!(count(&board.finish().unwrap(), "overflows"), 1);
         let lost: Vec<bool> = board
             .readings
@@ -180,12 +180,12 @@ fn an_error_on_the_last_beat_costs_one_packet() {
 fn a_lost_management_packet_is_counted_apart() {
     for mut port in fixtures().filter(|port| !port.is_roce()) {
         let mut board = port.start(FULL);
-        board.rig.recv.stalled = true;
+        board.rig.recv().stalled = true;
         for index in 0..600 {
             let packet = port.traffic.welcome();
             board.arrive(index, port.traffic.wire(&packet)).unwrap();
         }
-        board.rig.recv.stalled = false;
+        board.rig.recv().stalled = false;
         assert!(count(&board.finish().unwrap(), "vl15_dropped") > 0);
     }
 }
@@ -232,7 +232,7 @@ fn a_gap_is_flagged_once_and_a_read_takes_a_psn_for_each_response() {
 fn a_stalled_bypass_loses_whole_frames_and_no_rdma() {
     for mut port in fixtures().filter(Fixture::is_roce) {
         let mut board = port.start(FULL);
-        board.rig.bypass_out.as_mut().unwrap().stalled = true;
+        board.rig.bypass_out().unwrap().stalled = true;
         for index in 0..500u64 {
             let mut frame = port.traffic.random.foreign();
             frame.bytes.resize(frame.bytes.len().max(60), 0);
@@ -242,7 +242,7 @@ fn a_stalled_bypass_loses_whole_frames_and_no_rdma() {
                 .unwrap();
             port.arrive(&mut board, UD, 9);
         }
-        board.rig.bypass_out.as_mut().unwrap().stalled = false;
+        board.rig.bypass_out().unwrap().stalled = false;
         let counts = board.finish().unwrap();
         assert_eq!(
             (count(&counts, "not_rdma"), count(&counts, "delivered")),

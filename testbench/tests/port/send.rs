@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ibforge_model::address::{Lid, Mtu, Psn, QKey, QpNumber};
 use ibforge_model::port::{Message, Refusal};
 use ibforge_model::{Options, Packet, Verdict, parse};
-use ibforge_sim::stream::{Frame, Pace, Source};
+use ibforge_sim::stream::{Frame, Pace};
 use ibforge_testbench::fields::from_wire;
 use ibforge_testbench::port::{Board, peer_of, request};
 use ibforge_testbench::scoreboard::Setup;
@@ -152,10 +152,10 @@ fn a_message_that_contradicts_its_length_ends_in_a_spoiled_packet() {
         for (stated, real, good) in cases {
             let mut wrong = request(&port.message(UC_SMALL, real));
             wrong.fields.insert("length".into(), stated as u128);
-            rig.send.source.push(wrong);
-            rig.send.source.push(request(&port.message(UC_SMALL, 7)));
-            rig.settle().unwrap();
-            let frames = rig.tx.frames.drain(..);
+            rig.send().push(wrong);
+            rig.send().push(request(&port.message(UC_SMALL, 7)));
+            rig.bench.settle().unwrap();
+            let frames = rig.tx().received.drain(..);
             let marks: Vec<_> = frames
                 .map(|(wire, _)| {
                     (
@@ -173,11 +173,11 @@ fn a_message_that_contradicts_its_length_ends_in_a_spoiled_packet() {
         }
         let mut huge = request(&port.message(UC_SMALL, 700));
         huge.fields.insert("length".into(), (1 << 31) + 1);
-        rig.send.source.push(huge);
-        rig.settle().unwrap();
+        rig.send().push(huge);
+        rig.bench.settle().unwrap();
         assert_eq!(
-            (rig.results.back(), rig.tx.frames.len()),
-            (Some(&(Refusal::TooLong as u8)), 0)
+            (rig.events().results.pop_back(), rig.tx().received.len()),
+            (Some(Refusal::TooLong as u8), 0)
         );
         let spoiled = rig.read(port.dut.address("count", 0, "tx_spoiled").unwrap());
         assert_eq!(spoiled.unwrap() as usize, cases.len());
@@ -215,16 +215,12 @@ fn a_frame_larger_than_the_transmit_buffer_is_dropped_and_counted() {
     for mut port in fixtures().filter(|port| port.is_roce() && has_tx_buffer(port)) {
         let mut rig = port.start(HALTING).rig;
         for len in [16384, 60, 16385, 61, 50_000, 16384] {
-            rig.bypass_in
-                .as_mut()
-                .unwrap()
-                .source
-                .push(Frame::new(vec![0xee; len]));
+            rig.bypass_in().unwrap().push(Frame::new(vec![0xee; len]));
         }
-        rig.settle().unwrap();
+        rig.bench.settle().unwrap();
         let lengths: Vec<usize> = rig
-            .tx
-            .frames
+            .tx()
+            .received
             .iter()
             .map(|(wire, _)| wire.data.len())
             .collect();

@@ -3,26 +3,25 @@
 use std::fs;
 use std::path::Path;
 
-use ibforge_sim::axis::{AxisSink, AxisSource, Ports};
-use ibforge_sim::stream::{Frame, Pace, Sink, Source};
-use ibforge_sim::{Design, Noise, Simulator};
+use ibforge_sim::Design;
+use ibforge_sim::bench::{Bench, Handle, Pace};
+use ibforge_sim::lite::{Answer, Master, Transfer};
+use ibforge_sim::stream::{Axis, Frame, Sink, Source};
 
 pub const WIRE: usize = 0;
 pub const HOST: usize = 1;
 
-pub struct Bench {
-    pub sim: Simulator,
-    /// From the wire and from the host.
-    pub sources: [AxisSource; 2],
-    sinks: [AxisSink; 2],
-    /// What went to the wire and to the host.
-    pub seen: [Vec<Frame>; 2],
-    noise: Noise,
+pub struct Shell {
+    bench: Bench,
+    /// From the wire and from the host, and to them.
+    sources: [Handle<Source>; 2],
+    sinks: [Handle<Sink>; 2],
+    registers: Handle<Master>,
 }
 
-impl Bench {
+impl Shell {
     /// `files` are in `dir`. Only a shell that can refuse received beats gives `to_host` pauses.
-    pub fn new(dir: &Path, files: &[&str], bench: (&str, &str), to_host: Pace) -> Self {
+    pub fn new(dir: &Path, files: &[&str], shell: (&str, &str), to_host: Pace) -> Self {
         let read = |name: &&str| {
             (
                 name.to_string(),
@@ -32,132 +31,87 @@ impl Bench {
         let files = files
             .iter()
             .map(read)
-            .chain([(bench.0.into(), bench.1.into())]);
-        let sim = Design::from_files("bench", files)
-            .build()
-            .unwrap()
-            .start(5, None)
-            .unwrap();
-        let ports = |name: &str| {
-            let ports = Ports::find(&sim, name).unwrap();
-            ports.with_sideband(&sim, &format!("{name}_sideband"))
-        };
+            .chain([(shell.0.into(), shell.1.into())]);
+        let mut bench = Bench::start(&Design::from_files("bench", files), 5).unwrap();
+        // Longer than a transfer takes to time out.
+        bench.patience = 30_000;
+        let [wire_in, host_in, wire_out, host_out] = ["wire_in", "host_in", "wire_out", "host_out"]
+            .map(|name| {
+                let stream = Axis::find(&bench.sim, name).unwrap();
+                stream.with_sideband(&bench.sim, &format!("{name}_sideband"))
+            });
         let slow = Pace::pausing(30, 4);
-        let mut bench = Self {
+        let registers = bench.lite_master("reg_", slow).unwrap();
+        // OpenNIC's register bus has a clock of its own.
+        if bench.sim.signal("axil_aclk").is_ok() {
+            bench.run_on(registers, "axil_aclk").unwrap();
+        }
+        Self {
             sources: [
-                AxisSource::new(ports("wire_in"), Pace::FULL, Noise::new(1)),
-                AxisSource::new(ports("host_in"), slow, Noise::new(2)),
+                bench.stream_source(wire_in, Pace::FULL),
+                bench.stream_source(host_in, slow),
             ],
             sinks: [
-                AxisSink::new(ports("wire_out"), slow, Noise::new(3)),
-                AxisSink::new(ports("host_out"), to_host, Noise::new(4)),
+                bench.stream_sink(wire_out, slow),
+                bench.stream_sink(host_out, to_host),
             ],
-            seen: Default::default(),
-            noise: Noise::new(5),
-            sim,
-        };
-        for name in [
-            "awvalid",
-            "wvalid",
-            "arvalid",
-            "accept",
-            "wire_in_tvalid",
-            "host_in_tvalid",
-        ] {
-            bench.set(name, 0);
+            registers,
+            bench,
         }
-        bench
     }
 
     pub fn set(&mut self, name: &str, value: u128) {
-        self.sim.set(self.sim.signal(name).unwrap(), value);
+        self.bench.set(name, value).unwrap();
     }
 
     pub fn get(&self, name: &str) -> u128 {
-        self.sim.get(self.sim.signal(name).unwrap())
+        self.bench.get(name).unwrap()
     }
 
-    /// One cycle of the register bus, which in OpenNIC has a slower clock with no fixed phase.
-    /// Returns the values of `names` at its rising edge.
-    pub fn bus_cycle<const N: usize>(&mut self, names: [&str; N]) -> [u128; N] {
-        self.sim.settle().unwrap();
-        let values = names.map(|name| self.get(name));
-        if self.sim.signal("axil_aclk").is_err() {
-            self.sim.tick().unwrap();
-            return values;
-        }
-        for level in [1, 0] {
-            self.set("axil_aclk", level);
-            for _ in 0..=self.noise.below(2) {
-                self.sim.step().unwrap();
-            }
-        }
-        values
+    pub fn reset(&mut self) {
+        self.bench.reset().unwrap();
     }
 
+    /// Runs the clocks alone, since the outputs mean nothing until a reset has reached them.
     pub fn idle(&mut self, bus_cycles: usize) {
-        (0..bus_cycles).for_each(|_| _ = self.bus_cycle([]));
+        let sim = &mut self.bench.sim;
+        for level in [0, 1].repeat(bus_cycles) {
+            if let Ok(clock) = sim.signal("axil_aclk") {
+                sim.set(clock, level);
+            }
+            sim.step().unwrap();
+        }
     }
 
-    /// A write if there is `data`, else a read. Returns the response and the word read.
-    pub fn transfer(&mut self, address: u32, data: Option<u32>) -> (u128, u32) {
-        self.set("address", address.into());
-        self.set("wdata", data.unwrap_or(0).into());
-        let (offers, answer): (&[_], _) = match data {
-            Some(_) => (&["awvalid", "wvalid"], ["bvalid", "bresp"]),
-            None => (&["arvalid"], ["rvalid", "rresp"]),
-        };
-        offers.iter().for_each(|offer| self.set(offer, 1));
-        for _ in 0..10_000 {
-            let accepts = self.noise.below(2);
-            self.set("accept", accepts.into());
-            let was_offering = offers.iter().any(|offer| self.get(offer) == 1);
-            let [aw, w, ar, valid, response, word] = self.bus_cycle([
-                "awready", "wready", "arready", answer[0], answer[1], "rdata",
-            ]);
-            for (offer, taken) in [("awvalid", aw), ("wvalid", w), ("arvalid", ar)] {
-                self.set(offer, self.get(offer) & !taken);
-            }
-            assert!(
-                !(valid == 1 && was_offering),
-                "a response before its request"
-            );
-            if valid == 1 && accepts == 1 {
-                return (response, word as u32);
-            }
-        }
-        panic!("the transfer at {address:#x} never ends");
+    /// A write if there is `data`, else a read.
+    pub fn transfer(&mut self, address: u32, data: Option<u32>) -> Answer {
+        let transfer = data.map_or(Transfer::Read { address }, |data| {
+            Transfer::write(address, data)
+        });
+        self.bench.transfer(self.registers, transfer).unwrap()
     }
 
-    /// Runs the streams, and holds them to the shells' rules.
-    pub fn run(&mut self, cycles: usize) {
-        for _ in 0..cycles {
-            self.sources
-                .iter_mut()
-                .for_each(|source| source.drive(&mut self.sim));
-            self.sinks
-                .iter_mut()
-                .for_each(|sink| sink.drive(&mut self.sim));
-            self.sim.settle().unwrap();
-            assert_eq!(self.get("wire_in_tready"), 1, "the MAC cannot wait");
-            for (sink, valid) in self
-                .sinks
-                .iter()
-                .zip(["wire_out_tvalid", "host_out_tvalid"])
-            {
-                assert!(
-                    !sink.is_mid_packet() || self.get(valid) == 1,
-                    "{valid} falls inside a frame"
-                );
-            }
-            self.sources
-                .iter_mut()
-                .for_each(|source| _ = source.sample(&self.sim));
-            for (sink, seen) in self.sinks.iter_mut().zip(&mut self.seen) {
-                sink.sample(&self.sim).unwrap();
-                seen.extend(sink.pop().map(|(frame, _)| frame));
-            }
-            self.sim.tick().unwrap();
-        }
+    pub fn push(&mut self, from: usize, frame: Frame) {
+        self.bench[self.sources[from]].push(frame);
+    }
+
+    /// Runs the streams, holds them to the shells' rules, and returns what went to each end.
+    pub fn drain(&mut self) -> [Vec<Frame>; 2] {
+        self.bench.settle().unwrap();
+        let from_mac = &self.bench[self.sources[WIRE]].sent;
+        assert!(
+            from_mac.iter().all(|timing| !timing.stalled.any()),
+            "the MAC cannot wait"
+        );
+        self.sinks.map(|sink| {
+            let received = self.bench[sink].received.drain(..);
+            let frames = received.map(|(frame, timing)| {
+                let has_gap =
+                    timing.idled.middle || timing.idled.last && timing.first != timing.last;
+                assert!(!has_gap, "tvalid falls inside a frame");
+                frame
+            });
+            frames.collect()
+        })
     }
 }

@@ -11,12 +11,13 @@ module bench (
     input wire wire_out_tready, output wire [15:0] wire_out_sideband,
     output wire [511:0] host_out_tdata, output wire [63:0] host_out_tkeep, output wire host_out_tvalid, host_out_tlast, host_out_tuser,
     input wire host_out_tready, output wire [95:0] host_out_sideband,
-    input wire [19:0] address,
-    input wire [31:0] wdata,
-    input wire awvalid, wvalid, arvalid, accept,
-    output wire awready, wready, arready, bvalid, rvalid,
-    output wire [1:0] bresp, rresp,
-    output wire [31:0] rdata,
+    input wire [19:0] reg_awaddr, reg_araddr,
+    input wire [31:0] reg_wdata,
+    input wire [3:0] reg_wstrb,
+    input wire reg_awvalid, reg_wvalid, reg_arvalid, reg_bready, reg_rready,
+    output wire reg_awready, reg_wready, reg_arready, reg_bvalid, reg_rvalid,
+    output wire [1:0] reg_bresp, reg_rresp,
+    output wire [31:0] reg_rdata,
     input wire [511:0] other_in,
     output wire [511:0] other_tx, other_rx
 );
@@ -27,12 +28,12 @@ module bench (
     wire [63:0] spare_keep [0:1];
     wire [1:0] spare_valid, spare_last, spare_ready;
     mqnic_app_block #(.IF_COUNT(2)) block (
-        .clk(clk), .rst(rst), .s_axil_app_ctrl_wstrb(4'hf), .s_axil_app_ctrl_awaddr({4'h0, address}),
-        .s_axil_app_ctrl_araddr({4'h0, address}), .s_axil_app_ctrl_bready(accept), .s_axil_app_ctrl_rready(accept),
-        .s_axil_app_ctrl_awvalid(awvalid), .s_axil_app_ctrl_awready(awready), .s_axil_app_ctrl_wdata(wdata),
-        .s_axil_app_ctrl_wvalid(wvalid), .s_axil_app_ctrl_wready(wready), .s_axil_app_ctrl_bresp(bresp),
-        .s_axil_app_ctrl_bvalid(bvalid), .s_axil_app_ctrl_arvalid(arvalid), .s_axil_app_ctrl_arready(arready),
-        .s_axil_app_ctrl_rdata(rdata), .s_axil_app_ctrl_rresp(rresp), .s_axil_app_ctrl_rvalid(rvalid),
+        .clk(clk), .rst(rst), .s_axil_app_ctrl_wstrb(reg_wstrb), .s_axil_app_ctrl_awaddr({4'h0, reg_awaddr}),
+        .s_axil_app_ctrl_araddr({4'h0, reg_araddr}), .s_axil_app_ctrl_bready(reg_bready), .s_axil_app_ctrl_rready(reg_rready),
+        .s_axil_app_ctrl_awvalid(reg_awvalid), .s_axil_app_ctrl_awready(reg_awready), .s_axil_app_ctrl_wdata(reg_wdata),
+        .s_axil_app_ctrl_wvalid(reg_wvalid), .s_axil_app_ctrl_wready(reg_wready), .s_axil_app_ctrl_bresp(reg_bresp),
+        .s_axil_app_ctrl_bvalid(reg_bvalid), .s_axil_app_ctrl_arvalid(reg_arvalid), .s_axil_app_ctrl_arready(reg_arready),
+        .s_axil_app_ctrl_rdata(reg_rdata), .s_axil_app_ctrl_rresp(reg_rresp), .s_axil_app_ctrl_rvalid(reg_rvalid),
         .s_axis_sync_rx_tdata({~other_in, wire_in_tdata}), .s_axis_sync_rx_tkeep({64'h0, wire_in_tkeep}),
         .s_axis_sync_rx_tvalid({1'b0, wire_in_tvalid}), .s_axis_sync_rx_tlast({1'b0, wire_in_tlast}),
         .s_axis_sync_rx_tuser({97'h0, wire_in_sideband, wire_in_tuser}),

@@ -8,12 +8,12 @@ use ibforge_hdl::Config;
 use ibforge_model::port::Settings;
 use ibforge_model::{self as model, Format, Options, Packet, Verdict};
 use ibforge_sim::Noise;
-use ibforge_sim::stream::{Frame, Pace, Source};
+use ibforge_sim::stream::{Frame, Pace};
 use ibforge_testbench::dut::Target;
 use ibforge_testbench::port::{limits, program};
 use tempfile::{TempDir, tempdir};
 
-use self::bench::{Bench, HOST, WIRE};
+use self::bench::{HOST, Shell, WIRE};
 use crate::support::{ibforge, packet_bytes, run, tool};
 
 /// Small, so that it compiles quickly.
@@ -47,7 +47,7 @@ fn generate(shell: &str) -> TempDir {
     dir
 }
 
-fn set_up(bench: &mut Bench, dir: &TempDir) {
+fn set_up(bench: &mut Shell, dir: &TempDir) {
     assert_eq!(bench.transfer(0, None), (0, ID));
     let config = fs::read_to_string(dir.path().join("ib_config.toml")).unwrap();
     let config = Config::from_toml(&config).unwrap();
@@ -78,7 +78,7 @@ fn as_roce(frame: &Frame) -> Option<Packet> {
 }
 
 /// Mixes datagrams with other frames in both directions. Sidebands have these many bytes, in and out.
-fn exchange(bench: &mut Bench, sideband_bytes: [usize; 2], least_bytes: usize) {
+fn exchange(bench: &mut Shell, sideband_bytes: [usize; 2], least_bytes: usize) {
     let mut noise = Noise::new(9);
     let mut bytes = |count| {
         let mut bytes = vec![0; count];
@@ -95,20 +95,20 @@ fn exchange(bench: &mut Bench, sideband_bytes: [usize; 2], least_bytes: usize) {
         (2, 128),
     ] {
         payloads.push(bytes(payload));
-        bench.sources[WIRE].push(Frame::new(datagram(&payloads[payloads.len() - 1])));
+        bench.push(WIRE, Frame::new(datagram(&payloads[payloads.len() - 1])));
         for end in [WIRE, HOST] {
             let mut frame = Frame::new(bytes(other));
             frame.data[12..14].copy_from_slice(&[0x08, 0x06]);
             frame.error = other == 65;
             frame.sideband = bytes(sideband_bytes[end]);
-            bench.sources[end].push(frame.clone());
+            bench.push(end, frame.clone());
             others[end].push(frame);
         }
     }
-    bench.run(2000);
+    let seen = bench.drain();
 
-    assert_eq!(bench.seen[HOST], others[WIRE]);
-    let (echoes, passed): (Vec<_>, Vec<_>) = bench.seen[WIRE]
+    assert_eq!(seen[HOST], others[WIRE]);
+    let (echoes, passed): (Vec<_>, Vec<_>) = seen[WIRE]
         .iter()
         .cloned()
         .partition(|frame| as_roce(frame).is_some());
@@ -133,7 +133,7 @@ fn exchange(bench: &mut Bench, sideband_bytes: [usize; 2], least_bytes: usize) {
     }
 
     bench.set("other_in", 0x5a);
-    bench.run(1);
+    bench.idle(1);
     assert_eq!(
         (bench.get("other_tx"), bench.get("other_rx")),
         (0x5a, !0x5a)
@@ -150,8 +150,8 @@ fn the_corundum_block_echoes_datagrams_and_passes_the_rest() {
         "ib_port.v",
     ];
     let shell = ("bench.v", include_str!("corundum.v"));
-    let mut bench = Bench::new(dir.path(), &files, shell, Pace::pausing(10, 2));
-    bench.sim.reset(2).unwrap();
+    let mut bench = Shell::new(dir.path(), &files, shell, Pace::pausing(10, 2));
+    bench.reset();
     set_up(&mut bench, &dir);
     exchange(&mut bench, [12, 2], 0);
 }
@@ -169,17 +169,14 @@ fn the_opennic_plugin_does_so_too_and_outlasts_a_stopped_mac_clock() {
         "ib_port.v",
     ];
     let shell = ("bench.sv", include_str!("opennic.sv"));
-    let mut bench = Bench::new(dir.path(), &files, shell, Pace::FULL);
+    let mut bench = Shell::new(dir.path(), &files, shell, Pace::FULL);
     // The shell's reset lasts one cycle.
-    let reset = |bench: &mut Bench| {
-        bench.set("rst", 1);
-        bench.idle(1);
-        bench.set("rst", 0);
+    let reset = |bench: &mut Shell| {
+        bench.reset();
         assert_eq!(bench.get("mod_rst_done"), 0xfe);
         bench.idle(70);
         assert_eq!(bench.get("mod_rst_done"), 0xff);
     };
-    bench.set("axil_aclk", 0);
     bench.set("mac_clock_runs", 1);
     reset(&mut bench);
     set_up(&mut bench, &dir);

@@ -11,12 +11,13 @@ module bench (
     input wire wire_out_tready,
     output wire [511:0] host_out_tdata, output wire [63:0] host_out_tkeep, output wire host_out_tvalid, host_out_tlast, host_out_tuser,
     input wire host_out_tready,
-    input wire [19:0] address,
-    input wire [31:0] wdata,
-    input wire awvalid, wvalid, arvalid, accept,
-    output wire awready, wready, arready, bvalid, rvalid,
-    output wire [1:0] bresp, rresp,
-    output wire [31:0] rdata,
+    input wire [19:0] reg_awaddr, reg_araddr,
+    input wire [31:0] reg_wdata,
+    input wire [3:0] reg_wstrb,
+    input wire reg_awvalid, reg_wvalid, reg_arvalid, reg_bready, reg_rready,
+    output wire reg_awready, reg_wready, reg_arready, reg_bvalid, reg_rvalid,
+    output wire [1:0] reg_bresp, reg_rresp,
+    output wire [31:0] reg_rdata,
     input wire [511:0] other_in,
     output wire [511:0] other_tx, other_rx,
     input wire axil_aclk, mac_clock_runs,
@@ -26,15 +27,15 @@ module bench (
     wire [1:0] cmac_clk = {2{clk & mac_clock_runs}};
     wire [7:0] mod_rstn = {8{~rst}};
 
-    wire [31:0] s_axil_awaddr = {12'h002, address}, s_axil_araddr = {12'h002, address}, s_axil_wdata = wdata;
-    wire s_axil_awvalid = awvalid, s_axil_wvalid = wvalid, s_axil_arvalid = arvalid;
-    wire s_axil_bready = accept, s_axil_rready = accept;
+    wire [31:0] s_axil_awaddr = {12'h002, reg_awaddr}, s_axil_araddr = {12'h002, reg_araddr}, s_axil_wdata = reg_wdata;
+    wire s_axil_awvalid = reg_awvalid, s_axil_wvalid = reg_wvalid, s_axil_arvalid = reg_arvalid;
+    wire s_axil_bready = reg_bready, s_axil_rready = reg_rready;
     wire s_axil_awready, s_axil_wready, s_axil_arready, s_axil_bvalid, s_axil_rvalid;
     wire [1:0] s_axil_bresp, s_axil_rresp;
     wire [31:0] s_axil_rdata;
-    assign {awready, wready, arready} = {s_axil_awready, s_axil_wready, s_axil_arready};
-    assign {bvalid, rvalid, bresp, rresp} = {s_axil_bvalid, s_axil_rvalid, s_axil_bresp, s_axil_rresp};
-    assign rdata = s_axil_rdata;
+    assign {reg_awready, reg_wready, reg_arready} = {s_axil_awready, s_axil_wready, s_axil_arready};
+    assign {reg_bvalid, reg_rvalid, reg_bresp, reg_rresp} = {s_axil_bvalid, s_axil_rvalid, s_axil_bresp, s_axil_rresp};
+    assign reg_rdata = s_axil_rdata;
 
     wire [1023:0] s_axis_cmac_rx_tdata = {~other_in, wire_in_tdata};
     wire [127:0] s_axis_cmac_rx_tkeep = {64'h0, wire_in_tkeep};

@@ -1,0 +1,184 @@
+//! Named fields that move together under `valid` and `ready`, such as all that starts with `s_wr_`.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use crate::bench::{Bench, Driver, Fields, Handle, Pace};
+use crate::handshake::{Accept, Beat, Handshake, Offer, is_input, ports_like};
+use crate::{Error, Noise, Signal, Simulator};
+
+/// The ports of a bundle.
+pub(crate) struct Ports {
+    prefix: String,
+    pub handshake: Handshake,
+    fields: Vec<(Arc<str>, Signal)>,
+}
+
+impl Ports {
+    /// `inwards` says whether the design must be the one that takes the fields.
+    pub fn find(sim: &Simulator, prefix: &str, inwards: bool) -> Result<Self, Error> {
+        let handshake = Handshake::find(sim, prefix)?;
+        if is_input(sim, handshake.valid) != inwards {
+            let wanted = if inwards { "an input" } else { "an output" };
+            return Err(Error::Port(format!("{prefix}valid is not {wanted}")));
+        }
+        let fields = ports_like(sim, prefix, handshake.valid).filter(|&(name, _)| name != "valid");
+        Ok(Self {
+            prefix: prefix.into(),
+            handshake,
+            fields: fields.map(|(name, port)| (name.into(), port)).collect(),
+        })
+    }
+
+    pub fn field(&self, name: &str) -> Result<Signal, Error> {
+        let found = self.fields.iter().find(|(known, _)| **known == *name);
+        let missing = || Error::Port(format!("there is no port `{}{name}`", self.prefix));
+        found.map(|&(_, port)| port).ok_or_else(missing)
+    }
+
+    pub fn payload(&self) -> impl Iterator<Item = Signal> {
+        self.fields.iter().map(|&(_, port)| port)
+    }
+
+    fn narrow(self) -> Result<Self, Error> {
+        match self.fields.iter().find(|(_, port)| port.width() > 128) {
+            Some((name, _)) => Err(Error::Port(format!(
+                "{}{name} has more than 128 bits, so it cannot be a field",
+                self.prefix
+            ))),
+            None => Ok(self),
+        }
+    }
+}
+
+pub struct Source {
+    ports: Ports,
+    offer: Offer,
+    queue: VecDeque<Vec<(Signal, u128)>>,
+}
+
+impl Source {
+    pub fn new(sim: &Simulator, prefix: &str, pace: Pace, noise: Noise) -> Result<Self, Error> {
+        let ports = Ports::find(sim, prefix, true)?.narrow()?;
+        Ok(Self {
+            offer: Offer::new(ports.handshake, ports.payload().collect(), pace, noise),
+            queue: VecDeque::new(),
+            ports,
+        })
+    }
+
+    /// Queues a beat. Each value must fit a port. The ports that are left out get random bits.
+    pub fn push(&mut self, fields: Fields) -> Result<(), Error> {
+        let mut values = Vec::new();
+        for (name, value) in fields {
+            let port = self.ports.field(&name)?;
+            if value.unbounded_shr(port.width() as u32) != 0 {
+                let (prefix, width) = (&self.ports.prefix, port.width());
+                let what = format!("{prefix}{name} has {width} bits, too few for {value:#x}");
+                return Err(Error::Port(what));
+            }
+            values.push((port, value));
+        }
+        self.queue.push_back(values);
+        Ok(())
+    }
+
+    /// The beats that have not been taken.
+    pub fn queued(&self) -> usize {
+        self.queue.len()
+    }
+}
+
+impl Driver for Source {
+    fn drive(&mut self, sim: &mut Simulator) {
+        if self.offer.drive(sim, !self.queue.is_empty()) {
+            for &(port, value) in &self.queue[0] {
+                sim.set(port, value);
+            }
+        }
+    }
+
+    fn sample(&mut self, sim: &Simulator) -> Result<bool, Error> {
+        let is_taken = matches!(self.offer.sample(sim), Beat::Taken(_));
+        Ok(is_taken && self.queue.pop_front().is_some())
+    }
+
+    fn waits_for(&self) -> Option<Signal> {
+        (!self.queue.is_empty()).then_some(self.ports.handshake.ready)
+    }
+
+    fn reset(&mut self, sim: &mut Simulator) {
+        self.queue.clear();
+        self.offer.withdraw(sim);
+    }
+}
+
+/// Fails when a beat that waits is withdrawn or changed.
+pub struct Sink {
+    ports: Ports,
+    accept: Accept,
+    /// Holds `ready` low.
+    pub stalled: bool,
+    pub received: VecDeque<Fields>,
+}
+
+impl Sink {
+    pub fn new(sim: &Simulator, prefix: &str, pace: Pace, noise: Noise) -> Result<Self, Error> {
+        let ports = Ports::find(sim, prefix, false)?.narrow()?;
+        Ok(Self {
+            accept: Accept::new(ports.handshake, pace, noise),
+            stalled: false,
+            received: VecDeque::new(),
+            ports,
+        })
+    }
+
+    pub(crate) fn ports(&self) -> &Ports {
+        &self.ports
+    }
+}
+
+impl Driver for Sink {
+    fn drive(&mut self, sim: &mut Simulator) {
+        self.accept.drive(sim, !self.stalled);
+    }
+
+    fn sample(&mut self, sim: &Simulator) -> Result<bool, Error> {
+        let beat = self.accept.sample(sim, |held| {
+            self.ports
+                .payload()
+                .for_each(|port| held.add_whole(sim, port));
+        })?;
+        let is_taken = matches!(beat, Beat::Taken(_));
+        if is_taken {
+            let fields = self.ports.fields.iter();
+            let values = fields.map(|(name, port)| (name.clone(), sim.get(*port)));
+            self.received.push_back(values.collect());
+        }
+        Ok(is_taken)
+    }
+
+    fn waits_for(&self) -> Option<Signal> {
+        (self.accept.is_waiting() && !self.stalled).then_some(self.ports.handshake.ready)
+    }
+
+    fn reset(&mut self, sim: &mut Simulator) {
+        self.received.clear();
+        self.accept.forget();
+        self.drive(sim);
+    }
+}
+
+impl Bench {
+    /// Drives `{prefix}valid`, and as fields the other inputs that start with `prefix`.
+    pub fn source(&mut self, prefix: &str, pace: Pace) -> Result<Handle<Source>, Error> {
+        let source = Source::new(&self.sim, prefix, pace, self.noise.fork())?;
+        Ok(self.attach(source))
+    }
+
+    /// Drives `{prefix}ready`, and collects as fields the outputs that start with `prefix`.
+    pub fn sink(&mut self, prefix: &str, pace: Pace) -> Result<Handle<Sink>, Error> {
+        let sink = Sink::new(&self.sim, prefix, pace, self.noise.fork())?;
+        Ok(self.attach(sink))
+    }
+}
