@@ -14,12 +14,12 @@ const TPIDS: [u16; 2] = [0x8100, 0x88A8];
 /// The addresses of LLDP, spanning tree and pause frames.
 const BRIDGE_GROUP: &[u8] = &[0x01, 0x80, 0xC2, 0, 0];
 
-fn word(bytes: &[u8], at: usize) -> Option<u16> {
+pub(crate) fn word(bytes: &[u8], at: usize) -> Option<u16> {
     Some(u16::from_be_bytes(*bytes.get(at..)?.first_chunk()?))
 }
 
 /// The EtherType after any tags, and where its packet starts.
-fn network(frame: &[u8]) -> Option<(u16, usize)> {
+pub(crate) fn network(frame: &[u8]) -> Option<(u16, usize)> {
     let starts = (0..=2).map(|tags| Eth::LEN + tags * Vlan::LEN);
     starts
         .map_while(|start| Some((word(frame, start - 2)?, start)))

@@ -18,6 +18,8 @@ mod error;
 mod ethernet;
 mod hexdump;
 mod link_type;
+#[doc(hidden)]
+pub mod other;
 mod pcap;
 mod pcapng;
 mod reader;

@@ -27,10 +27,14 @@
 pub mod address;
 pub mod crc;
 mod error;
+#[doc(hidden)]
+pub mod explain;
 mod field;
 mod frame;
 pub mod header;
 mod link;
+#[doc(hidden)]
+pub mod mad;
 mod opcode;
 mod options;
 mod packet;

@@ -136,6 +136,22 @@ impl Operation {
     pub fn is_response(self) -> bool {
         (Self::ReadResponseFirst as u8..=Self::AtomicAcknowledge as u8).contains(&(self as u8))
     }
+
+    /// The least and the most bytes of payload that it may have, on a path with this MTU.
+    pub(crate) fn payload_lens(self, mtu: usize) -> (usize, usize) {
+        use Operation::*;
+        match self {
+            SendFirst | SendMiddle | WriteFirst | WriteMiddle | ReadResponseFirst
+            | ReadResponseMiddle => (mtu, mtu),
+            SendLast | SendLastImmediate | SendLastInvalidate | WriteLast | WriteLastImmediate
+            | ReadResponseLast => (1, mtu),
+            SendOnly | SendOnlyImmediate | SendOnlyInvalidate | WriteOnly | WriteOnlyImmediate
+            | ReadResponseOnly => (0, mtu),
+            ReadRequest | Acknowledge | AtomicAcknowledge | CompareSwap | FetchAdd | Resync
+            | Flush => (0, 0),
+            AtomicWrite => (8, 8),
+        }
+    }
 }
 
 /// The first byte of the BTH. Any value can be held, defined or not.

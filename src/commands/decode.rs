@@ -8,7 +8,7 @@ use ibforge_testbench::dut::Target;
 use ibforge_testbench::port::twin;
 
 use crate::core_options::CoreOptions;
-use crate::io::{self, Capture, Listing, Style};
+use crate::io::{self, Capture, Filter, Listing, Style, Tunnels};
 use crate::port_options::{PortOptions, reaches_port};
 
 #[derive(clap::Args)]
@@ -17,6 +17,8 @@ pub struct Args {
     capture: PathBuf,
     #[command(flatten)]
     style: Style,
+    #[command(flatten)]
+    tunnels: Tunnels,
     /// Read a hex dump or link type 247 as Omni-Path packets of this format
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
     opa_format: Option<OpaFormat>,
@@ -24,6 +26,8 @@ pub struct Args {
     port: PortOptions,
     #[command(flatten)]
     core: CoreOptions,
+    #[command(flatten)]
+    filter: Filter,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -44,17 +48,24 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let options = io::model_options(&args.core)?;
     let config = args.core.config(io::hdl_link(capture.link()))?;
     let settings = args.port.settings(&config)?;
+    let mut listing = Listing::new(args.style, &options, settings.as_ref());
     let mut port = settings.map(|settings| twin(&Target::new(&config), &settings));
-    let mut listing = Listing::new(args.style);
     for captured in capture {
-        let captured = captured?;
+        let captured = args.tunnels.open(captured?);
         let mut parsed = ibforge_model::parse(&captured.frame, &options);
         let port = port
             .as_mut()
             .filter(|port| reaches_port(port.settings(), &captured.frame));
         let reception = port.map(|port| port.receive(&parsed));
         parsed.verdict = reception.map_or(parsed.verdict, |reception| reception.verdict);
-        listing.print_received(&captured, &parsed, reception.as_ref())?;
+        match args.filter.admits(&captured, &parsed) {
+            true => listing.print_received(&captured, &parsed, reception.as_ref())?,
+            false => listing.skip(&captured, parsed.verdict),
+        }
+        if args.filter.is_done_at(captured.index) {
+            listing.skip_the_rest();
+            break;
+        }
     }
     listing.finish()?;
     if let Some(port) = port {

@@ -21,7 +21,7 @@ use ibforge_testbench::{Disagreement, shell_word};
 use crate::core_options::CoreOptions;
 use crate::guard::Guard;
 use crate::hardware;
-use crate::io::{self, Capture, Listing, Style, output};
+use crate::io::{self, Capture, Listing, Style, Tunnels, output};
 use crate::port_options::PortOptions;
 
 /// The clock of a 100G Ethernet MAC, for turning cycles into a rate.
@@ -37,6 +37,8 @@ pub struct Args {
     capture: Option<PathBuf>,
     #[command(flatten)]
     style: Style,
+    #[command(flatten)]
+    tunnels: Tunnels,
     /// Write the parser's waves to this VCD file, and the builder's beside it as NAME.tx.vcd;
     /// with --port, the port's
     #[arg(long, value_name = "FILE")]
@@ -140,7 +142,7 @@ fn for_each_in_range(
         }
         if range.contains(&index) {
             any = true;
-            push(captured)?;
+            push(args.tunnels.open(captured))?;
         }
     }
     Ok(match last {
@@ -189,7 +191,7 @@ impl<'a> Loopback<'a> {
             duts: [parser, builder],
             parser: Pipe::start(parser, setup, waves)?,
             builder: Pipe::start(builder, setup, waves.map(builder_waves).as_deref())?,
-            listing: Listing::new(args.style),
+            listing: Listing::new(args.style, &parser.target.options, None),
             waiting: VecDeque::new(),
             simulated: 0,
             software_only: 0,
@@ -306,6 +308,7 @@ fn reproduction(args: &Args, config: &Config, fault: &Disagreement) -> String {
     let mut words = vec!["reproduce with waves: ibforge sim".to_owned()];
     words.extend(args.capture.as_deref().map(shell_word));
     words.push(config.flags());
+    words.extend(args.tunnels.unwrap.then(|| "--unwrap".into()));
     words.extend(
         args.port
             .port

@@ -1,17 +1,23 @@
-//! Verdicts that are more likely the doing of a mirror port or a tap than of the sender.
+//! Verdicts that would mislead: those that a mirror port or a tap caused, and RoCE that is `not_rdma`.
 
 use ibforge_capture::Captured;
-use ibforge_model::header::{Bth, Grh, Udp};
-use ibforge_model::{Format, Frame, Options, Packet, Verdict, parse, reseal};
+use ibforge_capture::other::Other;
+use ibforge_model::explain::{bth_start, uncut_len};
+use ibforge_model::header::Udp;
+use ibforge_model::{Frame, Options, Verdict, parse, reseal};
+
+use super::output;
 
 /// Looking for a source port takes a while, and a mirror that rewrites it does so from the start.
 const MOST_PORT_SEARCHES: u32 = 64;
 
-/// The first likely cause of each kind.
+/// The first likely cause of each kind, told on standard error when this is dropped.
 #[derive(Default)]
 pub struct Causes {
     cut: Option<String>,
     rewritten: Option<String>,
+    tunnelled: Option<String>,
+    almost_roce: Option<String>,
     port_searches: u32,
 }
 
@@ -21,7 +27,7 @@ impl Causes {
         let (index, frame) = (captured.index, &captured.frame);
         match verdict {
             Verdict::BadLength if self.cut.is_none() => {
-                self.cut = uncut_len(frame).map(|len| {
+                self.cut = uncut_len(frame, &parse(frame, &Options::default())).map(|len| {
                     format!(
                         "packet {index} has {} of the {len} bytes that its headers state: \
                          a mirror port or a tap may be cutting packets short",
@@ -40,39 +46,39 @@ impl Causes {
                     )
                 });
             }
+            Verdict::NotRdma => match Other::of(frame) {
+                Other::Tunnel {
+                    name,
+                    holds_roce: true,
+                } if self.tunnelled.is_none() => {
+                    self.tunnelled = Some(format!(
+                        "packet {index} holds RoCE in a tunnel ({name}): --unwrap reads such packets"
+                    ));
+                }
+                other @ Other::AlmostRoce(_) if self.almost_roce.is_none() => {
+                    self.almost_roce = Some(format!("packet {index} is not_rdma: it is {other}"));
+                }
+                _ => {}
+            },
             _ => {}
         }
     }
-
-    pub fn found(&self) -> impl Iterator<Item = &String> {
-        self.cut.iter().chain(&self.rewritten)
-    }
 }
 
-/// Where the BTH starts, in a packet that has one.
-fn bth_start(packet: &Packet) -> Option<usize> {
-    let mut outer = packet.clone();
-    packet
-        .bth?
-        .opcode
-        .headers()
-        .for_each(|key| outer.remove(key));
-    Some(outer.header_len() - Bth::LEN)
-}
-
-/// The length that a frame's headers state, if it is shorter and has no sign of being whole.
-fn uncut_len(frame: &Frame) -> Option<usize> {
-    let parsed = parse(frame, &Options::default());
-    let (packet, bth) = (&parsed.packet, bth_start(&parsed.packet)?);
-    let len = match (frame.format, packet.udp, packet.grh) {
-        (Format::Ib, ..) if parsed.vcrc_ok != Some(true) => {
-            4 * usize::from(packet.lrh?.pkt_len) + 2
+impl Drop for Causes {
+    fn drop(&mut self) {
+        // The causes follow the output. Whoever printed that reports a failure to.
+        let _ = output::flush();
+        let causes = [
+            &self.cut,
+            &self.rewritten,
+            &self.tunnelled,
+            &self.almost_roce,
+        ];
+        for cause in causes.into_iter().flatten() {
+            eprintln!("ibforge: {cause}");
         }
-        (Format::Roce, Some(udp), _) => bth - Udp::LEN + usize::from(udp.length),
-        (Format::Roce, _, Some(Grh { pay_len, .. })) => bth + usize::from(pay_len),
-        _ => return None,
-    };
-    (frame.bytes.len() < len && parsed.icrc_ok != Some(true)).then_some(len)
+    }
 }
 
 /// A frame's UDP source port, and the one that would make its ICRC right.

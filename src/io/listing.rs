@@ -1,14 +1,19 @@
 //! Prints packets as a table, as trees or as records.
 
-use std::collections::BTreeMap;
 use std::io;
+use std::time::Duration;
 
 use ibforge_capture::Captured;
-use ibforge_model::port::Reception;
+use ibforge_capture::other::Other;
+use ibforge_model::header::Syndrome;
+use ibforge_model::mad::Mad;
+use ibforge_model::port::{Reception, Settings};
 use ibforge_model::record::Record;
-use ibforge_model::{Packet, Parsed, Verdict};
+use ibforge_model::{Options, Parsed, Verdict, explain};
 
 use super::causes::Causes;
+use super::summary::Summary;
+use super::table::Table;
 use super::{output, tree};
 
 /// How to print packets.
@@ -20,28 +25,49 @@ pub struct Style {
     /// Print every field of every packet, and what it means
     #[arg(short, long, conflicts_with = "json")]
     pub verbose: bool,
-    /// Put each packet's time in its record, so that `build` keeps it
-    #[arg(long, requires = "json")]
+    /// Show each packet's time and the delta; with --json, put the time in its record for `build`
+    #[arg(long)]
     pub time: bool,
 }
 
 /// A list of packets on standard output. Whatever was printed is flushed when it is dropped.
 pub struct Listing {
     style: Style,
-    counts: BTreeMap<Verdict, u64>,
+    /// The core and the port that gave the verdicts.
+    options: Options,
+    port: Option<Settings>,
+    summary: Summary,
     causes: Causes,
-    /// The width of an address column. It grows to fit, since rows are printed as they come.
-    address_width: usize,
+    table: Table,
+    /// The times of the capture's first packet, and of the last that was printed.
+    first: Option<Duration>,
+    previous: Option<Duration>,
 }
 
 impl Listing {
-    pub fn new(style: Style) -> Self {
+    pub fn new(style: Style, options: &Options, port: Option<&Settings>) -> Self {
         Self {
             style,
-            counts: BTreeMap::new(),
+            options: options.clone(),
+            port: port.cloned(),
+            summary: Summary::default(),
             causes: Causes::default(),
-            address_width: 0,
+            table: Table::default(),
+            first: None,
+            previous: None,
         }
+    }
+
+    /// Counts a packet that a filter leaves out. What it says about the capture still holds.
+    pub fn skip(&mut self, captured: &Captured, verdict: Verdict) {
+        self.summary.hidden += 1;
+        self.first.get_or_insert(captured.time);
+        self.causes.examine(captured, verdict);
+    }
+
+    /// Notes that a filter wants none of the packets that are still to come.
+    pub fn skip_the_rest(&mut self) {
+        self.summary.is_partial = true;
     }
 
     /// Prints a reading of a captured packet.
@@ -56,115 +82,78 @@ impl Listing {
         parsed: &Parsed,
         reception: Option<&Reception>,
     ) -> io::Result<()> {
-        let notes = reception.map(notes).unwrap_or_default();
-        *self.counts.entry(parsed.verdict).or_default() += 1;
         self.causes.examine(captured, parsed.verdict);
         if self.style.json {
             let record = Record::new(captured.index, parsed).frame(&captured.frame);
             let record = reception.map_or(record, |reception| record.reception(reception));
-            output::line(if self.style.time {
+            return output::line(if self.style.time {
                 record.time(captured.time)
             } else {
                 record
-            })
-        } else if self.style.verbose {
-            tree::print(captured, parsed)?;
-            notes
-                .iter()
-                .try_for_each(|note| output::line(format_args!("  port: {note}")))
-        } else {
-            self.print_row(captured.index, parsed, &notes)
+            });
         }
-    }
-
-    fn print_row(&mut self, index: u64, parsed: &Parsed, notes: &[String]) -> io::Result<()> {
-        let packet = &parsed.packet;
-        let [source, destination] = addresses(packet);
-        let widest = source.len().max(destination.len());
-        if widest > self.address_width || self.address_width == 0 {
-            self.address_width = widest.max(if packet.eth.is_some() { 17 } else { 11 });
-            self.row([
-                "No.",
-                "Verdict",
-                "Source",
-                "Destination",
-                "QP",
-                "PSN",
-                "Payload",
-                "Opcode",
-            ])?;
+        self.summary.count(parsed);
+        let times = self.style.time.then(|| self.times(captured.time));
+        let times = times.as_ref().map(|[time, delta]| [time.as_str(), delta]);
+        let notes = reception.map(notes).unwrap_or_default();
+        let (description, reason) = (describe(captured, parsed), self.reason(captured, parsed));
+        if self.style.verbose {
+            let time = times.map(|[time, delta]| format!("time: {time} s, delta {delta} s"));
+            let reason = reason.map(|reason| format!("why: {reason}"));
+            let notes = notes.iter().map(|note| format!("port: {note}"));
+            let remarks: Vec<_> = time.into_iter().chain(reason).chain(notes).collect();
+            return tree::print(captured, parsed, &description, &remarks);
         }
-        let qp = packet
-            .bth
-            .map(|bth| bth.dest_qp)
-            .or(packet.opa_fm.map(|fm| fm.dest_qp));
-        let has_payload = qp.is_some() || !packet.payload.is_empty();
-        self.row([
-            &index.to_string(),
-            parsed.verdict.name(),
-            &source,
-            &destination,
-            &qp.map_or("-".into(), |qp| format!("{qp:#08x}")),
-            &packet.bth.map_or("-".into(), |bth| bth.psn.to_string()),
-            &if has_payload {
-                packet.payload.len().to_string()
-            } else {
-                "-".into()
-            },
-            &notes
-                .iter()
-                .fold(tree::kind(packet), |text, note| text + ", " + note),
-        ])
-    }
-
-    fn row(&self, cells: [&str; 8]) -> io::Result<()> {
-        let [
-            index,
-            verdict,
-            source,
-            destination,
-            qp,
-            psn,
-            payload,
-            opcode,
-        ] = cells;
-        let width = self.address_width;
-        output::line(format_args!(
-            "{index:>6}  {verdict:10}  {source:width$}  {destination:width$}  \
-             {qp:8}  {psn:>10}  {payload:>7}  {opcode}"
-        ))
-    }
-
-    /// For example `25 packets: 24 ok, 1 bad_vcrc`.
-    pub fn summary(&self) -> String {
-        let counts: Vec<_> = self
-            .counts
+        let mut last = notes
             .iter()
-            .map(|(verdict, n)| format!("{n} {verdict}"))
-            .collect();
-        match self.counts.values().sum::<u64>() {
-            0 => "0 packets".into(),
-            1 => format!("1 packet: {}", counts[0]),
-            total => format!("{total} packets: {}", counts.join(", ")),
+            .fold(description, |text, note| text + ", " + note);
+        last.extend(reason.map(|reason| format!(": {reason}")));
+        self.table.print(captured, parsed, times, &last)
+    }
+
+    /// The seconds since the first packet and since the one printed before. Either may be negative.
+    fn times(&mut self, time: Duration) -> [String; 2] {
+        let first = *self.first.get_or_insert(time);
+        [first, self.previous.replace(time).unwrap_or(time)].map(|since| {
+            let (sign, span) = (if time < since { "-" } else { "" }, time.abs_diff(since));
+            format!("{sign}{}.{:09}", span.as_secs(), span.subsec_nanos())
+        })
+    }
+
+    /// Asks the model, since hardware gives a failed packet no headers.
+    fn reason(&self, captured: &Captured, parsed: &Parsed) -> Option<String> {
+        if matches!(parsed.verdict, Verdict::Ok | Verdict::NotRdma) {
+            return None;
         }
+        explain::damage(&captured.frame, &self.options).or_else(|| {
+            let packet = ibforge_model::parse(&captured.frame, &self.options).packet;
+            explain::refusal(parsed.verdict, &packet, self.port.as_ref()?)
+        })
     }
 
     /// Ends the list, with the summary unless it is one of records.
     pub fn finish(self) -> io::Result<()> {
         if !self.style.json {
-            output::line(self.summary())?;
+            output::line(&self.summary)?;
         }
         output::flush()
     }
 }
 
-impl Drop for Listing {
-    fn drop(&mut self) {
-        // Only `finish` reports a failure; without it, another error is on its way out.
-        let _ = output::flush();
-        for cause in self.causes.found() {
-            eprintln!("ibforge: {cause}");
-        }
+/// What a packet is, with the news that it brings.
+fn describe(captured: &Captured, parsed: &Parsed) -> String {
+    if parsed.verdict == Verdict::NotRdma {
+        return Other::of(&captured.frame).to_string();
+    }
+    let (packet, kind) = (&parsed.packet, tree::kind(&parsed.packet));
+    match (
+        packet.aeth.map(|aeth| aeth.syndrome.into()),
+        Mad::of(packet),
+    ) {
+        (_, Some(mad)) => format!("{kind}, {mad}"),
+        (None | Some(Syndrome::Ack(_)), _) => kind,
+        (Some(Syndrome::Reserved(code)), _) => format!("{kind}, reserved syndrome {code:#04x}"),
+        (Some(syndrome), _) => format!("{kind}, {syndrome}"),
     }
 }
 
@@ -180,24 +169,4 @@ fn notes(reception: &Reception) -> Vec<String> {
         .into_iter()
         .chain(raised.map(|(_, note)| note.into()))
         .collect()
-}
-
-/// The source and destination that the fabric routes by.
-fn addresses(packet: &Packet) -> [String; 2] {
-    let candidates = [
-        ("lrh", ["slid", "dlid"]),
-        ("opa16b", ["slid", "dlid"]),
-        ("ipv4", ["src", "dst"]),
-        ("ipv6", ["src", "dst"]),
-        ("eth", ["src", "dst"]),
-    ];
-    let (header, names) = candidates
-        .into_iter()
-        .find(|(key, _)| packet.has(key))
-        .unwrap_or_default();
-    names.map(|name| {
-        packet
-            .get(header, name)
-            .map_or("-".into(), |field| field.to_string())
-    })
 }

@@ -1,15 +1,21 @@
 //! What the commands that read or print packets have in common.
 
 mod causes;
+mod filter;
 mod input;
 mod listing;
 pub mod output;
 mod records;
+mod summary;
+mod table;
 mod tree;
+mod tunnels;
 
+pub use filter::Filter;
 pub use input::{Capture, Input, read_settings};
 pub use listing::{Listing, Style};
 pub use records::Records;
+pub use tunnels::Tunnels;
 
 use ibforge_hdl::Config;
 use ibforge_model::{Link, Options};

@@ -5,7 +5,8 @@ use std::io;
 use ibforge_capture::Captured;
 use ibforge_model::address::{Gid, Lid, OpaLid, PKey, QKey, QpNumber};
 use ibforge_model::header::{Eth, Opa16b, Syndrome};
-use ibforge_model::{FieldValue, Format, Link, Packet, Parsed};
+use ibforge_model::mad::Mad;
+use ibforge_model::{FieldValue, Format, Link, Packet, Parsed, Verdict};
 
 use super::output;
 
@@ -28,20 +29,31 @@ pub fn kind(packet: &Packet) -> String {
     .into()
 }
 
-pub fn print(captured: &Captured, parsed: &Parsed) -> io::Result<()> {
+/// `remarks` are lines to go below the first.
+pub fn print(
+    captured: &Captured,
+    parsed: &Parsed,
+    description: &str,
+    remarks: &[String],
+) -> io::Result<()> {
     let (packet, frame) = (&parsed.packet, &captured.frame);
     let kept = frame
         .snapped_from
         .map(|_| format!(" ({} captured)", frame.bytes.len()));
+    let link = match parsed.verdict {
+        Verdict::NotRdma => "Ethernet".into(),
+        _ => packet.format.link().to_string(),
+    };
     output::line(format_args!(
-        "Packet {}: {}, {}, {}, {} bytes{}",
+        "Packet {}: {}, {link}, {description}, {} bytes{}",
         captured.index,
         parsed.verdict,
-        packet.format.link(),
-        kind(packet),
         frame.wire_len(),
         kept.unwrap_or_default(),
     ))?;
+    for remark in remarks {
+        output::line(format_args!("  {remark}"))?;
+    }
     for fields in packet.fields().chunk_by(|a, b| a.header == b.header) {
         output::line(format_args!("  {}", fields[0].header))?;
         for field in fields {
@@ -53,6 +65,7 @@ pub fn print(captured: &Captured, parsed: &Parsed) -> io::Result<()> {
             ))?;
         }
     }
+    Mad::of(packet).map_or(Ok(()), print_mad)?;
     if !packet.payload.is_empty() {
         output::line(format_args!("  payload, {} bytes", packet.payload.len()))?;
     }
@@ -71,6 +84,23 @@ pub fn print(captured: &Captured, parsed: &Parsed) -> io::Result<()> {
         }
     }
     output::line("")
+}
+
+fn print_mad(mad: Mad) -> io::Result<()> {
+    output::line(format_args!("  mad, {}", mad.title()))?;
+    let width = mad
+        .fields()
+        .map(|field| field.name().len())
+        .max()
+        .unwrap_or(0);
+    mad.fields().try_for_each(|field| {
+        let name = field.name();
+        let meaning = field
+            .meaning()
+            .or_else(|| mad.failure().filter(|_| name == "status"));
+        let meaning = meaning.map_or(String::new(), |text| format!("  ({text})"));
+        output::line(format_args!("    {name:width$} {field}{meaning}"))
+    })
 }
 
 /// Keys, codes and QP numbers are known by their hex.

@@ -3,11 +3,7 @@
 use ibforge_model::{Format, Frame, reseal};
 use serde_json::Value;
 
-use crate::support::{Run, ibforge, packet_bytes};
-
-fn data(name: &str) -> Vec<u8> {
-    std::fs::read(format!("{}/tests/data/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
-}
+use crate::support::{Run, data, ibforge, packet_bytes};
 
 fn decode(capture: &[u8]) -> Run {
     ibforge(&["decode", "-", "--json"], capture).success()

@@ -3,15 +3,9 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::support::{ibforge, packet_bytes, shared_capture};
+use crate::support::{built, ibforge, packet_bytes, shared_capture, soft_roce};
 
 const ACK: &str = "0002000400070001 1140ffff0087040800d40a55 1f000001 a8035550 3081\n";
-
-fn built(records: &str) -> Vec<u8> {
-    ibforge(&["build", "-", "-o", "-"], records.as_bytes())
-        .success()
-        .stdout
-}
 
 #[test]
 fn real_packets_are_ok_and_are_rebuilt_byte_for_byte() {
@@ -75,7 +69,7 @@ fn a_bad_packet_is_a_result_in_the_table() {
         [
             "No. Verdict Source Destination QP PSN Payload Opcode",
             "1 ok 1 4 0x870408 13896277 0 RC_ACKNOWLEDGE",
-            "2 bad_vcrc 1 4 0x870408 13896277 0 RC_ACKNOWLEDGE",
+            "2 bad_vcrc 1 4 0x870408 13896277 0 RC_ACKNOWLEDGE: the VCRC is 0x3082, expected 0x3081",
             "2 packets: 1 ok, 1 bad_vcrc",
         ]
     );
@@ -162,4 +156,136 @@ fn a_live_capture_is_shown_at_once_and_a_closed_pipe_is_no_error() {
     while stdin.write_all(ACK.as_bytes()).is_ok() {}
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]));
+}
+
+#[test]
+fn refusals_are_in_the_table_and_the_summary() {
+    for (name, row, summary) in [
+        (
+            "write_loss",
+            "NAK, PSN sequence error",
+            "; 5 NAKs (PSN sequence error)\n",
+        ),
+        (
+            "rnr_nak",
+            "RNR NAK, wait 163.84 ms",
+            "; 5 RNR NAKs (receiver not ready)\n",
+        ),
+        (
+            "cm_reject",
+            "CM REJ, invalid service ID (reason 8)",
+            "; 1 CM REJ (invalid service ID)\n",
+        ),
+    ] {
+        let table = ibforge(&["decode", &soft_roce(name)], b"").success().text();
+        assert!(table.contains(row) && table.ends_with(summary), "{table}");
+    }
+}
+
+#[test]
+fn filters_choose_packets() {
+    for (name, filter, wanted) in [
+        ("write_loss", "--opcode nak", &[61, 158, 170, 194, 218][..]),
+        (
+            "write_loss",
+            "--opcode NAK --range 1-160,218",
+            &[61, 158, 218],
+        ),
+        ("rc_operations", "--opcode read", &[9, 10, 15, 16, 17, 18]),
+        ("rc_operations", "--opcode rc_write_only,0x13", &[3, 7]),
+        ("inject", "--verdict bad", &[18, 19, 20, 38]),
+        (
+            "inject",
+            "--verdict not_rdma,bad_icrc --host 192.0.2.9 --qp 0x14",
+            &[38],
+        ),
+        ("inject", "--qp 5 --range 21-99", &[21, 34, 36, 39]),
+        ("cm_reject", "--host 02:00:00:00:00:01", &[2, 3, 4]),
+        ("cm_reject", "--host ::ffff:192.0.2.1", &[3, 4]),
+        ("opensm", "--host 2 --range 1-28", &[17, 18, 27, 28]),
+    ] {
+        let path = soft_roce(name);
+        let args: Vec<_> = ["decode", &path, "--json"]
+            .into_iter()
+            .chain(filter.split(' '))
+            .collect();
+        let run = ibforge(&args, b"").success();
+        let numbers: Vec<_> = run
+            .json_lines()
+            .iter()
+            .map(|r| r["index"].clone())
+            .collect();
+        assert_eq!(numbers, wanted, "{filter}");
+    }
+    for [flag, value] in [
+        ["--host", "node7"],
+        ["--opcode", "wrote"],
+        ["--verdict", "good"],
+    ] {
+        ibforge(&["decode", "-", flag, value], b"").refused(&[flag, value, "expected"]);
+    }
+}
+
+#[test]
+fn times_count_from_the_first_packet_and_from_the_row_before() {
+    let record = |time| format!("{{\"time\":\"{time}\",\"bth\":{{}}}}\n");
+    let capture = built(&["7.5", "8", "9.25", "9"].map(record).concat());
+    let shown = |style: &[&str]| {
+        let args = [&["decode", "-", "--time", "--range", "3-4"], style].concat();
+        ibforge(&args, &capture).success().text()
+    };
+    let words = shown(&[]).split_whitespace().collect::<Vec<_>>().join(" ");
+    for row in [
+        "No. Time Delta",
+        "3 1.750000000 0.000000000 ok",
+        "4 1.500000000 -0.250000000 ok",
+    ] {
+        assert!(words.contains(row), "{words}");
+    }
+    assert!(shown(&["--verbose"]).contains("time: 1.500000000 s, delta -0.250000000 s"));
+}
+
+#[test]
+fn a_port_says_what_it_expected() {
+    let port = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/port/lid4.toml");
+    for (lrh, qp, rest, reason) in [
+        (r#""dlid":5"#, "0x405", "", "lrh.dlid is 5, expected 4"),
+        (
+            r#""dlid":4,"vl":15"#,
+            "0x405",
+            "",
+            "lrh.vl is 15, expected a data VL",
+        ),
+        (
+            r#""dlid":4"#,
+            "0x77",
+            "",
+            "0x000077, and the port has no such QP",
+        ),
+        (
+            r#""dlid":4"#,
+            "0x405",
+            r#","p_key":5"#,
+            "bth.p_key is 0x0005, expected a match for 0xffff",
+        ),
+        (
+            r#""dlid":4"#,
+            "0x405",
+            "",
+            "deth.q_key is 0x00000000, expected 0x00000b1b",
+        ),
+        (
+            r#""dlid":4"#,
+            "1",
+            "",
+            "the payload's length is 0, expected 256",
+        ),
+    ] {
+        let record =
+            format!(r#"{{"lrh":{{{lrh}}},"bth":{{"opcode":100,"dest_qp":"{qp}"{rest}}}}}"#);
+        let table = ibforge(&["decode", "-", "--port", port], &built(&record))
+            .success()
+            .text();
+        assert!(table.contains(reason), "{reason} in {table}");
+    }
 }

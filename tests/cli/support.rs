@@ -120,3 +120,30 @@ pub fn packet_bytes(capture: &[u8]) -> Vec<Vec<u8>> {
     let reader = ibforge_capture::Reader::new(std::io::Cursor::new(capture.to_vec())).unwrap();
     reader.map(|packet| packet.unwrap().frame.bytes).collect()
 }
+
+/// The capture that `build` makes of some records.
+pub fn built(records: &str) -> Vec<u8> {
+    ibforge(&["build", "-", "-o", "-"], records.as_bytes())
+        .success()
+        .stdout
+}
+
+/// A pcap file of these frames.
+pub fn capture_of(frames: impl IntoIterator<Item = ibforge_model::Frame>) -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("frames.pcap");
+    ibforge_capture::save(&path, frames).unwrap();
+    std::fs::read(path).unwrap()
+}
+
+pub fn data(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/data/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// The path of a capture of Linux's traffic. The README beside it says what happened.
+pub fn soft_roce(name: &str) -> String {
+    format!(
+        "{}/tests/data/soft-roce/{name}.pcap.gz",
+        env!("CARGO_MANIFEST_DIR")
+    )
+}

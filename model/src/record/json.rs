@@ -16,7 +16,7 @@ pub(super) enum Json {
 }
 
 /// No object of a record has this many keys, and the search for repeats is quadratic.
-const MAX_KEYS: usize = 64;
+const MAX_KEYS: usize = 128;
 
 impl fmt::Display for Json {
     /// A short form, for error messages.

@@ -113,7 +113,7 @@ impl Stated {
             u32::try_from(number).map_err(|_| fault(format!("{number} does not fit in 32 bits")))
         };
         match key {
-            "format" | "port" => {}
+            "format" | "port" | "mad" => {}
             "index" | "sideband" => drop(value::number(json).map_err(fault)?),
             "time" => self.time = Some(value::time(json).map_err(fault)?),
             "verdict" => self.verdict = Some(value::text(json).map_err(fault)?.parse()?),

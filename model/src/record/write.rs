@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 use std::time::Duration;
 
 use crate::field::Spelling;
+use crate::mad::Mad;
 use crate::port::Reception;
 use crate::{Frame, Link, Packet, Parsed, Verdict};
 
@@ -91,6 +92,10 @@ impl fmt::Display for Record<'_> {
             )?;
         }
         write_headers(&mut out, packet)?;
+        if let Some(mad) = Mad::of(packet) {
+            out.push_str(r#","mad":"#);
+            mad.write_json(&mut out)?;
+        }
         write_hex(&mut out, "payload", &packet.payload);
         if let Some(icrc) = packet.icrc {
             write!(out, r#","icrc":{icrc}"#)?;

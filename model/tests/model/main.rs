@@ -5,6 +5,7 @@ mod infiniband;
 mod omnipath;
 mod port;
 mod properties;
+mod reasons;
 mod records;
 mod roce;
 

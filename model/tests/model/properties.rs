@@ -94,6 +94,19 @@ proptest! {
     }
 
     #[test]
+    fn each_failure_has_a_reason(frame in damaged_frame()) {
+        let verdict = parse(&frame, &Options::default()).verdict;
+        let reason = ibforge_model::explain::damage(&frame, &Options::default());
+        prop_assert_eq!(reason.is_none(), matches!(verdict, Verdict::Ok | Verdict::NotRdma));
+    }
+
+    #[test]
+    fn headers_state_the_length_of_the_payload(packet in good_packet()) {
+        let stated = ibforge_model::explain::stated_payload_len(&packet);
+        prop_assert_eq!(stated, Some(packet.payload.len()));
+    }
+
+    #[test]
     fn no_cut_packet_is_ok(packet in good_packet(), cut: Index) {
         let mut frame = emit(&packet);
         // The last two bytes of an Ethernet frame may be pad.

@@ -53,7 +53,7 @@ pub fn simulate(
             },
             None,
         )?,
-        listing: Listing::new(args.style),
+        listing: Listing::new(args.style, &dut.target.options, Some(settings)),
         waiting: VecDeque::new(),
         traffic,
         simulated: 0,
