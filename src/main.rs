@@ -35,6 +35,8 @@ enum Command {
     Generate(commands::generate::Args),
     /// Read a capture with the golden model
     Decode(commands::decode::Args),
+    /// Follow the connections in a capture, and say what went wrong
+    Flows(commands::flows::Args),
     /// Make a capture from packet records
     Build(commands::build::Args),
     /// Run a capture through the cores in Verilator, checked against the model
@@ -59,6 +61,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Generate(args) => commands::generate::run(args),
         Command::Decode(args) => commands::decode::run(args),
+        Command::Flows(args) => commands::flows::run(args),
         Command::Build(args) => commands::build::run(args),
         Command::Sim(args) => commands::sim::run(args),
         Command::Conform(args) => commands::conform::run(args),

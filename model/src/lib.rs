@@ -39,6 +39,8 @@ mod opcode;
 mod options;
 mod packet;
 pub mod port;
+#[doc(hidden)]
+pub mod rc;
 pub mod record;
 mod verdict;
 

@@ -6,6 +6,7 @@ pub mod completions;
 pub mod conform;
 pub mod decode;
 pub mod doctor;
+pub mod flows;
 pub mod generate;
 pub mod sim;
 pub mod synth;

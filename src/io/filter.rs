@@ -14,7 +14,7 @@ use crate::hardware::parse_range;
 
 /// An address in any header. An IPv4 address is held as its GID.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Host {
+enum Host {
     Lid(u32),
     Gid(u128),
     Mac(u64),
@@ -48,7 +48,7 @@ fn parse_host(text: &str) -> Result<Host, &'static str> {
 pub struct Ends {
     /// Only from or to this IP address, GID, LID or MAC address
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',', value_parser = parse_host)]
-    pub host: Vec<Host>,
+    host: Vec<Host>,
     /// Only this queue pair
     #[arg(long, value_name = "NUMBER", value_delimiter = ',', value_parser = QpNumber::from_str)]
     qp: Vec<QpNumber>,
@@ -60,8 +60,12 @@ fn allows<T>(wanted: &[T], is_met: impl FnMut(&T) -> bool) -> bool {
 }
 
 impl Ends {
-    pub fn admit(&self, hosts: impl Fn(&Host) -> bool, qps: [Option<u32>; 2]) -> bool {
-        allows(&self.host, hosts) && allows(&self.qp, |qp| qps.contains(&Some(qp.0)))
+    pub fn admit_hosts(&self, captured: &Captured, packet: &Packet) -> bool {
+        allows(&self.host, |host| has_host(captured, packet, host))
+    }
+
+    pub fn admit_qps(&self, qps: [Option<u32>; 2]) -> bool {
+        allows(&self.qp, |qp| qps.contains(&Some(qp.0)))
     }
 }
 
@@ -176,9 +180,8 @@ impl Filter {
                 verdicts.0.contains(&parsed.verdict)
             })
             && allows(&self.opcode, |kind| kind.fits(packet))
-            && self
-                .ends
-                .admit(|host| has_host(captured, packet, host), qps)
+            && self.ends.admit_hosts(captured, packet)
+            && self.ends.admit_qps(qps)
     }
 
     /// Whether no packet after this one can be wanted.

@@ -94,7 +94,10 @@ impl Capture {
     /// Opens a capture. `chosen` is the format that the user named, if any: packets that come
     /// without a format get it, and a capture that starts on another link is an error.
     pub fn open(path: &Path, chosen: Option<Format>) -> anyhow::Result<Self> {
-        let input = Input::open(path, true)?;
+        Self::read(Input::open(path, true)?, chosen)
+    }
+
+    pub fn read(input: Input, chosen: Option<Format>) -> anyhow::Result<Self> {
         let (name, progress) = (input.name.clone(), input.progress.clone());
         let mut reader = Reader::new(input).with_context(|| name.clone())?;
         if let Some(format) = chosen {

@@ -11,7 +11,8 @@ mod table;
 mod tree;
 mod tunnels;
 
-pub use filter::Filter;
+pub use causes::Causes;
+pub use filter::{Ends, Filter};
 pub use input::{Capture, Input, read_settings};
 pub use listing::{Listing, Style};
 pub use records::Records;

@@ -9,6 +9,8 @@ mod doctor;
 mod ends;
 mod export;
 mod files;
+mod flows;
+mod flows_scale;
 mod generate;
 mod management;
 mod peers;

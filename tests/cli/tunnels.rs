@@ -18,7 +18,7 @@ fn framed(headers: &str, counted_from: usize, rest: &[u8]) -> Vec<u8> {
     [&headers, rest].concat()
 }
 
-fn over_ipv4(protocol: &str, tunnel: &str, rest: &[u8]) -> Vec<u8> {
+pub fn over_ipv4(protocol: &str, tunnel: &str, rest: &[u8]) -> Vec<u8> {
     framed(
         &format!("0800 4500LLLL 00010000 40{protocol}0000 c6336401 c6336402 {tunnel}"),
         14,
@@ -27,7 +27,7 @@ fn over_ipv4(protocol: &str, tunnel: &str, rest: &[u8]) -> Vec<u8> {
 }
 
 const VXLAN: &str = "c00012b5 00000000 08000000 00000100";
-const ERSPAN_II: &str = "100088be 00000001 10000001 00000000";
+pub const ERSPAN_II: &str = "100088be 00000001 10000001 00000000";
 
 fn ethernet(frames: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
     capture_of(
