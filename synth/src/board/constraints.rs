@@ -2,6 +2,7 @@
 
 use super::Board;
 use super::description::Role;
+use super::part::Card;
 
 /// The clock of the 100G MAC of an UltraScale+, which is what a NIC runs the cores at.
 pub const CMAC_MHZ: f64 = 322.265625;
@@ -54,7 +55,35 @@ fn xdc(board: &Board) -> String {
         let end = if role.is_input() { "from" } else { "to" };
         text += &format!("set_false_path -{end} [get_ports {role}]\n");
     }
-    text + "\nset_property BITSTREAM.GENERAL.COMPRESS TRUE [current_design]\n"
+    text += "\nset_property BITSTREAM.GENERAL.COMPRESS TRUE [current_design]\n";
+    text + &board.part.card().map(alveo).unwrap_or_default()
+}
+
+/// How an Alveo card is wired to start from its flash, and what protects it.
+fn alveo(card: &Card) -> String {
+    let settings = [
+        ("CFGBVS", "GND"),
+        ("CONFIG_VOLTAGE", "1.8"),
+        ("CONFIG_MODE", "SPIx4"),
+        ("BITSTREAM.CONFIG.SPI_BUSWIDTH", "4"),
+        ("BITSTREAM.CONFIG.SPI_32BIT_ADDR", "YES"),
+        ("BITSTREAM.CONFIG.SPI_FALL_EDGE", "YES"),
+        ("BITSTREAM.CONFIG.EXTMASTERCCLK_EN", "DISABLE"),
+        (
+            "BITSTREAM.CONFIG.CONFIGRATE",
+            &format!("{:.1}", card.flash_mhz),
+        ),
+        ("BITSTREAM.CONFIG.CONFIGFALLBACK", "ENABLE"),
+        ("BITSTREAM.CONFIG.UNUSEDPIN", "PULLUP"),
+        ("BITSTREAM.CONFIG.OVERTEMPSHUTDOWN", "ENABLE"),
+    ];
+    let lines =
+        settings.map(|(name, value)| format!("set_property {name} {value} [current_design]\n"));
+    format!(
+        "{}set_operating_conditions -design_power_budget {}\n",
+        lines.concat(),
+        card.watts
+    )
 }
 
 /// The constraints for building a core on its own.

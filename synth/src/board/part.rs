@@ -10,7 +10,29 @@ pub struct Part {
     pub ecp5: Option<Vec<String>>,
 }
 
+/// What differs between Alveo cards in the settings of their bitstreams.
+pub struct Card {
+    device: &'static str,
+    /// The clock of the configuration flash: the slowest that Corundum, Taxi or OpenNIC uses.
+    pub flash_mhz: f64,
+    pub watts: u32,
+}
+
+#[rustfmt::skip]
+const CARDS: [Card; 5] = [
+    Card { device: "xcu200", flash_mhz: 63.8, watts: 160 },
+    Card { device: "xcu250", flash_mhz: 63.8, watts: 160 },
+    Card { device: "xcu280", flash_mhz: 85.0, watts: 160 },
+    Card { device: "xcu50", flash_mhz: 63.8, watts: 63 },
+    Card { device: "xcu55", flash_mhz: 63.8, watts: 100 },
+];
+
 impl Part {
+    /// The Alveo card of this part. Such parts are sold on no other board.
+    pub fn card(&self) -> Option<&'static Card> {
+        CARDS.iter().find(|card| self.name.starts_with(card.device))
+    }
+
     /// Whether this is the part of an Alveo card with HBM.
     pub fn has_hbm(&self) -> bool {
         let families = ["xcu280", "xcu50", "xcu55"];

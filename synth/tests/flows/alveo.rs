@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use ibforge_synth::Folder;
+use ibforge_synth::board::{Board, constraints};
 
 use crate::{SMALL, board, project};
 
@@ -78,4 +79,45 @@ fn the_hbm_trip_pin_is_driven_low_and_pulled_down() {
         let top = &project(board(card), SMALL).files[0].1;
         assert!(top.contains("assign hbm_cattrip = 1'b0;"), "{top}");
     }
+}
+
+#[test]
+fn each_card_gets_its_flash_settings_and_its_protections() {
+    let cards = [
+        ("u250", "63.8", 160),
+        ("u280", "85.0", 160),
+        ("u55c", "63.8", 100),
+        ("u50", "63.8", 63),
+    ];
+    for (card, flash_mhz, watts) in cards {
+        let (_, log) = run(card, "build.tcl", "0.1");
+        for setting in [
+            "CFGBVS GND",
+            "CONFIG_VOLTAGE 1.8",
+            "CONFIG_MODE SPIx4",
+            "SPI_BUSWIDTH 4",
+            "SPI_32BIT_ADDR YES",
+            "SPI_FALL_EDGE YES",
+            "EXTMASTERCCLK_EN DISABLE",
+            &format!("CONFIGRATE {flash_mhz}"),
+            "CONFIGFALLBACK ENABLE",
+            "UNUSEDPIN PULLUP",
+            "OVERTEMPSHUTDOWN ENABLE",
+        ] {
+            assert!(
+                log.contains(&format!("{setting} design\n")),
+                "{card}: {setting}"
+            );
+        }
+        assert!(
+            log.contains(&format!("-design_power_budget {watts}\n")),
+            "{log}"
+        );
+    }
+    // Another board's banks may have another voltage.
+    let other = Board::built_in_file("u250")
+        .unwrap()
+        .replace("xcu250", "xcvu9p");
+    let (_, xdc) = constraints::pins(&Board::from_toml(&other).unwrap());
+    assert!(!xdc.contains("CONFIG"), "{xdc}");
 }

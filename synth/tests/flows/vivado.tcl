@@ -17,7 +17,7 @@ proc save {name text} {
 }
 
 foreach command {opt_design place_design phys_opt_design route_design close_design create_clock set_false_path
-        set_property} {
+        set_property set_operating_conditions} {
     interp alias {} $command {} record $command
 }
 foreach command {report_utilization report_timing_summary report_timing} {
