@@ -38,6 +38,7 @@ lint: tools ibforge ## Check the Rust, the Python and the generated Verilog
 	.tools/bin/ruff check .
 	.tools/bin/ruff format --check .
 	.tools/bin/mypy --config-file tools/mypy.ini $(PYTHON_SOURCES)
+	@tools/setup.sh lint
 	tools/lint-verilog.sh $(IBFORGE) build/lint
 
 verilog: ibforge ## Write the cores into build/verilog

@@ -1,8 +1,35 @@
 #!/usr/bin/env bash
 # Generates a spread of cores and passes each file through Verilator's lint and Icarus.
+# The later Verilator that `tools/setup.sh lint` installs runs too, if it is there.
 # Usage: lint-verilog.sh IBFORGE FOLDER
 set -euo pipefail
 ibforge=$1 folder=$2
+
+root=$(dirname "$0")/..
+verilators=("${VERILATOR:-verilator}")
+if [[ -x $root/.tools/later-verilator/bin/verilator ]]; then
+    verilators+=("$root/.tools/later-verilator/bin/verilator")
+else
+    echo "lint: skipping the later Verilator, which needs micromamba to install" >&2
+fi
+
+# Runs every Verilator at once.
+lint() {
+    local verilator job jobs=() status=0
+    for verilator in "${verilators[@]}"; do
+        # Standard output has only a report of sizes and times.
+        "$verilator" --lint-only -Wall -Wno-DECLFILENAME "$@" >/dev/null &
+        jobs+=($!)
+    done
+    for job in "${jobs[@]}"; do
+        wait "$job" || status=1
+    done
+    return $status
+}
+
+for verilator in "${verilators[@]}"; do
+    "$verilator" --version
+done
 
 configurations=(
     "--width 64"
@@ -26,14 +53,15 @@ for index in "${!configurations[@]}"; do
     # shellcheck disable=SC2086
     "$ibforge" generate --no-sim -o "$folder/$index" --name "core$index" $options >/dev/null
     for file in "$folder/$index"/*.v; do
-        "${VERILATOR:-verilator}" --lint-only -Wall -Wno-DECLFILENAME "$file"
+        lint "$file"
     done
 done
 
 # All at once, as files made with different names must compile together.
 iverilog -g2005 -t null "$folder"/*/*.v
 
-echo "lint: the self-test"
-"$ibforge" synth --board ecpix5 --no-build -o "$folder/board" >/dev/null
-"${VERILATOR:-verilator}" --lint-only -Wall -Wno-DECLFILENAME --top-module ib_top \
-    "$folder"/board/*.v "$(dirname "$0")/../synth/tests/flows/primitives.v"
+for board in ecpix5 u50; do
+    echo "lint: the self-test on $board"
+    "$ibforge" synth --board $board --width 64 --no-build -o "$folder/$board" >/dev/null
+    lint --top-module ib_top "$folder/$board"/*.v "$root/synth/tests/flows/primitives.v"
+done

@@ -4,6 +4,7 @@
 #   check   what the tests and the lint compare with: Icarus, tshark, tclsh
 #   soak    what fuzzing and long measurements use: xxd, GNU time
 #   python  tools/requirements.txt: Yosys, nextpnr and the rest
+#   lint    the latest Verilator that we support, into .tools/, if micromamba is there to install it
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -50,7 +51,18 @@ END
     cp tools/requirements.txt .tools/requirements.txt
 }
 
-python=
+# Lint needs none of the package's compilers, which take a gigabyte.
+install_later_verilator() {
+    local version=5.052 prefix=$PWD/.tools/later-verilator
+    [[ $("$prefix/bin/verilator" --version 2>/dev/null) != "Verilator $version "* ]] || return 0
+    rm -rf "$prefix"
+    command -v micromamba >/dev/null || return 0
+    echo "setup: installing Verilator $version into .tools/" >&2
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge --no-deps \
+        "verilator=$version" libstdcxx libgcc libzlib >/dev/null
+}
+
+python= lint=
 for group; do
     case $group in
     sim)
@@ -62,6 +74,9 @@ for group; do
         need iverilog iverilog
         need tcl tclsh
         need tshark tshark
+        ;;
+    lint)
+        lint=1
         ;;
     soak)
         need time /usr/bin/time
@@ -79,7 +94,7 @@ for group; do
         fi
         ;;
     *)
-        echo "setup: unknown group $group: expected sim, check, soak or python" >&2
+        echo "setup: unknown group $group: expected sim, check, lint, soak or python" >&2
         exit 2
         ;;
     esac
@@ -88,3 +103,4 @@ done
 command -v cc >/dev/null || packages+=(gcc libc6-dev)
 install_packages
 [[ -z $python ]] || install_python_tools
+[[ -z $lint ]] || install_later_verilator

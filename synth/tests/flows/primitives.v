@@ -7,7 +7,8 @@ module EHXPLLL #(
     parameter CLKI_DIV = 1, CLKFB_DIV = 1, CLKOP_DIV = 8, CLKOP_CPHASE = 0,
     parameter CLKOP_ENABLE = "", FEEDBK_PATH = ""
 ) (input CLKI, CLKFB, RST, STDBY, output CLKOP, LOCK);
-    reg [15:0] settled = 0;
+    reg [15:0] settled;
+    initial settled = 0;
     always @(posedge CLKI) settled <= {settled[14:0], ~RST & ~STDBY};
     assign CLKOP = CLKI;
     assign LOCK = settled[15];

@@ -11,9 +11,14 @@ module @TOP@ (
 @PLL@
 
     // The inputs cross to the core clock. Reset holds from power-up until the PLL has locked.
-    (* ASYNC_REG = "TRUE" *) reg [3:0] running = 4'b0000;
-    (* ASYNC_REG = "TRUE" *) reg [1:0] serial_in = 2'b11;
-    reg rst = 1'b1;
+    (* ASYNC_REG = "TRUE" *) reg [3:0] running;
+    (* ASYNC_REG = "TRUE" *) reg [1:0] serial_in;
+    reg rst;
+    initial begin
+        running = 4'b0000;
+        serial_in = 2'b11;
+        rst = 1'b1;
+    end
     wire pressed = @BUTTON@;
     always @(posedge core_clk) begin
         running <= {running[2:0], locked & ~pressed};
