@@ -8,7 +8,11 @@ mod trace;
 
 use anyhow::Context;
 use ibforge_hdl::Config;
+use ibforge_model::Verdict;
 use ibforge_synth::board::constraints;
+use ibforge_testbench::conform::coverage::reachable_verdicts;
+use ibforge_testbench::dut::Target;
+use ibforge_testbench::traffic::Traffic;
 use serde::Deserialize;
 
 pub use trace::{Trace, trace};
@@ -35,6 +39,20 @@ struct Port {
     description: String,
 }
 
+/// Makes the description of `m_verdict` list only the codes that this parser gives.
+fn list_own_verdicts(config: &Config, parser: &mut Core) -> Option<()> {
+    let mut verdicts = reachable_verdicts(&Traffic::new(&Target::new(config), 0));
+    // Those frames leave by the bypass, which has no verdict.
+    verdicts.retain(|&verdict| verdict != Verdict::NotRdma);
+    verdicts.sort_by_key(|verdict| verdict.code());
+    let entry = |verdict: &Verdict| format!("{} {verdict}", verdict.code());
+    let legend: Vec<_> = verdicts.iter().map(entry).collect();
+    let port = parser.ports.iter_mut().find(|p| p.name == "m_verdict")?;
+    let when = port.description.split(": ").next()?;
+    port.description = format!("{when}: {}", legend.join(", "));
+    Some(())
+}
+
 /// Names and texts of the files that go with the `design`'s own. `traces` is the parser's and the
 /// builder's, or empty.
 pub fn files(
@@ -45,7 +63,8 @@ pub fn files(
     let name = &config.name;
     let description = design.iter().find(|(file, _)| *file == config.ports_file());
     let (_, text) = description.context("the design has no description")?;
-    let cores = serde_json::from_str::<Description>(text)?.modules;
+    let mut cores = serde_json::from_str::<Description>(text)?.modules;
+    list_own_verdicts(config, &mut cores[0]).context("the parser has no m_verdict")?;
     let modules: Vec<_> = cores.iter().map(|core| core.module.as_str()).collect();
     let file_list = modules.iter().map(|module| format!("{module}.v\n"));
     let mut files = vec![

@@ -98,6 +98,37 @@ fn the_data_sheet_has_the_ports_and_the_latency_that_bench_measures() {
 }
 
 #[test]
+fn the_data_sheet_speaks_only_of_what_the_core_has() {
+    for (options, has, lacks) in [
+        (
+            "--link roce --width 64",
+            "beat: 0 ok, 1 phy_error, 2 bad_keep, 4 bad_icrc, 6 bad_length, 7 bad_grh, 8 bad_tver, \
+             9 bad_opcode, 18 bad_ip |",
+            "vcrc lver lrh qp0 not_rdma",
+        ),
+        (
+            "--link roce --segmented --no-grh --no-ipv4",
+            "eop: 0 ok, ",
+            "vcrc lver grh bad_ip",
+        ),
+        ("--link ib --width 64", "3 bad_vcrc", "bad_ip roce udp"),
+        (
+            "--link opa --width 64",
+            "5 bad_lver",
+            "vcrc bad_icrc bad_ip",
+        ),
+    ] {
+        let dir = generate(&format!("{options} --transports ud --no-sim"));
+        let sheet = read(&dir, "ib.md").to_lowercase();
+        let (_, tables) = sheet.split_once("\n## ").unwrap();
+        assert!(tables.contains(has), "{options}: {tables}");
+        for word in lacks.split(' ') {
+            assert!(!tables.contains(word), "{options}: {word}");
+        }
+    }
+}
+
+#[test]
 fn without_verilator_all_but_the_timing_is_written() {
     let dir = tempdir().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_ibforge"));

@@ -33,7 +33,8 @@ fn lane_bin(target: &Target, len: usize) -> String {
     format!("lane {:03}", (len - 1) % target.bus_bytes())
 }
 
-fn reachable_verdicts(traffic: &Traffic) -> Vec<Verdict> {
+/// Every verdict that the parser can give. A run of the suite must reach each.
+pub fn reachable_verdicts(traffic: &Traffic) -> Vec<Verdict> {
     use Verdict::*;
     let Target { link, options, .. } = &traffic.target;
     let has = |key| traffic.shapes.iter().any(|shape| shape.blank(0).has(key));
