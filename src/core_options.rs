@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use ibforge_hdl::{Config, Link, Transport};
 
-use crate::io::read_settings;
+use crate::io::{read_settings, settings_error};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Core options")]
@@ -86,7 +86,7 @@ impl CoreOptions {
             let text = text.as_ref().map_err(|error| anyhow!("{error}"))?;
             config = config
                 .with_toml(text)
-                .with_context(|| path.display().to_string())?;
+                .map_err(|error| settings_error(path, text, error))?;
         }
         config.width = self.width.unwrap_or(config.width);
         config.link = self.link.unwrap_or(config.link);

@@ -3,7 +3,6 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
 use ibforge_capture::text;
 use ibforge_hdl::Config;
 use ibforge_hdl::registers::Access;
@@ -13,7 +12,7 @@ use ibforge_model::{Format, Frame, Link, Transport};
 use ibforge_testbench::dut::Target;
 use ibforge_testbench::port::{limits, program};
 
-use crate::io::{Style, output, read_settings};
+use crate::io::{Style, output, read_settings, settings_error};
 
 #[derive(clap::Args)]
 pub struct PortOptions {
@@ -65,9 +64,9 @@ impl PortOptions {
 /// Reads a port file for the port of `config`.
 pub fn read(path: &Path, config: &Config) -> anyhow::Result<Settings> {
     ibforge_hdl::register_map(config)?;
-    let (name, target) = (|| path.display().to_string(), Target::new(config));
-    let text = read_settings(path)?;
-    Settings::from_toml(&text, target.link, &limits(&target)).with_context(name)
+    let (text, target) = (read_settings(path)?, Target::new(config));
+    Settings::from_toml(&text, target.link, &limits(&target))
+        .map_err(|error| settings_error(path, &text, error))
 }
 
 /// The name and text of a C header with the register writes that set a port up as a file says.

@@ -103,18 +103,21 @@ impl<R: Read> Iterator for Lines<R> {
     }
 }
 
+/// The whole of a text, with each control character but tab and line feed as an escape.
+pub fn spelt_out(text: &str) -> String {
+    let spell = |c: char| match c.is_control() && !matches!(c, '\t' | '\n') {
+        true => c.escape_default().to_string(),
+        false => c.to_string(),
+    };
+    text.chars().map(spell).collect()
+}
+
 /// A message that may quote a user's text, made fit for a terminal.
 ///
 /// Control characters are spelt out. A long line or a long run of lines loses its middle, since the
 /// start names the place and the end says what was expected.
 pub fn printable(message: &str) -> String {
-    let line = |line: &str| -> String {
-        let spell = |c: char| match c.is_control() && c != '\t' {
-            true => c.escape_default().to_string(),
-            false => c.to_string(),
-        };
-        ends(line.chars(), 300, '…').map(spell).collect()
-    };
+    let line = |line: &str| spelt_out(&String::from_iter(ends(line.chars(), 300, '…')));
     let lines: Vec<_> = ends(message.lines(), 20, "…").map(line).collect();
     lines.join("\n")
 }

@@ -236,7 +236,7 @@ fn publish(args: &Args, report: &Report) -> anyhow::Result<bool> {
         let text = if args.json {
             report.to_json_lines()
         } else {
-            report.to_string()
+            text::spelt_out(&report.to_string())
         };
         output::Stream.write_all(text.as_bytes())?;
     }
@@ -286,11 +286,11 @@ fn replay(args: &Args, guard: &mut Guard, path: &Path) -> anyhow::Result<bool> {
         _ if args.json => {
             json!({"test": saved.test, "passed": failure.is_none(), "failure": failure}).to_string()
         }
-        Some(failure) => format!("FAIL {}: {}", saved.test, failure.to_string().trim_end()),
-        None => format!(
+        Some(failure) => text::spelt_out(format!("FAIL {}: {failure}", saved.test).trim_end()),
+        None => text::spelt_out(&format!(
             "PASS {}: {} no longer shows `{}`",
             saved.test, dut.module, saved.fault
-        ),
+        )),
     })?;
     Ok(failure.is_none())
 }

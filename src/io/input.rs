@@ -1,5 +1,6 @@
 //! Input files and standard input, with progress on a terminal.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
@@ -14,6 +15,26 @@ use super::output;
 /// The text of a configuration, port or board file. Errors name the file.
 pub fn read_settings(path: &Path) -> anyhow::Result<String> {
     text::read_file(path, text::MAX_SETTINGS_LEN).with_context(|| path.display().to_string())
+}
+
+/// Names a character that web pages and word processors put in place of a plain one. A parser's own
+/// message cannot be made sense of, since the line looks right.
+pub fn lookalike(line: &str) -> Option<&'static str> {
+    line.chars().find_map(|c| match c {
+        '\u{a0}' | '\u{202f}' => Some("a no-break space; type a plain one"),
+        '\u{200b}' => Some("a zero-width space; type the line again"),
+        '‘' | '’' | '“' | '”' => Some("a curly quote; type a straight one"),
+        _ => None,
+    })
+}
+
+/// The error of a parser that refused `text`, which [`read_settings`] read from `path`.
+pub fn settings_error(path: &Path, text: &str, error: impl Display) -> anyhow::Error {
+    let code = text.lines().flat_map(|line| line.split('#').next());
+    let note = code.zip(1..).find_map(|(code, number)| {
+        lookalike(code).map(|what| format!("\nline {number} has {what}"))
+    });
+    anyhow!("{}: {error:#}{}", path.display(), note.unwrap_or_default())
 }
 
 /// A file, or standard input for `-`.

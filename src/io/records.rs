@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use ibforge_capture::MAX_RECORD_LEN;
 use ibforge_capture::text::Lines;
 use ibforge_model::record::{self, Entry};
 use ibforge_model::{Link, Options};
 
 use super::Input;
+use super::input::lookalike;
 use crate::core_options::CoreOptions;
 
 /// Room for the `frame` and `payload` of the largest record that a capture can hold.
@@ -52,6 +53,7 @@ impl Records {
             let text = line.trim_start_matches('\u{feff}').trim_end();
             match text.trim_start() {
                 "" => continue,
+                comment if comment.starts_with('#') || comment.starts_with("//") => continue,
                 "{" => bail!("each record must be on one line, as `jq -c .` prints them"),
                 list if list.starts_with('[') => {
                     bail!(
@@ -60,7 +62,11 @@ impl Records {
                 }
                 _ => {}
             }
-            let entry = record::read(text, self.link.unwrap_or_default(), &self.options)?;
+            let entry = record::read(text, self.link.unwrap_or_default(), &self.options);
+            let entry = entry.map_err(|error| match lookalike(text) {
+                Some(what) => anyhow!("{error}\nthe line has {what}"),
+                None => error.into(),
+            })?;
             match (entry.frame.format.link(), self.link) {
                 (found, Some(link)) if found != link => {
                     bail!("the record's link is {found}, not {link}")

@@ -331,6 +331,21 @@ fn shards_of_the_first_release_still_merge() {
 }
 
 #[test]
+fn text_from_a_shard_or_a_saved_failure_cannot_steer_the_terminal() {
+    let shards = include_str!("../data/shards-0.1.jsonl");
+    let saved = include_str!("../data/saved-failure-0.1.json");
+    for (flag, text, key) in [
+        ("--merge", shards, "\"rule\":\""),
+        ("--replay", saved, "\"test\": \""),
+    ] {
+        let text = text.replace(key, &format!("{key}\\u001b[2J"));
+        let run = ibforge(&["conform", flag, "/dev/stdin"], text.as_bytes());
+        let shown = run.success().text();
+        assert!(shown.contains("\\u{1b}[2J"), "{shown}");
+    }
+}
+
+#[test]
 fn the_list_holds_the_chosen_tests() {
     let listed = conform("--list --json --test tx.pad,cut", &[])
         .success()

@@ -8,7 +8,7 @@ const ACK: &str = "0002000400070001 1140ffff0087040800d40a55 1f000001 a8035550 3
 
 /// A kind of file, and a command whose output shows that it was read.
 struct Kind {
-    /// `@` stands in a comment, or in a value that is ignored, and `%` in a value that counts.
+    /// `@` stands in a comment, and `%` in a value.
     text: &'static str,
     /// `FILE` is the file and `DIR` an empty folder. Standard input has an acknowledgement.
     command: &'static str,
@@ -33,7 +33,7 @@ const KINDS: &[Kind] = &[
         shows: "mine.lpf",
     },
     Kind {
-        text: "{\"port\":\"caf@\",\"bth\":{}}\n{\"bth\":{},\"payload\":\"68%656c6c6f\"}\n",
+        text: "# caf@\n// and\n{\"bth\":{}}\n{\"bth\":{},\"payload\":\"68%656c6c6f\"}\n",
         command: "build FILE -o -",
         shows: "hello",
     },
@@ -98,6 +98,27 @@ fn a_byte_that_cannot_be_decoded_never_changes_a_value() {
         kind.run(&latin1(&kind.with("é"))).refused(&[]);
         kind.run(&utf16(&kind.with(""), u16::to_le_bytes))
             .refused(&["UTF-16"]);
+    }
+}
+
+#[test]
+fn a_character_that_only_looks_right_is_named_and_never_replaced() {
+    // A hex dump has no quotes, and any space will do in it.
+    for kind in KINDS.iter().filter(|kind| kind.command != "decode FILE") {
+        let text = kind.with("");
+        for (plain, pasted, name) in [
+            (['=', ':'], "\u{a0}$", "has a no-break space"),
+            (['=', ':'], "$\u{200b}", "has a zero-width space"),
+            (['\'', '"'], "”", "has a curly quote"),
+        ] {
+            let found = plain.into_iter().find(|&c| text.contains(c)).unwrap();
+            let text = text.replace(found, &pasted.replace('$', &found.to_string()));
+            kind.run(text.as_bytes()).refused(&[name]);
+        }
+        let in_comment = kind.text.replace('@', "\u{a0}’");
+        kind.run(in_comment.replace('%', "").as_bytes()).success();
+        let other_fault = kind.run(in_comment.replace('%', "\x07").as_bytes());
+        assert!(!other_fault.refused(&[]).stderr.contains("type a"));
     }
 }
 

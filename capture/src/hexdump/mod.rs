@@ -31,7 +31,8 @@ pub(crate) struct HexDump {
 
 impl HexDump {
     pub fn recognises(head: &[u8]) -> bool {
-        let is_text = |c: char| !c.is_ascii_control() || c.is_ascii_whitespace();
+        // A title may be in colour.
+        let is_text = |c: char| !c.is_ascii_control() || c.is_ascii_whitespace() || c == '\x1b';
         text::read(head, MAX_LINE_LEN).is_ok_and(|text| text.chars().all(is_text))
     }
 

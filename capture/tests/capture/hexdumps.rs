@@ -45,7 +45,8 @@ const ACK_DUMPS: &[&str] = &[
 fn each_tool_s_dump_gives_the_same_packet() {
     for dump in ACK_DUMPS {
         let windows = format!("\u{feff}\r\n{}\r\n", dump.replace('\n', " \r\n"));
-        for text in [dump, windows.as_str()] {
+        let coloured = format!("# \x1b[1mlog\x1b[0m\n{dump}");
+        for text in [dump, windows.as_str(), &coloured] {
             assert_eq!(bytes(text), [ack()], "{text}");
         }
         for between in ["\n", "\n\n", "\n\nFrame 2 (30 bytes):\n"] {

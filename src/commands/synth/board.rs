@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use ibforge_hdl::Config;
 use ibforge_synth::Folder;
 use ibforge_synth::board::{Board, Outcome, Project};
@@ -86,7 +86,8 @@ fn load(name: &str) -> anyhow::Result<Board> {
             );
         }
     };
-    Board::from_toml(&text).with_context(|| name.to_owned())
+    Board::from_toml(&text)
+        .map_err(|error| crate::io::settings_error(Path::new(name), &text, error))
 }
 
 fn json_row(project: &Project, config: &Config, more: Value) -> Value {

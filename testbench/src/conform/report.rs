@@ -328,9 +328,10 @@ impl Report {
         let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}'));
         for (line, number) in lines.zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
             let refuse = |reason: &str| Error::Input(format!("line {number}: {reason}"));
-            let line = serde_json::from_str(line);
-            let line =
-                line.map_err(|error| refuse(&format!("not from `conform --json`: {error}")))?;
+            let line = serde_json::from_str(line).map_err(|error| {
+                let error = error.to_string().replace("at line 1 column", "at column");
+                refuse(&format!("not from `conform --json`: {error}"))
+            })?;
             match (line, &mut open) {
                 (Line::Run(run), None) => {
                     open = Some(Self {
