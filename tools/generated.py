@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+MODULE = re.compile(r"^module (\w+) \(.*?^endmodule", re.MULTILINE | re.DOTALL)
+
 
 def cores(ibforge: str, options: list[str], names: list[str]) -> dict[str, str]:
     """The file of each module in `names`, such as `rx`."""
@@ -15,6 +17,11 @@ def cores(ibforge: str, options: list[str], names: list[str]) -> dict[str, str]:
             sys.exit(2)
         paths = {name: Path(folder) / f"ib_{name}.v" for name in names}
         return {name: path.read_text() for name, path in paths.items() if path.exists()}
+
+
+def modules(verilog: str) -> dict[str, str]:
+    """The text of each module, by its name."""
+    return {match[1]: match[0] for match in MODULE.finditer(verilog)}
 
 
 def outputs(verilog: str) -> list[str]:

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+from generated import MODULE
+
 # The right side of an assignment, or the condition of an `if`. Initial values are for simulators alone.
 EXPRESSION = re.compile(
-    r"^ +(?:assign \w+ =|\w+(?:\[\w+\])? <=|(?:\S+|default): \w+ =) ([^;]*);|\bif \((.*?)\) begin$",
+    r"^ +(?:assign \w+ =|localparam \S+ \w+ =|\w+(?:\[\w+\])? <=|[\w', ]+: \w+ =) ([^;]*);|\bif \((.*?)\) begin$",
     re.MULTILINE | re.DOTALL,
 )
 ASSIGNED = re.compile(r"(\w+)(?:\[\w+\])? <?= ")
@@ -27,7 +29,7 @@ class Mutant:
     start: int
     end: int
     replacement: str
-    # The signal that the statement assigns, or for a condition the first that it guards.
+    # The module, and the signal that the statement assigns, or for a condition the first that it guards.
     target: str
 
     def apply(self, verilog: str) -> str:
@@ -102,20 +104,26 @@ KINDS: list[Callable[[str, Widths], Iterator[Edit]]] = [
 ]
 
 
+def declared(module: str) -> Widths:
+    """The width of each signal and constant. Memories are left out."""
+    lists = re.findall(r"\b(?:wire|reg|localparam) +(?:\[(\d+):0\])? *(\w+(?:, \w+)*)\b(?! \[)", module)
+    return {name: int(top or 0) + 1 for top, names in lists for name in names.split(", ")}
+
+
 def statements(verilog: str) -> Iterator[list[Mutant]]:
     """Every mutant of each statement."""
-    declared = re.findall(r"\b(?:wire|reg) +(?:\[(\d+):0\])? *(\w+)\b(?! \[)", verilog)
-    widths = {name: int(top or 0) + 1 for top, name in declared}
-    for statement in EXPRESSION.finditer(verilog):
-        group = statement.lastindex or 0
-        text, offset, is_condition = statement[group], statement.start(group), group == 2
-        assigned = ASSIGNED.search(verilog, statement.end() if is_condition else statement.start())
-        target = f"{'the condition of ' * is_condition}{assigned[1] if assigned else ''}"
-        yield [
-            Mutant(kind.__name__, offset + start, offset + end, replacement, target)
-            for kind in KINDS
-            for (start, end), replacement in kind(text, widths)
-        ]
+    for module in MODULE.finditer(verilog):
+        widths = declared(module[0])
+        for statement in EXPRESSION.finditer(verilog, *module.span()):
+            group = statement.lastindex or 0
+            text, offset, is_condition = statement[group], statement.start(group), group == 2
+            assigned = ASSIGNED.search(verilog, statement.end() if is_condition else statement.start())
+            target = f"{module[1]} {'the condition of ' * is_condition}{assigned[1] if assigned else ''}"
+            yield [
+                Mutant(kind.__name__, offset + start, offset + end, replacement, target)
+                for kind in KINDS
+                for (start, end), replacement in kind(text, widths)
+            ]
 
 
 def draw(verilog: str, by: str, seed: int) -> Iterator[Mutant]:

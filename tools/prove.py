@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-import shutil
 import sys
 import tempfile
 import time
@@ -41,22 +40,22 @@ RX = [
     Claim("count", ["count_*", "none_is_*"], ["queue", "tkeep", "drain"], (r" \| \(valid_s\d+ & last_s\d+\);", ";")),
 ]
 TX = [
-    Claim("queue", ["queue_*"], [], (r"has_room = ~out_used\[3\] \| ~out_used\[2\]", "has_room = ~&out_used[3:0]")),
+    Claim("queue", ["queue_*"], [], (r"has_room = ~\(&out_used\[3:2\]\)", "has_room = ~&out_used[3:0]")),
     Claim("handshake", HANDSHAKE, ["queue"], EARLY_POP, 4),
     Claim("tkeep", ["keep_*"], ["queue"], (r"(out_mark_s\d+ <= )~ends_s\d+ \|", r"\1")),
     Claim("count", ["count_*", "none_is_*"], ["queue"], (r"(ends_s4 <= last_s3) & is_final", r"\1")),
 ]
 PORT = [
-    Claim("queues", ["queue_*"], [], (r"(axil_idle = )~axil_busy", r"\g<1>1'b1")),
-    Claim("handshake", HANDSHAKE, ["queues"], (r"(rx_buffer_advance = )~rx_buffer_valid", r"\1rx_buffer_full"), 4),
+    Claim("queues", ["queue_*"], [], RX[0].fault),
+    Claim("handshake", HANDSHAKE, ["queues"], (r"(advance = )~rx_buffer_valid", r"\1beats_full"), 4),
     Claim("line rate", ["rate_*", "takes_every_beat"], ["queues"], RX[3].fault),
-    Claim("buffer", ["rx_beats.*", "rx_drops.*"], [], (r"(rx_buffer_writes = \w+) & ~rx_buffer_full", r"\1"), 2),
-    Claim("memory", ["memory_*"], [], (r"(rx_buffer_beat_ram\[)rx_buffer_read", r"\1rx_buffer_write"), 2),
+    Claim("buffer", ["rx_beats.*", "rx_drops.*"], [], (r"(assign writes = \w+) & ~beats_full", r"\1"), 2),
+    Claim("memory", ["memory_*"], [], (r"(rx_buffer_beat_ram\[)beats_read", r"\1beats_write"), 2),
     Claim(
         "descriptors",
         ["rx_descriptors.*", "numbered_*"],
         ["buffer", "memory_reads_back"],
-        (r" \| rx_buffer_packets_full;", ";"),
+        (r" \| packets_full;", ";"),
         2,
     ),
 ]
@@ -70,45 +69,60 @@ def find(pattern: str, verilog: str) -> str:
     return match[1]
 
 
-def macros(core: str, module: str) -> dict[str, str]:
-    """What a core's properties must be told about its module."""
+def macros(core: str, name: str, verilog: str) -> dict[str, str]:
+    """What a core's properties must be told about the module called `name`."""
+    modules = generated.modules(verilog)
 
     def payload(prefix: str) -> str:
-        names = [name for name in generated.outputs(module) if name.startswith(prefix) and "tvalid" not in name]
-        return f"{{{', '.join(names)}}}"
-
-    def of_entry(port: str) -> str:
-        """The expression of an output, with entry i of each memory in place of its read port."""
-        output = " ".join(find(rf"assign {port} = ([^;]*);", module).split())
-        return re.sub(r"(\w+)_q(_\d+)?\b", r"\1_ram\2[i]", output)
+        ports = generated.outputs(modules[name])
+        return f"{{{', '.join(port for port in ports if port.startswith(prefix) and 'tvalid' not in port)}}}"
 
     if core == "port":
         return {"M_RECV_PAYLOAD": payload("m_recv_"), "M_TX_PAYLOAD": payload("m_tx_")}
+    queue = modules[f"{name}_queue"]
+
+    def of_entry(port: str) -> str:
+        """The expression of an output, with entry i of each memory in place of its read port."""
+        output = " ".join(find(rf"assign {port} = ([^;]*);", queue).split())
+        return re.sub(r"(\w+)_q(_\d+)?\b", r"queue_inst.\1_ram\2[i]", output)
+
     stages = {
-        "rx": {
-            "CLAIM_STAGE": r"assign claims = \(?valid_s(\d+)",
-            "WRITE_STAGE": r"reg +closes_s(\d+);(?![^@]*closes_s)",
-        },
-        "tx": {"WRITE_STAGE": r"reg +out_mark_s(\d+);"},
+        "rx": {"CLAIM_STAGE": r"assign claims = \(?valid_s(\d+)", "WRITE_STAGE": r"if \(closes_s(\d+)\)"},
+        "tx": {"WRITE_STAGE": r"out_mark_s(\d+) <="},
     }
     return {
         "M_PAYLOAD": payload("m_"),
         "ENTRY_TKEEP(i)": of_entry("m_axis_tkeep"),
         "ENTRY_TLAST(i)": of_entry("m_axis_tlast"),
-        **{name: find(pattern, module) for name, pattern in stages[core].items()},
+        "IS_IN_PORT": str(int("_port_" in name)),
+        **{macro: find(pattern, queue) for macro, pattern in stages[core].items()},
     }
 
 
-def with_properties(verilog: str) -> str:
-    """The Verilog with its properties at the end of each module, since Yosys has no `bind`."""
+def escaped(properties: str) -> str:
+    """With each hierarchical name as the identifier that flattening makes of it."""
+    return re.sub(r"\b(?:\w+_inst\.)+\w+", r"\\\g<0> ", properties)
+
+
+def write_design(work: Path, verilog: str) -> None:
+    """Flattens each core and puts its properties at its end, since Yosys has no `bind` and no hierarchical names."""
+    for path in PROPERTIES.iterdir():
+        (work / path.name).write_text(escaped(path.read_text()))
+    (work / "core.v").write_text(verilog)
+    script = """
+        read_verilog core.v; hierarchy -auto-top; proc -norom; setattr -mod -set keep_hierarchy 1 *_rx *_tx
+        flatten -noscopeinfo; opt_expr -mux_undef; write_verilog -noattr flat.v
+    """
+    formal.yosys(work, script)
 
     def extend(match: re.Match[str]) -> str:
         module, name, core = match[1], match[2], match[3]
-        defined = macros(core, module) | {"IS_IN_PORT": str(int("_port_" in name))}
-        lines = [f"`undef {macro.split('(')[0]}\n`define {macro} {text}\n" for macro, text in defined.items()]
+        defined = macros(core, name, verilog).items()
+        lines = [f"`undef {macro.split('(')[0]}\n`define {macro} {escaped(text)}\n" for macro, text in defined]
         return f'{module}{"".join(lines)}`include "{core}.svh"\nendmodule'
 
-    return re.sub(r"^(module (\w+_(rx|tx|port)) \(.*?)^endmodule", extend, verilog, flags=re.MULTILINE | re.DOTALL)
+    cores = re.compile(r"^(module (\w+_(rx|tx|port))\(.*?)^endmodule", re.MULTILINE | re.DOTALL)
+    (work / "design.sv").write_text(cores.sub(extend, (work / "flat.v").read_text()))
 
 
 def prove(core: str, verilog: str, claim: Claim) -> str | None:
@@ -121,8 +135,7 @@ def prove(core: str, verilog: str, claim: Claim) -> str | None:
     lemmas = [label for name in claim.lemmas for label in earlier.get(name, [name])]
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        shutil.copytree(PROPERTIES, work, dirs_exist_ok=True)
-        (work / "design.sv").write_text(with_properties(verilog))
+        write_design(work, verilog)
         is_there = "; ".join(f"select -assert-any {cells([label])}" for label in claim.labels)
         script = f"""
             read_verilog -formal forgetful_memory.v; design -stash forgetful

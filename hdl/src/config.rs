@@ -1,90 +1,16 @@
 //! What to generate.
 
-use std::fmt;
-use std::str::FromStr;
+use std::ops::RangeInclusive;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
-use crate::protocol::headers::VLANS;
-
-/// An enum that reads and prints as a lower-case word, in flags and files alike.
-macro_rules! keyword_enum {
-    ($(#[$doc:meta])* $name:ident, $what:literal { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[serde(try_from = "String")]
-        #[non_exhaustive]
-        pub enum $name {
-            $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)+
-        }
-
-        impl $name {
-            /// Every value.
-            pub const ALL: &[Self] = &[$(Self::$variant),+];
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(match self { $(Self::$variant => $word),+ })
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = Error;
-
-            fn from_str(text: &str) -> Result<Self, Error> {
-                match text.trim().to_ascii_lowercase().as_str() {
-                    $($word => Ok(Self::$variant),)+
-                    _ => Err(Error::Config(format!(
-                        "unknown {} `{text}`: expected one of {}", $what, [$($word),+].join(", ")
-                    ))),
-                }
-            }
-        }
-
-        impl TryFrom<String> for $name {
-            type Error = Error;
-
-            fn try_from(text: String) -> Result<Self, Error> {
-                text.parse()
-            }
-        }
-    };
-}
-
-keyword_enum! {
-    /// The link layer around the BTH.
-    Link, "link" {
-        /// InfiniBand.
-        Ib = "ib",
-        /// Omni-Path, 9B and 16B.
-        Opa = "opa",
-        /// RoCE v1 and v2 on Ethernet.
-        Roce = "roce",
-    }
-}
-
-keyword_enum! {
-    /// A family of packets that a core may leave out.
-    Transport, "transport" {
-        /// Reliable connection.
-        Rc = "rc",
-        /// Unreliable connection.
-        Uc = "uc",
-        /// Reliable datagram.
-        Rd = "rd",
-        /// Unreliable datagram.
-        Ud = "ud",
-        /// Extended reliable connection.
-        Xrc = "xrc",
-        /// Congestion notification.
-        Cnp = "cnp",
-        /// Raw packets, which have no BTH.
-        Raw = "raw",
-    }
-}
+use crate::error::Error;
+use crate::protocol::framings::Dialect;
+use crate::protocol::headers::MOST_VLAN_TAGS;
+use crate::protocol::keywords::{Link, Transport};
+use crate::protocol::layouts::Layouts;
+use crate::protocol::opcodes::Catalog;
 
 /// The options of a core. Start from [`Config::default`] and set fields.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,6 +51,9 @@ pub struct Config {
     pub rx_buffer: usize,
     /// Bytes in the port's transmit buffer, or 0 for none. `None` gives one to RoCE alone.
     pub tx_buffer: Option<usize>,
+    /// The opcodes and their headers, from which the options above choose.
+    #[serde(skip)]
+    pub(crate) catalog: Catalog,
 }
 
 impl Default for Config {
@@ -139,7 +68,7 @@ impl Default for Config {
             grh: true,
             ipv4: true,
             ipv6: true,
-            vlan_tags: VLANS.len(),
+            vlan_tags: MOST_VLAN_TAGS,
             opa_icrc: false,
             qps: 16,
             gids: 4,
@@ -147,11 +76,44 @@ impl Default for Config {
             p_keys: 8,
             rx_buffer: 32768,
             tx_buffer: None,
+            catalog: Catalog::default(),
         }
     }
 }
 
 const MAX_SIDEBAND: usize = 1024;
+/// The smallest holds the largest packet.
+const BUFFER: RangeInclusive<usize> = 8192..=1 << 22;
+/// Holds a jumbo frame, or three of the largest RoCE frames.
+const ROCE_TX_BUFFER: usize = 16384;
+
+/// The size of one of the port's tables or buffers.
+struct Size {
+    key: &'static str,
+    value: usize,
+    range: RangeInclusive<usize>,
+    is_power_of_two: bool,
+}
+
+impl Size {
+    fn check(self) -> Result<(), Error> {
+        let Self { key, value, .. } = self;
+        let fits =
+            self.range.contains(&value) && (value.is_power_of_two() || !self.is_power_of_two);
+        if fits || (key, value) == ("tx_buffer", 0) {
+            return Ok(());
+        }
+        let kind = if self.is_power_of_two {
+            "power of two"
+        } else {
+            "number"
+        };
+        let (least, most) = self.range.into_inner();
+        Err(Error::Config(format!(
+            "{key} {value} is not a {kind} from {least} to {most}"
+        )))
+    }
+}
 
 impl Config {
     /// Reads a configuration file. Missing keys take their defaults.
@@ -166,7 +128,10 @@ impl Config {
         parse::<Self>(&text)?;
         let mut merged: toml::Table = parse(&self.to_toml())?;
         merged.extend(parse::<toml::Table>(&text)?);
-        parse(&merged.to_string())
+        Ok(Self {
+            catalog: self.catalog.clone(),
+            ..parse(&merged.to_string())?
+        })
     }
 
     /// The configuration as a file that [`Config::from_toml`] reads back.
@@ -215,17 +180,16 @@ impl Config {
                 "transports must name at least one of rc, uc, rd, ud, xrc and cnp".into(),
             );
         }
-        if self.vlan_tags > VLANS.len() {
+        if self.vlan_tags > MOST_VLAN_TAGS {
             return refuse(format!(
                 "vlan_tags {} is over the limit of {}",
-                self.vlan_tags,
-                VLANS.len()
+                self.vlan_tags, MOST_VLAN_TAGS
             ));
         }
         if self.link == Link::Roce && !(self.grh || self.ipv4 || self.ipv6) {
             return refuse("a RoCE core needs at least one of the GRH, IPv4 and IPv6".into());
         }
-        crate::port::sizes::check(self)
+        self.sizes().into_iter().try_for_each(Size::check)
     }
 
     /// The flags that give this configuration, as a shell reads them.
@@ -247,7 +211,7 @@ impl Config {
         if included.len() < Transport::ALL.len() {
             flags += &format!(" --transports {}", included.join(","));
         }
-        if self.vlan_tags < VLANS.len() {
+        if self.vlan_tags < MOST_VLAN_TAGS {
             flags += &format!(" --vlan-tags {}", self.vlan_tags);
         }
         let switches = [
@@ -262,11 +226,87 @@ impl Config {
                 .filter(|(is_set, _)| *is_set)
                 .map(|(_, flag)| *flag),
         );
-        flags + &crate::port::sizes::flags(self)
+        let defaults = Self {
+            link: self.link,
+            ..Self::default()
+        };
+        for (size, default) in self.sizes().into_iter().zip(defaults.sizes()) {
+            if size.value != default.value {
+                flags += &format!(" --{} {}", size.key.replace('_', "-"), size.value);
+            }
+        }
+        flags
     }
 
     pub(crate) fn has(&self, transport: Transport) -> bool {
         self.transports.contains(&transport)
+    }
+
+    /// Whether the port has tables of GIDs and groups.
+    pub(crate) fn has_gids(&self) -> bool {
+        self.link == Link::Roce || self.grh
+    }
+
+    /// The low bits of a QP number that index the QP table.
+    pub(crate) fn qp_bits(&self) -> usize {
+        self.qps.ilog2() as usize
+    }
+
+    /// Bytes in the transmit buffer; 0 for none.
+    pub(crate) fn tx_buffer_bytes(&self) -> usize {
+        let is_roce = self.link == Link::Roce;
+        self.tx_buffer
+            .unwrap_or(if is_roce { ROCE_TX_BUFFER } else { 0 })
+    }
+
+    /// The packets that the options choose.
+    pub(crate) fn layouts(&self) -> Layouts {
+        let dialect = Dialect {
+            link: self.link,
+            raw: self.has(Transport::Raw),
+            grh: self.grh,
+            ipv4: self.ipv4,
+            ipv6: self.ipv6,
+            vlan_tags: self.vlan_tags,
+        };
+        Layouts::new(dialect, self.catalog.choose(self.link, &self.transports))
+    }
+
+    /// What a module is, for the comment that opens it.
+    pub(crate) fn purpose(&self, role: &str) -> String {
+        let link = match self.link {
+            Link::Ib => "InfiniBand",
+            Link::Opa => "Omni-Path",
+            Link::Roce => "RoCE",
+        };
+        format!("{link} {role}, {} bits wide.", self.width)
+    }
+
+    /// The rest of the comment at the top of a Verilog file.
+    pub(crate) fn notice(&self) -> String {
+        format!(
+            "Generated by ibforge {}; do not edit. Options: {}\nSPDX-License-Identifier: {}",
+            env!("CARGO_PKG_VERSION"),
+            self.flags(),
+            env!("CARGO_PKG_LICENSE"),
+        )
+    }
+
+    fn sizes(&self) -> Vec<Size> {
+        let size = |key, value, range, is_power_of_two| Size {
+            key,
+            value,
+            range,
+            is_power_of_two,
+        };
+        vec![
+            size("qps", self.qps, 2..=4096, true),
+            size("gids", self.gids, 1..=64, false),
+            size("groups", self.groups, 1..=64, false),
+            size("p_keys", self.p_keys, 1..=128, false),
+            size("rx_buffer", self.rx_buffer, BUFFER, true),
+            size("tx_buffer", self.tx_buffer_bytes(), BUFFER, true),
+        ]
     }
 }
 

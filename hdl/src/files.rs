@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 
 use ibforge_host::Generated;
 
-use crate::{Config, Error, builder, parser, port, register_map};
+use crate::codec::{builder, parser};
+use crate::config::Config;
+use crate::error::Error;
+use crate::port::{port, register_map};
 
 /// Names and texts.
 type Files = Vec<(String, String)>;

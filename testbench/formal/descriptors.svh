@@ -3,23 +3,23 @@
 // The argument numbers each stored beat by its packet. It is made for any one slot of the ring, and
 // may assume what it shows, of any other slot, for the cycle before: that is induction over time.
 
-localparam SLOT_BITS = $bits(rx_buffer_read) - 1;
-localparam LAST_BIT = $bits(rx_buffer_beat) - 1;
+localparam SLOT_BITS = $bits(rx_buffer_inst.beats_read) - 1;
+localparam LAST_BIT = $bits(rx_buffer_inst.rx_buffer_beat) - 1;
 typedef logic [SLOT_BITS-1:0] slot_t;
 typedef logic [SLOT_BITS:0] count_t;
 
 count_t packets_stored, packets_begun;
 always @(posedge clk) begin
-    packets_stored <= rst ? 0 : packets_stored + rx_buffer_stored;
-    packets_begun <= rst ? 0 : packets_begun + rx_buffer_reads_first;
+    packets_stored <= rst ? 0 : packets_stored + rx_buffer_inst.rx_buffer_stored;
+    packets_begun <= rst ? 0 : packets_begun + rx_buffer_inst.reads_first;
 end
 
 wire is_mid_packet = m_recv_axis_tvalid && !m_recv_axis_tlast;
-wire [$bits(rx_buffer_packets_read)-1:0] descriptors_waiting = rx_buffer_packets_write - rx_buffer_packets_read;
+wire [$bits(rx_buffer_inst.packets_read)-1:0] descriptors_waiting = rx_buffer_inst.packets_write - rx_buffer_inst.packets_read;
 count_t packets_waiting, beats_used, beats_visible, next_number;
 assign packets_waiting = packets_stored - packets_begun;
-assign beats_used = rx_buffer_write - rx_buffer_read;
-assign beats_visible = rx_buffer_committed - rx_buffer_read;
+assign beats_used = rx_buffer_inst.beats_write - rx_buffer_inst.beats_read;
+assign beats_visible = rx_buffer_inst.committed - rx_buffer_inst.beats_read;
 assign next_number = packets_begun - is_mid_packet;
 
 // `place` counts from the next beat to be read.
@@ -37,21 +37,21 @@ endfunction
 (* anyconst *) reg [SLOT_BITS-1:0] any_slot;
 for (genvar side = 0; side < 2; side++) begin : slots
     wire [SLOT_BITS-1:0] slot = any_slot + side;
-    wire [SLOT_BITS-1:0] place = slot - rx_buffer_read;
-    wire [LAST_BIT:0] beat = rx_buffer_beat_ram[slot];
+    wire [SLOT_BITS-1:0] place = slot - rx_buffer_inst.beats_read;
+    wire [LAST_BIT:0] beat = rx_buffer_inst.rx_buffer_beat_ram[slot];
     reg [SLOT_BITS:0] number;
     reg last, is_written = 0;
     always @(posedge clk)
-        if (rx_buffer_writes && rx_buffer_write[SLOT_BITS-1:0] == slot)
+        if (rx_buffer_inst.writes && rx_buffer_inst.beats_write[SLOT_BITS-1:0] == slot)
             {is_written, number, last} <= {1'b1, packets_stored, rx3_tlast};
     wire is_right = is_numbered_right(place, number, last) && (is_written || place >= beats_used);
     wire is_kept = !is_written || beat[LAST_BIT] == last;
-    wire is_read_back = !is_written || place != 0 || rx_buffer_beat_word[LAST_BIT] == last;
+    wire is_read_back = !is_written || place != 0 || rx_buffer_inst.rx_buffer_beat_word[LAST_BIT] == last;
 end
 
 reg others_were_right = 1;
 always @(posedge clk) others_were_right <=
-    !was_reset || slots[0].is_right && is_numbered_right(0, next_number, rx_buffer_beat_word[LAST_BIT]);
+    !was_reset || slots[0].is_right && is_numbered_right(0, next_number, rx_buffer_inst.rx_buffer_beat_word[LAST_BIT]);
 
 always @* begin
     memory_keeps: assert (slots[0].is_kept && slots[1].is_kept);

@@ -14,20 +14,16 @@ channel_rules #(2) write_response_rules (clk, rst, was_reset, s_axil_bvalid, s_a
 channel_rules #(34) read_response_rules (
     clk, rst, was_reset, s_axil_rvalid, s_axil_rready, {s_axil_rresp, s_axil_rdata}
 );
-always @* if (was_reset) queue_axil: assert (
-    $countones({axil_takes_write, axil_write_d1, axil_write_d2, axil_write_d3, s_axil_bvalid,
-        axil_takes_read, axil_read_d1, axil_read_d2, axil_read_d3, s_axil_rvalid}) == axil_busy
-);
 
-ring_rules #($bits(rx_buffer_read)) rx_beats (
-    was_reset, rx_buffer_read, rx_buffer_committed, rx_buffer_write, rx_buffer_full, rx_buffer_writes
+ring_rules #($bits(rx_buffer_inst.beats_read)) rx_beats (
+    was_reset, rx_buffer_inst.beats_read, rx_buffer_inst.committed, rx_buffer_inst.beats_write, rx_buffer_inst.beats_full, rx_buffer_inst.writes
 );
 drop_rules rx_drops (
-    clk, rst, was_reset, rx_valid_d3, rx_buffer_ends, rx_buffer_writes, rx_buffer_damaged, rx_buffer_stored
+    clk, rst, was_reset, rx3_valid, rx_buffer_inst.ends, rx_buffer_inst.writes, rx_buffer_inst.damaged, rx_buffer_inst.rx_buffer_stored
 );
-ring_rules #($bits(rx_buffer_packets_read)) rx_descriptors (
-    was_reset, rx_buffer_packets_read, rx_buffer_packets_write, rx_buffer_packets_write,
-    rx_buffer_packets_full, rx_buffer_stored
+ring_rules #($bits(rx_buffer_inst.packets_read)) rx_descriptors (
+    was_reset, rx_buffer_inst.packets_read, rx_buffer_inst.packets_write, rx_buffer_inst.packets_write,
+    rx_buffer_inst.packets_full, rx_buffer_inst.rx_buffer_stored
 );
 
 `include "descriptors.svh"

@@ -11,11 +11,11 @@ reg [CLAIM+CLOSE-1:0] ends_in_pipeline;
 always @(posedge clk) ends_in_pipeline <= rst ? 0 : {ends_in_pipeline, packet_enters};
 
 // The pointers as they were when the beat that is now written made its claim.
-reg [2*$bits(entry)*CLOSE-1:0] pointers;
-always @(posedge clk) pointers <= rst ? 0 : {pointers, entry, committed};
-wire [$bits(entry)-1:0] claimed_end = entry, stored_end, final_end;
-assign {stored_end, final_end} = pointers >> 2 * $bits(entry) * (CLOSE - 1);
-wire [$bits(entry)-1:0] held_back = entry - committed, entries_committed = committed - out_head;
+reg [2*$bits(queue_inst.entry)*CLOSE-1:0] pointers;
+always @(posedge clk) pointers <= rst ? 0 : {pointers, queue_inst.entry, queue_inst.committed};
+wire [$bits(queue_inst.entry)-1:0] claimed_end = queue_inst.entry, stored_end, final_end;
+assign {stored_end, final_end} = pointers >> 2 * $bits(queue_inst.entry) * (CLOSE - 1);
+wire [$bits(queue_inst.entry)-1:0] held_back = queue_inst.entry - queue_inst.committed, entries_committed = queue_inst.committed - queue_inst.out_head;
 
 `include "queue.svh"
 
@@ -30,12 +30,12 @@ always @(posedge clk)
     else if (draining < DRAIN) draining <= draining + 1'b1;
 
 always @* if (was_reset) begin
-    queue_previous: assert (previous_entry + 1'b1 == entry);
-    queue_state: assert (!(payload_open && payload_done));
+    queue_previous: assert (queue_inst.previous_entry + 1'b1 == queue_inst.entry);
+    queue_state: assert (!(queue_inst.payload_open && queue_inst.payload_done));
     queue_committed: assert (entries_final <= entries_committed && entries_committed <= entries_claimed);
-    if (payload_open) queue_open: assert (held_back == 1);
-    else if (payload_done) queue_done: assert (held_back == 1 || held_back == 2);
-    else queue_idle: assert (held_back == 0 && !completes);
+    if (queue_inst.payload_open) queue_open: assert (held_back == 1);
+    else if (queue_inst.payload_done) queue_done: assert (held_back == 1 || held_back == 2);
+    else queue_idle: assert (held_back == 0 && !queue_inst.completes);
 
     count_inside: assert (packets_inside == $countones(ends_in_pipeline) + $countones(entry_ends));
     if (draining > CLAIM + CLOSE) drain_bound: assert (entries_final + draining <= DRAIN);

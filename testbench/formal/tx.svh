@@ -7,15 +7,15 @@ localparam ASSEMBLY = `WRITE_STAGE - 3;
 
 // Bit n: the sequencer issued a packet's last beat n + 1 cycles ago.
 reg [ASSEMBLY-1:0] ends_in_pipeline;
-always @(posedge clk) ends_in_pipeline <= rst ? 0 : {ends_in_pipeline, issues && last_s3 && is_final};
-wire [2:0] ends_in_front = {valid_s1 && last_s1, valid_s2 && last_s2, valid_s3 && last_s3};
+always @(posedge clk) ends_in_pipeline <= rst ? 0 : {ends_in_pipeline, sequencer_inst.issues && sequencer_inst.last_s3 && sequencer_inst.is_final};
+wire [2:0] ends_in_front = {derive_inst.valid_s1 && derive_inst.last_s1, derive_inst.valid_s2 && derive_inst.last_s2, sequencer_inst.valid_s3 && sequencer_inst.last_s3};
 
 reg [ASSEMBLY-1:0] beats_in_pipeline;
-always @(posedge clk) beats_in_pipeline <= rst ? 0 : {beats_in_pipeline, issues};
+always @(posedge clk) beats_in_pipeline <= rst ? 0 : {beats_in_pipeline, sequencer_inst.issues};
 
-reg [$bits(committed)-1:0] stored_end;
-always @(posedge clk) stored_end <= rst ? 0 : committed;
-wire [$bits(committed)-1:0] claimed_end = claimed, final_end = stored_end;
+reg [$bits(queue_inst.committed)-1:0] stored_end;
+always @(posedge clk) stored_end <= rst ? 0 : queue_inst.committed;
+wire [$bits(queue_inst.committed)-1:0] claimed_end = queue_inst.claimed, final_end = stored_end;
 
 `include "queue.svh"
 

@@ -117,7 +117,7 @@ fn the_bench_names_each_kind_of_fault() {
         ("assign m_axis_tvalid = ", "1'b0 & ", "nothing has moved"),
         (
             "assign s_axis_tready = ",
-            "~valid_s1 & ",
+            "~out_used[0] & ",
             "s_axis_tready fell",
         ),
         ("out_valid <= ", "1'bx | ", "tvalid is X after reset"),

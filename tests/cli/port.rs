@@ -173,6 +173,20 @@ fn the_register_map_suits_its_tools_and_the_manual_is_current() {
             "{page} must be the ib_port_regs.md of `generate --link {link}`"
         );
 
+        let foreign: &[&str] = match link {
+            "ib" => &["IPv4", "MAC", "TTL", "DSCP", "checksum"],
+            _ => &[
+                "QP0", "LID", "VL ", "VL15", "LRH", "LVer", "VCRC", "bad_vcrc",
+            ],
+        };
+        let ports = fs::read_to_string(files.path("ib_ports.json")).unwrap();
+        for word in foreign {
+            assert!(
+                !fresh.contains(word) && !ports.contains(word),
+                "{link} has no {word}"
+            );
+        }
+
         if let Some(dump) = files.run("peakrdl", &["dump", "--unroll", "ib_port_regs.rdl"]) {
             assert!(
                 dump.contains("0x80120-0x80123: ib_port.QP[2].SEND_PSN"),

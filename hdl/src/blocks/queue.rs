@@ -1,9 +1,11 @@
-//! LUT-memory queues. They take up backpressure, so that the pipelines before them run free.
+//! LUT-memory queues. They take up backpressure, so that the pipelines before them run free and
+//! `tready` reaches no wide clock enable. A queue pauses its source by credits, while it still has
+//! room for all that is on the way.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use crate::rtl::{Expr, Module, RamStyle, concat, lit, ones, zeros};
+use crate::rtl::{Bundle, Expr, Module, RamStyle, concat, lit, ones, zeros};
 
 /// Bits of memory behind one copy of an address. It fills whole LUT memories on both UltraScale+
 /// (14 bits) and ECP5 (4 bits).
@@ -107,6 +109,18 @@ pub fn columns(
         &column(m, name, enable, write, read, &concat(values)),
         values,
     )
+}
+
+/// As [`column`], for a bundle.
+pub fn store<B: Bundle>(
+    m: &Module,
+    name: &str,
+    enable: &Expr,
+    write: &Address,
+    read: &Address,
+    values: &B,
+) -> B {
+    values.unpacked(&column(m, name, enable, write, read, &values.packed()))
 }
 
 /// `stored`, cut into pieces as wide as `values`.

@@ -42,7 +42,7 @@ impl Timed {
             self.name
         );
         (self.stage + 1..=stage).fold(self.value.clone(), |value, stage| {
-            let name = format!("{}_s{stage}", self.name);
+            let (name, _home) = (format!("{}_s{stage}", self.name), m.beside(&value));
             if self.is_control {
                 m.control(&name, value)
             } else {

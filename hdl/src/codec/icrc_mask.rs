@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 
 use crate::blocks::crc::{ICRC, Matrix};
-use crate::protocol::layouts::{Framing, Layouts, Presence};
+use crate::protocol::framings::Framing;
+use crate::protocol::layouts::{Layouts, Presence};
 use crate::rtl::{Expr, any, concat};
 
 /// What the ICRC of one beat is summed from.

@@ -1,8 +1,10 @@
 //! Which lanes each header is read from, and which headers share a place in the queue.
 
-use crate::codec::tap::Tap;
-use crate::protocol::headers::{Header, Source};
-use crate::protocol::layouts::{Layout, Layouts, push_new};
+use super::tap::Tap;
+use crate::lists::push_new;
+use crate::protocol::header::Header;
+use crate::protocol::layouts::{Layout, Layouts};
+use crate::rtl::{Expr, concat, zeros};
 
 /// Bytes in a slot. Every header's offset is a multiple.
 pub const SLOT: usize = 2;
@@ -14,16 +16,32 @@ const SHARING: usize = 1;
 /// A place in the queue for 2 bytes of headers that never meet.
 pub struct Slot {
     /// The headers, each with the first of its bytes here.
-    pub members: Vec<(&'static Header, usize)>,
+    pub members: Vec<(Header, usize)>,
     /// For each layout, where it has these bytes.
     taps: Vec<Option<Tap>>,
     /// The bits that some field occupies.
-    pub used: [bool; 8 * SLOT],
+    used: [bool; 8 * SLOT],
 }
 
 impl Slot {
     pub fn tap(&self, layouts: &Layouts, layout: &Layout) -> Option<Tap> {
         self.taps[layouts.all.iter().position(|known| known == layout)?]
+    }
+
+    /// After its first member.
+    pub fn name(&self) -> String {
+        format!("{}_{}", self.members[0].0.name, self.members[0].1)
+    }
+
+    /// `bytes`, with zeros in the bits that no field occupies.
+    pub fn in_use(&self, bytes: &Expr) -> Expr {
+        concat((0..8 * SLOT).map(|bit| {
+            if self.used[bit] {
+                bytes.bit(bit)
+            } else {
+                zeros(1)
+            }
+        }))
     }
 
     /// Its taps, each once.
@@ -34,6 +52,13 @@ impl Slot {
         }
         taps
     }
+}
+
+/// The slot that holds a bit of a header, and the bit's place in it.
+pub fn locate(slots: &[Slot], header: &Header, bit: usize) -> (usize, usize) {
+    let member = (header.clone(), bit / (8 * SLOT) * SLOT);
+    let slot = slots.iter().position(|slot| slot.members.contains(&member));
+    (slot.expect("planned"), bit % (8 * SLOT))
 }
 
 fn multiplexer(taps: &[Option<Tap>], bytes: usize) -> usize {
@@ -55,10 +80,8 @@ pub fn slots_by(layouts: &Layouts, cost: impl Fn(&[Option<Tap>]) -> usize) -> Ve
     headers.sort_by_key(|header| std::cmp::Reverse(header.bytes));
     let mut slots: Vec<Slot> = Vec::new();
     for header in headers {
-        let fields = header
-            .fields()
-            .filter(|field| !matches!(field.source, Source::Fixed(_)));
-        let bits: Vec<usize> = fields.flat_map(|field| header.bits(field.name)).collect();
+        let fields = header.fields.iter().filter(|field| !field.is_fixed());
+        let bits: Vec<usize> = fields.flat_map(|field| field.place(0)).collect();
         for byte in (0..header.bytes).step_by(SLOT) {
             let used: [bool; 8 * SLOT] =
                 std::array::from_fn(|bit| bits.contains(&(8 * byte + bit)));
@@ -66,7 +89,7 @@ pub fn slots_by(layouts: &Layouts, cost: impl Fn(&[Option<Tap>]) -> usize) -> Ve
                 continue;
             }
             let mut choices = Vec::new();
-            for taps in Tap::choices(layouts, header, byte) {
+            for taps in Tap::choices(layouts, &header, byte) {
                 choices.push((cost(&taps), slots.len(), taps.clone()));
                 for (index, slot) in slots.iter().enumerate() {
                     let pairs = || slot.taps.iter().zip(&taps);
@@ -89,7 +112,7 @@ pub fn slots_by(layouts: &Layouts, cost: impl Fn(&[Option<Tap>]) -> usize) -> Ve
                 });
             }
             let slot = &mut slots[index];
-            slot.members.push((header, byte));
+            slot.members.push((header.clone(), byte));
             slot.taps = taps;
             slot.used = std::array::from_fn(|bit| slot.used[bit] || used[bit]);
         }

@@ -1,6 +1,6 @@
 //! The two ways to find a header byte.
 
-use crate::protocol::headers::Header;
+use crate::protocol::header::Header;
 use crate::protocol::layouts::{Layout, Layouts};
 
 /// Where a header byte lies.

@@ -1,178 +1,229 @@
 //! The port: a parser and a builder with addressing, queue pairs, buffers and registers.
 
-mod axil;
-mod buffer;
-mod check;
-mod control;
+mod context;
+mod counters;
+mod delivery;
+mod dispatch;
+mod filter;
 mod link;
-mod mtu;
+mod parts;
+mod peer;
 mod psn;
-mod receive;
-pub mod registers;
-mod send;
-mod signals;
-pub mod sizes;
-mod streams;
+mod qp_table;
+mod registers;
+mod sender;
+mod settings;
+mod tx_arbiter;
+mod wire;
 
-use self::control::Control;
-use self::link::{Addressing, InfiniBand, Roce};
-use self::registers::RegisterMap;
-use self::signals::Signals;
-use self::streams::{Inlet, Outlet, beat_of};
-use crate::rtl::{Expr, Module, ones, zeros};
-use crate::{Config, Core, Error, Link};
+use self::context::Context;
+use self::counters::Reports;
+use self::delivery::Delivery;
+use self::dispatch::Status;
+use self::link::{InfiniBand, Roce};
+use self::parts::REGS;
+use self::qp_table::QpTable;
+pub use self::sender::Request;
+use self::sender::Sending;
+use self::settings::Tables;
+use crate::blocks::axis::{End, Frames, Meaning};
+use crate::blocks::lite::Lite;
+use crate::blocks::registers::{ADDRESS_BITS, RegisterFile, RegisterMap};
+use crate::codec::plain;
+use crate::config::Config;
+use crate::error::Error;
+use crate::protocol::keywords::Link;
+use crate::rtl::{Core, Design, Expr, Module, bundle, ones};
 
-/// The top three bits of UD opcodes.
-const UD: usize = 3;
-/// The Q_Key of QP1.
-const MANAGEMENT_Q_KEY: usize = 0x8001_0000;
-
-/// What both directions work with.
-struct Context<'a> {
-    m: &'a Module,
-    config: &'a Config,
-    control: &'a Control<'a>,
-    link: &'a dyn Addressing,
+bundle! {
+    /// The ports that face the MAC and the host.
+    pub struct Outside {
+        pub rx: Frames,
+        pub tx: Frames,
+        pub from_host: Option<Frames>,
+        pub to_host: Option<Frames>,
+        pub registers: Lite,
+    }
 }
 
-/// What a direction hands back to the registers.
-struct Report {
-    /// By counter name.
-    steps: Signals,
-    /// The PSN register of the addressed QP.
-    psn: Expr,
+bundle! {
+    /// The ports that face the user's logic.
+    pub struct Inside {
+        pub recv: Delivery,
+        pub status: Status,
+        pub not_rdma: Option<Expr>,
+        pub send: Sending,
+    }
 }
 
-impl Context<'_> {
-    /// The name and width of each part of a peer's address.
-    fn peer_values(&self) -> impl Iterator<Item = (&'static str, usize)> {
-        let values = self.control.qp_block().values().into_iter();
-        values.filter_map(|(name, width)| Some((name.strip_prefix("peer_")?, width)))
+bundle! {
+    pub struct PortPins {
+        pub outside: Outside,
+        pub inside: Inside,
     }
 }
 
 /// The registers of the port, or why the configuration has no port.
 pub fn register_map(config: &Config) -> Result<RegisterMap, Error> {
     config.check()?;
-    let refuse = |reason: &str| Err(Error::Config(format!("there is no port for {reason}")));
+    let refuse = |what: &str| {
+        Err(Error::Config(format!(
+            "there is no port for {what}; only the parser and the builder support it"
+        )))
+    };
     match config.link {
-        Link::Opa => refuse("Omni-Path; only the parser and the builder support it"),
-        _ if config.segmented => {
-            refuse("a segmented bus; only the parser and the builder support it")
-        }
-        _ => Ok(RegisterMap::new(config)),
+        Link::Opa => refuse("Omni-Path"),
+        _ if config.segmented => refuse("a segmented bus"),
+        _ => Ok(registers::map(config)),
     }
 }
 
 /// The port, `ib_port`. It exists for InfiniBand and RoCE on a plain bus.
 pub fn port(config: &Config) -> Result<Core, Error> {
+    Ok(design(config)?.core(&config.notice()))
+}
+
+impl Outside {
+    fn declare(m: &Module, config: &Config) -> Self {
+        let frames = |end, prefix, data| {
+            let sideband = if matches!(end, End::Sink) {
+                "any tag"
+            } else {
+                "the frame's tag"
+            };
+            let meaning = Meaning {
+                data,
+                error: "the frame is bad",
+                sideband,
+            };
+            Frames::declare(m, end, prefix, (config.width, config.sideband), &meaning)
+        };
+        let has_bypass = config.link == Link::Roce;
+        Self {
+            rx: frames(End::Sink, "s_rx", "Packets from the wire"),
+            tx: frames(End::Source, "m_tx", "Packets for the wire"),
+            from_host: has_bypass
+                .then(|| frames(End::Sink, "s_bypass", "Other frames for the wire")),
+            to_host: has_bypass
+                .then(|| frames(End::Source, "m_bypass", "Frames that are not RoCE")),
+            registers: Lite::declare(m, ADDRESS_BITS),
+        }
+    }
+}
+
+pub fn design(config: &Config) -> Result<Design<PortPins>, Error> {
     let map = register_map(config)?;
     let inner = Config {
         name: format!("{}_port", config.name),
         ..config.clone()
     };
-    let (parser, builder) = (crate::parser(&inner)?, crate::builder(&inner)?);
-    let module = Module::new(&inner.name);
-    let m = &module;
-    let has_bypass = config.link == Link::Roce;
-    let wire_in = Inlet::new(m, config, "s_rx", "Packets from the wire");
-    let wire_out = Outlet::new(m, config, "m_tx", "Packets for the wire");
-    let bypass_in =
-        has_bypass.then(|| Inlet::new(m, config, "s_bypass", "Other frames for the wire"));
-    let bypass_out =
-        has_bypass.then(|| Outlet::new(m, config, "m_bypass", "Frames that are not RoCE"));
-    let control = Control::new(m, &map);
-    let context = Context {
+    let m = &Module::new(&inner.name, &config.purpose("port"));
+    let outside = Outside::declare(m, config);
+
+    let regs = m.enter(REGS);
+    regs.timing("4 cycles from the address handshake to the response");
+    let file = RegisterFile::new(m, &map, &outside.registers);
+    let context = &Context {
         m,
         config,
-        control: &control,
-        link: if has_bypass { &Roce } else { &InfiniBand },
+        layouts: config.layouts(),
+        link: if config.link == Link::Roce {
+            &Roce
+        } else {
+            &InfiniBand
+        },
+        tables: Tables::read(config, &file),
+        qps: QpTable::new(m, config, file.stores("qp")),
+        clearing: file.clearing.clone(),
     };
+    drop(regs);
 
     m.section("The parser. Its sinks are always ready, so it never stalls the wire.");
-    let parsed = instance(m, "parser", &parser, |name, _| {
-        match name.strip_prefix("s_") {
-            Some(name) => wire_in.signals.get(name),
-            None => ones(1),
-        }
-    });
-    m.assign(&wire_in.ready, parsed.get("s_axis_tready"));
-    let received = receive::receive(&context, &parser, &parsed);
-    let mut steps = received.steps;
-    if let Some(outlet) = &bypass_out {
-        m.section("The bypass buffer. It drops whole frames when its reader stalls for too long.");
-        let frames = parsed.under("m_bypass_");
-        let valid = frames.get("axis_tvalid");
-        let buffer = outlet.behind_buffer(m, "bypass_buffer", config.rx_buffer, &valid, &frames);
-        let ends = m.control("bypass_ends", valid & frames.get("axis_tlast"));
+    let parser = m.instance("parser", &plain::rx::design(&inner));
+    m.join(&parser.input, &outside.rx);
+    m.assign(&parser.output.ready, ones(1));
+    let received = dispatch::dispatch(context, &filter::filter(context, &parser));
+    let bypass = parser.bypass.as_ref().zip(outside.to_host.as_ref());
+    let bypassed = bypass.map(|(from, to)| wire::bypass(m, config, from, to));
+    let not_rdma = bypassed.as_ref().map(|bypassed| {
         m.output(
             "m_status_not_rdma",
-            &ends,
+            &bypassed.not_rdma,
             "High for one cycle for each frame that is not RoCE",
-        );
-        steps.extend([("not_rdma", ends), ("bypass_overflows", buffer.overflow)]);
-    }
-
-    let (builder_ready, sink_ready) = (
-        m.later_wire("tx_builder_ready", 1),
-        m.later_wire("tx_sink_ready", 1),
-    );
-    let (packets, sent) = send::send(&context, &builder_ready);
-    m.section("The builder. Fields that the port does not use are zero.");
-    let built = instance(m, "builder", &builder, |name, width| {
-        match (
-            name.strip_prefix("s_bypass_"),
-            &bypass_in,
-            name.strip_prefix("s_"),
-        ) {
-            (Some(name), Some(inlet), _) => inlet.signals.get(name),
-            (_, _, Some(name)) => packets
-                .find(name)
-                .map_or(zeros(width), |value| value.resize(width)),
-            _ => sink_ready.clone(),
-        }
+        )
     });
-    m.assign(&builder_ready, built.get("s_axis_tready"));
-    if let Some(inlet) = &bypass_in {
-        m.assign(&inlet.ready, built.get("s_bypass_axis_tready"));
-    }
-    let frames = built.under("m_");
-    let (offered, moves) = (
-        frames.get("axis_tvalid"),
-        frames.get("axis_tvalid") & &sink_ready,
-    );
-    steps.add(
-        "tx_spoiled",
-        &moves & frames.get("axis_tlast") & frames.get("axis_tuser"),
-    );
-    match sizes::tx_buffer(config) {
-        0 => {
-            m.assign(&sink_ready, &wire_out.stream.ready);
-            wire_out.drive(m, &offered, &beat_of(&frames));
-        }
-        bytes => {
-            m.section(
-                "The transmit buffer. A frame leaves once it is whole, so it has no gap inside.",
-            );
-            let buffer = wire_out.behind_buffer(m, "tx_buffer", bytes, &moves, &frames);
-            m.assign(&sink_ready, buffer.ready);
-            steps.add("tx_oversize", buffer.overflow);
-        }
-    }
-    steps.add(
-        "port_xmit_wait",
-        &wire_out.stream.valid & !&wire_out.stream.ready,
-    );
-    steps.extend(sent.steps.iter().map(|(name, step)| (name, step.clone())));
 
-    let live = Signals::from_iter([("recv_psn", received.psn), ("send_psn", sent.psn)]);
-    control.finish(&steps, &live);
-    Ok(module.finish(&crate::heading(config, &inner.name, "port")))
+    let sender = sender::sender(context);
+    m.section("The builder.");
+    let builder = m.instance("builder", &plain::tx::design(&inner));
+    m.join(&builder.bypass, &outside.from_host);
+    let (built, wire) = (&builder.output, &outside.tx.axis);
+    let reports = Reports {
+        received: received.counts,
+        bypassed,
+        messages: sender.counts,
+        tx_spoiled: m.wire(
+            "counts_tx_spoiled",
+            built.stream().moves() & &built.axis.last & &built.error,
+        ),
+        port_xmit_wait: m.wire("counts_port_xmit_wait", &wire.valid & !&wire.ready),
+        transmitted: tx_arbiter::arbitrate(m, vec![sender.packets], &builder),
+        tx_oversize: wire::transmit(m, config, built, &outside.tx),
+        recv_psn: received.recv_psn,
+        send_psn: sender.send_psn,
+    };
+    let regs = m.enter(REGS);
+    file.finish(&reports);
+    drop(regs);
+
+    let inside = Inside {
+        recv: received.delivery,
+        status: received.status,
+        not_rdma,
+        send: sender.ports,
+    };
+    Ok(m.finish(PortPins { outside, inside }))
 }
 
-/// An instance's outputs, in port order. `input` is given each input's name and width.
-fn instance(m: &Module, name: &str, core: &Core, input: impl Fn(&str, usize) -> Expr) -> Signals {
-    let outputs = m.instance(name, core, |port| input(&port.name, port.width));
-    let named = |port: &crate::Port| Some((port.name.clone(), outputs.get(&port.name)?.clone()));
-    core.ports.iter().filter_map(named).collect()
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::codec::{builder, parser};
+    use crate::protocol::header::{Shape, whole};
+    use crate::protocol::opcodes::{Catalog, Opcode};
+
+    #[test]
+    fn a_header_and_an_opcode_in_the_configuration_reach_every_core() {
+        let shape = Shape::new("stamp", 4);
+        let stamp = shape.header(vec![shape.field("time", whole(1..4, "time"))]);
+        let mut opcodes = Catalog::default().0.to_vec();
+        opcodes.push(Opcode {
+            code: 0x18,
+            name: "rc_stamped".into(),
+            headers: vec![stamp],
+            ..opcodes[4].clone()
+        });
+        let config = Config {
+            width: 64,
+            catalog: Catalog(opcodes.into()),
+            ..Config::default()
+        };
+        for (core, name) in [
+            (parser(&config), "m_stamp_time"),
+            (builder(&config), "s_stamp_time"),
+            (port(&config), "m_recv_stamp_time"),
+        ] {
+            let core = core.unwrap();
+            assert!(
+                core.ports
+                    .iter()
+                    .any(|port| port.name == name && port.width == 24),
+                "{name}"
+            );
+            assert!(
+                core.verilog
+                    .contains("localparam [7:0] RC_STAMPED = 8'h18;")
+            );
+        }
+    }
 }

@@ -3,8 +3,8 @@
 //! Neither can wait for the other, so each has its own memory, and a pair of marks tells which
 //! wrote last. A packet or message passes two stages: its QP is looked up, then its PSN is used.
 
-use super::control::Store;
-use super::signals::{At, ram};
+use crate::blocks::ram::{At, ram};
+use crate::blocks::registers::Store;
 use crate::rtl::{Expr, Module, RamStyle, concat, ones};
 
 /// When a packet or message moves.
@@ -26,7 +26,7 @@ pub struct Psn {
 
 pub fn track(
     m: &Module,
-    name: &str,
+    (name, purpose): (&str, &str),
     set: &Store,
     steps: &Steps,
     next: impl FnOnce(&Expr) -> Expr,
@@ -36,44 +36,39 @@ pub fn track(
         shift,
         update,
     } = steps;
-    let named = |part: &str| format!("{name}_{part}");
+    let scope = m.nest(name, purpose);
+    scope.timing("2 stages from the look-up");
     let set_index = set.index.resize(lookup.address.width());
-    let index1 = m.reg_if(&named("index1"), lookup.enable, lookup.address);
-    let index2 = m.reg_if(&named("index2"), shift, &index1);
+    let index1 = m.reg_if("index1", lookup.enable, lookup.address);
+    let index2 = m.reg_if("index2", shift, &index1);
     let current = m.later_reg(name, set.data.width());
-    let next = m.wire(&named("next"), next(&current));
+    let next = m.wire("next", next(&current));
 
     // What was looked up before software set its PSN carries on, and leaves the new PSN alone.
     let is_set = |index: &Expr| &set.enable & set_index.equals(index);
-    let stale1 = m.state(&named("stale1"), ones(1));
-    let stale2 = m.state(&named("stale2"), ones(1));
-    let stale1_now = m.wire(&named("stale1_now"), &stale1 | is_set(&index1));
-    let stale2_now = m.wire(&named("stale2_now"), &stale2 | is_set(&index2));
+    let stale1 = m.state("stale1", ones(1));
+    let stale2 = m.state("stale2", ones(1));
+    let stale1_now = m.wire("stale1_now", &stale1 | is_set(&index1));
+    let stale2_now = m.wire("stale2_now", &stale2 | is_set(&index2));
     m.next(
         &stale1,
         lookup.enable.mux(is_set(lookup.address), &stale1_now),
     );
     m.next(&stale2, shift.mux(&stale1_now, &stale2_now));
-    let write = m.wire(&named("write"), update & !&stale2_now);
+    let write = m.wire("write", update & !&stale2_now);
 
     let (new_set_mark, new_use_mark) = (
-        m.later_wire(&named("new_set_mark"), 1),
-        m.later_wire(&named("new_use_mark"), 1),
+        m.later_wire("new_set_mark", 1),
+        m.later_wire("new_use_mark", 1),
     );
     let style = RamStyle::Distributed;
-    let set_marks = m.memory(
-        &named("set_marks"),
-        style,
-        &set.enable,
-        &set_index,
-        &new_set_mark,
-    );
-    let use_marks = m.memory(&named("use_marks"), style, &write, &index2, &new_use_mark);
-    let mark = |marks: &Expr, index: &Expr| m.read(&named("mark"), marks, index);
+    let set_marks = m.memory("set_marks", style, &set.enable, &set_index, &new_set_mark);
+    let use_marks = m.memory("use_marks", style, &write, &index2, &new_use_mark);
+    let mark = |marks: &Expr, index: &Expr| m.read("mark", marks, index);
     m.assign(&new_set_mark, !mark(&use_marks, &set_index));
     m.assign(&new_use_mark, mark(&set_marks, &index2));
     let read = |reader: &str, at: At| {
-        let named = |part: &str| named(&format!("{reader}_{part}"));
+        let own = |part: &str| format!("{reader}_{part}");
         let marks = concat([mark(&set_marks, at.address), mark(&use_marks, at.address)]);
         let by_software = At {
             enable: &set.enable,
@@ -83,21 +78,21 @@ pub fn track(
             enable: &write,
             address: &index2,
         };
-        m.reg_if(&named("marks"), at.enable, marks).parity().mux(
-            ram(m, &named("set"), by_software, &set.data, at),
-            ram(m, &named("used"), by_traffic, &next, at),
+        m.reg_if(&own("marks"), at.enable, marks).parity().mux(
+            ram(m, &own("set"), by_software, &set.data, at),
+            ram(m, &own("used"), by_traffic, &next, at),
         )
     };
 
     // The memories lack the updates of the two that are ahead in the pipeline.
     let overtaken = update & !&stale2 & index2.equals(lookup.address);
-    let stored = m.reg_if(&named("overtaken"), lookup.enable, overtaken).mux(
-        m.reg_if(&named("forwarded"), lookup.enable, &next),
+    let stored = m.reg_if("overtaken", lookup.enable, overtaken).mux(
+        m.reg_if("forwarded", lookup.enable, &next),
         read("stored", lookup),
     );
     let follows = !&stale1 & index1.equals(lookup.address);
-    let follows = m.reg_if(&named("follows"), lookup.enable, follows);
-    let loads = m.wire(&named("loads"), shift & !follows);
+    let follows = m.reg_if("follows", lookup.enable, follows);
+    let loads = m.wire("loads", shift & !follows);
     m.next_if(&current, &loads | update, loads.mux(stored, &next));
 
     let addressed = read(
@@ -107,5 +102,8 @@ pub fn track(
             address: &set_index,
         },
     );
-    Psn { current, addressed }
+    Psn {
+        current,
+        addressed: m.wire(&format!("addressed_{name}"), addressed),
+    }
 }

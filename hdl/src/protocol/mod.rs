@@ -1,8 +1,21 @@
-//! The wire formats as data. The parsers, the builders and the port lists all follow from these.
+//! The wire formats as data, and each of their rules as logic.
+//!
+//! A rule stands here once. The plain datapath, the segmented one and the port decide only in which
+//! cycle and lane to apply it.
 
+pub mod fields;
 pub mod framings;
+pub mod grh;
+pub mod header;
 pub mod headers;
+pub mod infiniband;
+pub mod ipv4;
+pub mod keywords;
 pub mod layouts;
 pub mod limits;
+pub mod mtu;
+pub mod omnipath;
 pub mod opcodes;
+pub mod roce;
+pub mod transport;
 pub mod verdicts;

@@ -1,75 +1,298 @@
-//! Which headers follow the BTH for each opcode.
+//! What each opcode means: its transport, its operation, its headers and the payload that it allows.
 
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use super::header::Header;
 use super::headers::{
-    AETH, ATOMIC_ACK_ETH, ATOMIC_ETH, DETH, FETH, Header, IETH, IMMDT, RDETH, RETH, XRCETH,
+    AETH, ATOMIC_ACK_ETH, ATOMIC_ETH, BTH, DETH, FETH, IETH, IMMDT, RDETH, RETH, XRCETH,
 };
-use crate::Transport::{self, Cnp, Rc, Rd, Uc, Ud, Xrc};
-use crate::{Config, Link};
+use super::keywords::Link;
+use super::keywords::Transport::{self, Cnp, Raw, Rc, Rd, Uc, Ud, Xrc};
+use crate::rtl::{Expr, Module, flag, named};
 
-type Headers = &'static [&'static Header];
+/// The top bits of an opcode, which name its transport.
+const SERVICE_BITS: usize = 3;
+const OPERATION_BITS: usize = 8 - SERVICE_BITS;
 
-/// Transport, first opcode, prefix on requests, prefix on responses.
-#[rustfmt::skip]
-static TRANSPORTS: &[(Transport, u8, Headers, Headers)] = &[
-    (Rc,  0x00, &[],              &[]),
-    (Uc,  0x20, &[],              &[]),
-    (Rd,  0x40, &[&RDETH, &DETH], &[&RDETH]),
-    (Ud,  0x60, &[&DETH],         &[]),
-    (Xrc, 0xa0, &[&XRCETH],       &[]),
-];
-
-const CONNECTED: &[Transport] = &[Rc, Uc, Rd, Xrc];
-const RELIABLE: &[Transport] = &[Rc, Rd, Xrc];
-const EVERY: &[Transport] = &[Rc, Uc, Rd, Ud, Xrc];
-const RESPONSES: std::ops::RangeInclusive<u8> = 0x0d..=0x12;
-
-/// Operation, its own headers, the transports that have it.
-#[rustfmt::skip]
-static OPERATIONS: &[(u8, Headers, &[Transport])] = &[
-    (0x00, &[],                       CONNECTED),  // Send First
-    (0x01, &[],                       CONNECTED),  // Send Middle
-    (0x02, &[],                       CONNECTED),  // Send Last
-    (0x03, &[&IMMDT],                 CONNECTED),  // Send Last with Immediate
-    (0x04, &[],                       EVERY),      // Send Only
-    (0x05, &[&IMMDT],                 EVERY),      // Send Only with Immediate
-    (0x06, &[&RETH],                  CONNECTED),  // Write First
-    (0x07, &[],                       CONNECTED),  // Write Middle
-    (0x08, &[],                       CONNECTED),  // Write Last
-    (0x09, &[&IMMDT],                 CONNECTED),  // Write Last with Immediate
-    (0x0a, &[&RETH],                  CONNECTED),  // Write Only
-    (0x0b, &[&RETH, &IMMDT],          CONNECTED),  // Write Only with Immediate
-    (0x0c, &[&RETH],                  RELIABLE),   // Read Request
-    (0x0d, &[&AETH],                  RELIABLE),   // Read Response First
-    (0x0e, &[],                       RELIABLE),   // Read Response Middle
-    (0x0f, &[&AETH],                  RELIABLE),   // Read Response Last
-    (0x10, &[&AETH],                  RELIABLE),   // Read Response Only
-    (0x11, &[&AETH],                  RELIABLE),   // Acknowledge
-    (0x12, &[&AETH, &ATOMIC_ACK_ETH], RELIABLE),   // Atomic Acknowledge
-    (0x13, &[&ATOMIC_ETH],            RELIABLE),   // Compare and Swap
-    (0x14, &[&ATOMIC_ETH],            RELIABLE),   // Fetch and Add
-    (0x15, &[],                       &[Rd]),      // Resync
-    (0x16, &[&IETH],                  &[Rc, Xrc]), // Send Last with Invalidate
-    (0x17, &[&IETH],                  &[Rc, Xrc]), // Send Only with Invalidate
-    (0x1c, &[&FETH, &RETH],           RELIABLE),   // Flush
-    (0x1d, &[&RETH],                  RELIABLE),   // Atomic Write
-];
-
-/// The opcode of a congestion notification on this link.
-pub fn cnp(link: Link) -> u8 {
-    if link == Link::Roce { 0x81 } else { 0x80 }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Send,
+    Write,
+    Read,
+    ReadResponse,
+    Acknowledge,
+    AtomicAcknowledge,
+    CompareSwap,
+    FetchAdd,
+    Resync,
+    Flush,
+    AtomicWrite,
+    Congestion,
 }
 
-/// The headers after the BTH, or `None` for an opcode that this core does not know.
-pub fn extended_headers(config: &Config, opcode: u8) -> Option<Vec<&'static Header>> {
-    if opcode == cnp(config.link) {
-        return config.has(Cnp).then(Vec::new);
+/// Where a packet lies in its message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Position {
+    First,
+    Middle,
+    Last,
+    Only,
+}
+
+/// The payload that an opcode allows, within the MTU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Payload {
+    Any,
+    WholeMtu,
+    NotEmpty,
+    Empty,
+    /// The 8 bytes of an atomic target.
+    Word,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Opcode {
+    pub code: u8,
+    pub name: String,
+    pub links: &'static [Link],
+    pub transport: Transport,
+    pub operation: Operation,
+    pub position: Position,
+    /// Those after the BTH.
+    pub headers: Vec<Header>,
+}
+
+impl Opcode {
+    pub fn constant(&self) -> Expr {
+        named(&self.name, BTH.opcode.width(), self.code.into())
     }
-    let (transport, _, request, response) = TRANSPORTS.iter().find(|row| row.1 == opcode & 0xe0)?;
-    let (operation, own, transports) = OPERATIONS.iter().find(|row| row.0 == opcode & 0x1f)?;
-    let prefix = if RESPONSES.contains(operation) {
-        response
-    } else {
-        request
+
+    pub fn has(&self, header: &Header) -> bool {
+        self.headers.contains(header)
+    }
+
+    /// Whether it takes a PSN of its sender's.
+    pub fn is_request(&self) -> bool {
+        !self.operation.is_response() && self.operation != Operation::Congestion
+    }
+
+    pub fn payload(&self) -> Payload {
+        use Operation::{AtomicWrite, Congestion, ReadResponse, Send, Write};
+        match (self.operation, self.position) {
+            (_, Position::First | Position::Middle) => Payload::WholeMtu,
+            (_, Position::Last) => Payload::NotEmpty,
+            (Send | Write | ReadResponse | Congestion, _) => Payload::Any,
+            (AtomicWrite, _) => Payload::Word,
+            _ => Payload::Empty,
+        }
+    }
+}
+
+impl Position {
+    pub fn of(is_first: bool, is_last: bool) -> Self {
+        match (is_first, is_last) {
+            (true, false) => Self::First,
+            (false, false) => Self::Middle,
+            (false, true) => Self::Last,
+            (true, true) => Self::Only,
+        }
+    }
+}
+
+impl Operation {
+    pub fn is_response(self) -> bool {
+        matches!(
+            self,
+            Self::ReadResponse | Self::Acknowledge | Self::AtomicAcknowledge
+        )
+    }
+}
+
+impl Transport {
+    fn service_code(self) -> u8 {
+        match self {
+            Rc => 0,
+            Uc => 1,
+            Rd => 2,
+            Ud => 3,
+            Cnp => 4,
+            Xrc => 5,
+            Raw => unreachable!("a raw packet has no opcode"),
+        }
+    }
+
+    /// The top bits of its opcodes, which are also its code in the QP table.
+    pub(crate) fn service(self) -> Expr {
+        named(
+            &format!("service_{self}"),
+            SERVICE_BITS,
+            self.service_code().into(),
+        )
+    }
+}
+
+/// The [`Transport::service`] of an opcode.
+pub fn service(opcode: &Expr) -> Expr {
+    opcode.above(OPERATION_BITS)
+}
+
+/// Every opcode that a configuration may choose from.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Catalog(pub Arc<[Opcode]>);
+
+impl Default for Catalog {
+    fn default() -> Self {
+        static STANDARD: LazyLock<Catalog> = LazyLock::new(|| Catalog(standard().into()));
+        STANDARD.clone()
+    }
+}
+
+impl fmt::Debug for Catalog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} opcodes", self.0.len())
+    }
+}
+
+impl Catalog {
+    pub fn choose(&self, link: Link, transports: &[Transport]) -> Opcodes {
+        let is_chosen = |opcode: &&Opcode| {
+            opcode.links.contains(&link) && transports.contains(&opcode.transport)
+        };
+        let mut chosen: Vec<Opcode> = self.0.iter().filter(is_chosen).cloned().collect();
+        chosen.sort_by_key(|opcode| opcode.code);
+        Opcodes(chosen)
+    }
+}
+
+/// The opcodes of one core, in order.
+pub struct Opcodes(Vec<Opcode>);
+
+impl Opcodes {
+    pub fn iter(&self) -> impl Iterator<Item = &Opcode> {
+        self.0.iter()
+    }
+
+    pub fn find(&self, wanted: impl Fn(&Opcode) -> bool) -> Option<&Opcode> {
+        self.iter().find(|opcode| wanted(opcode))
+    }
+
+    /// A constant for each opcode, as a table. One that the core does not know gives zero.
+    pub fn table(
+        &self,
+        m: &Module,
+        name: &str,
+        opcode: &Expr,
+        row: impl Fn(&Opcode) -> Expr,
+    ) -> Expr {
+        let rows: Vec<_> = self
+            .iter()
+            .map(|known| (known.constant(), row(known)))
+            .collect();
+        m.case(name, opcode, rows[0].1.width(), rows)
+    }
+
+    /// Whether the opcode is one for which `holds`.
+    pub fn test(
+        &self,
+        m: &Module,
+        name: &str,
+        opcode: &Expr,
+        holds: impl Fn(&Opcode) -> bool,
+    ) -> Expr {
+        self.table(m, name, opcode, |known| flag(holds(known)))
+    }
+}
+
+fn standard() -> Vec<Opcode> {
+    use Operation::{
+        Acknowledge, AtomicAcknowledge, AtomicWrite, CompareSwap, Congestion, FetchAdd, Flush,
+        Read, ReadResponse, Resync, Send, Write,
     };
-    (config.has(*transport) && transports.contains(transport)).then(|| [*prefix, *own].concat())
+    use Position::{First, Last, Middle, Only};
+    type Headers<'a> = &'a [&'a Header];
+    type Row<'a> = (
+        u8,
+        &'a str,
+        Operation,
+        Position,
+        Headers<'a>,
+        &'a [Transport],
+    );
+
+    // Each transport, with the headers that come first in its requests and in its responses.
+    #[rustfmt::skip]
+    let transports: [(Transport, Headers, Headers); 5] = [
+        (Rc,  &[],              &[]),
+        (Uc,  &[],              &[]),
+        (Rd,  &[&RDETH, &DETH], &[&RDETH]),
+        (Ud,  &[&DETH],         &[]),
+        (Xrc, &[&XRCETH],       &[]),
+    ];
+    let (connected, reliable, every) = (&[Rc, Uc, Rd, Xrc], &[Rc, Rd, Xrc], &[Rc, Uc, Rd, Ud, Xrc]);
+    #[rustfmt::skip]
+    let operations: [Row; 26] = [
+        (0x00, "send_first",           Send,              First,  &[],                       connected),
+        (0x01, "send_middle",          Send,              Middle, &[],                       connected),
+        (0x02, "send_last",            Send,              Last,   &[],                       connected),
+        (0x03, "send_last_imm",        Send,              Last,   &[&IMMDT],                 connected),
+        (0x04, "send_only",            Send,              Only,   &[],                       every),
+        (0x05, "send_only_imm",        Send,              Only,   &[&IMMDT],                 every),
+        (0x06, "write_first",          Write,             First,  &[&RETH],                  connected),
+        (0x07, "write_middle",         Write,             Middle, &[],                       connected),
+        (0x08, "write_last",           Write,             Last,   &[],                       connected),
+        (0x09, "write_last_imm",       Write,             Last,   &[&IMMDT],                 connected),
+        (0x0a, "write_only",           Write,             Only,   &[&RETH],                  connected),
+        (0x0b, "write_only_imm",       Write,             Only,   &[&RETH, &IMMDT],          connected),
+        (0x0c, "read_request",         Read,              Only,   &[&RETH],                  reliable),
+        (0x0d, "read_response_first",  ReadResponse,      First,  &[&AETH],                  reliable),
+        (0x0e, "read_response_middle", ReadResponse,      Middle, &[],                       reliable),
+        (0x0f, "read_response_last",   ReadResponse,      Last,   &[&AETH],                  reliable),
+        (0x10, "read_response_only",   ReadResponse,      Only,   &[&AETH],                  reliable),
+        (0x11, "acknowledge",          Acknowledge,       Only,   &[&AETH],                  reliable),
+        (0x12, "atomic_acknowledge",   AtomicAcknowledge, Only,   &[&AETH, &ATOMIC_ACK_ETH], reliable),
+        (0x13, "compare_swap",         CompareSwap,       Only,   &[&ATOMIC_ETH],            reliable),
+        (0x14, "fetch_add",            FetchAdd,          Only,   &[&ATOMIC_ETH],            reliable),
+        (0x15, "resync",               Resync,            Only,   &[],                       &[Rd]),
+        (0x16, "send_last_invalidate", Send,              Last,   &[&IETH],                  &[Rc, Xrc]),
+        (0x17, "send_only_invalidate", Send,              Only,   &[&IETH],                  &[Rc, Xrc]),
+        (0x1c, "flush",                Flush,             Only,   &[&FETH, &RETH],           reliable),
+        (0x1d, "atomic_write",         AtomicWrite,       Only,   &[&RETH],                  reliable),
+    ];
+    let mut opcodes = Vec::new();
+    for (transport, request, response) in transports {
+        for (code, name, operation, position, own, having) in operations {
+            let prefix = if operation.is_response() {
+                response
+            } else {
+                request
+            };
+            opcodes.extend(having.contains(&transport).then(|| {
+                Opcode {
+                    code: transport.service_code() << OPERATION_BITS | code,
+                    name: format!("{transport}_{name}"),
+                    links: Link::ALL,
+                    transport,
+                    operation,
+                    position,
+                    headers: prefix
+                        .iter()
+                        .chain(own)
+                        .map(|&header| header.clone())
+                        .collect(),
+                }
+            }));
+        }
+    }
+    let cnp = |code, links| Opcode {
+        code,
+        name: "cnp".into(),
+        links,
+        transport: Cnp,
+        operation: Congestion,
+        position: Only,
+        headers: Vec::new(),
+    };
+    opcodes.extend([cnp(0x80, &[Link::Ib, Link::Opa]), cnp(0x81, &[Link::Roce])]);
+    opcodes
 }

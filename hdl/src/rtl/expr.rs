@@ -1,5 +1,6 @@
 //! Expressions whose widths are checked as they are built.
 
+use std::hash::{Hash, Hasher};
 use std::ops;
 use std::rc::Rc;
 
@@ -24,16 +25,36 @@ pub(super) enum Unary {
     Parity,
 }
 
+/// A signal of some module. Its name is only a wish until the module is printed.
+#[derive(Debug, Eq)]
+pub(super) struct Net {
+    pub module: usize,
+    pub index: usize,
+    pub name: String,
+    pub width: usize,
+}
+
+impl PartialEq for Net {
+    fn eq(&self, other: &Self) -> bool {
+        (self.module, self.index) == (other.module, other.index)
+    }
+}
+
+impl Hash for Net {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.index.hash(state);
+    }
+}
+
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) enum Node {
-    /// Bits of a named signal from `lsb` up; `whole` is that signal's own width.
+    /// Bits of a signal from `lsb` up.
     Net {
-        name: Rc<str>,
-        whole: usize,
+        net: Rc<Net>,
         lsb: usize,
     },
-    /// Least significant bit first, as in `Concat`.
-    Literal(Vec<bool>),
+    /// Least significant bit first, as in `Concat`. One with a name becomes a `localparam`.
+    Literal(Vec<bool>, Option<String>),
     Concat(Vec<Expr>),
     Unary(Unary, Expr),
     Binary(Op, Expr, Expr),
@@ -59,6 +80,17 @@ pub fn lit(width: usize, value: usize) -> Expr {
         "{value} does not fit {width} bits"
     );
     Expr::from_bits((0..width).map(|i| i < usize::BITS as usize && value >> i & 1 == 1))
+}
+
+/// A constant that the Verilog calls by this name, in capitals.
+pub fn named(name: &str, width: usize, value: usize) -> Expr {
+    let bits = lit(width, value).literal().expect("a constant").to_vec();
+    Expr::new(width, Node::Literal(bits, Some(name.to_ascii_uppercase())))
+}
+
+/// One constant bit.
+pub fn flag(value: bool) -> Expr {
+    Expr::from_bits([value])
 }
 
 pub fn zeros(width: usize) -> Expr {
@@ -89,6 +121,9 @@ pub fn concat(parts: impl IntoIterator<Item = impl Into<Expr>>) -> Expr {
     match joined.len() {
         0 => zeros(0),
         1 => joined.remove(0),
+        _ if joined.iter().all(Expr::is_constant) => {
+            Expr::from_bits(joined.iter().flat_map(Expr::literal).flatten().copied())
+        }
         _ => Expr::new(joined.iter().map(Expr::width).sum(), Node::Concat(joined)),
     }
 }
@@ -114,6 +149,20 @@ pub fn one_hot(width: usize, cases: impl IntoIterator<Item = (Expr, Expr)>) -> E
         .fold(zeros(width), |sum, (when, value)| sum | value.gate(when))
 }
 
+/// The value of the first case that holds, else `otherwise`.
+pub fn first_of(cases: impl IntoIterator<Item = (Expr, Expr)>, otherwise: Expr) -> Expr {
+    let cases: Vec<_> = cases.into_iter().collect();
+    let cases = cases.into_iter().rev();
+    cases.fold(otherwise, |later, (holds, value)| holds.mux(value, later))
+}
+
+/// `options[index]`, or zero past the end.
+pub fn select_or_zero(index: &Expr, options: impl IntoIterator<Item = Expr>) -> Expr {
+    let mut options: Vec<Expr> = options.into_iter().collect();
+    options.resize(1 << index.width(), zeros(options[0].width()));
+    select(index, &options)
+}
+
 /// `options[index]`. An index past the end gives one of the options.
 pub fn select(index: &Expr, options: &[Expr]) -> Expr {
     if let [only] = options {
@@ -132,21 +181,43 @@ impl Expr {
         }
     }
 
-    pub(super) fn net(name: &str, width: usize) -> Self {
-        Self::new(
-            width,
-            Node::Net {
-                name: name.into(),
-                whole: width,
-                lsb: 0,
-            },
-        )
+    pub(super) fn of(net: Net) -> Self {
+        let net = Rc::new(net);
+        Self::new(net.width, Node::Net { net, lsb: 0 })
+    }
+
+    /// The signal that this is, if it is the whole of one.
+    pub(super) fn whole(&self) -> Option<&Net> {
+        match &*self.node {
+            Node::Net { net, .. } if net.width == self.width => Some(net),
+            _ => None,
+        }
+    }
+
+    /// Calls `visit` with each signal and each constant in the expression.
+    pub(super) fn leaves(&self, visit: &mut impl FnMut(&Expr)) {
+        match &*self.node {
+            Node::Net { .. } | Node::Literal(..) => visit(self),
+            Node::Concat(parts) => parts.iter().for_each(|part| part.leaves(visit)),
+            Node::Unary(_, a) => a.leaves(visit),
+            Node::Binary(_, a, b) => [a, b].into_iter().for_each(|part| part.leaves(visit)),
+            Node::Mux(when, a, b) => [when, a, b].into_iter().for_each(|part| part.leaves(visit)),
+        }
+    }
+
+    /// Calls `visit` with each signal that the expression reads, and the bits that it reads.
+    pub(super) fn nets(&self, visit: &mut impl FnMut(&Net, ops::Range<usize>)) {
+        self.leaves(&mut |leaf| {
+            if let Node::Net { net, lsb } = &*leaf.node {
+                visit(net, *lsb..lsb + leaf.width);
+            }
+        });
     }
 
     /// A constant of any width, least significant bit first.
     pub fn from_bits(bits: impl IntoIterator<Item = bool>) -> Self {
         let bits: Vec<bool> = bits.into_iter().collect();
-        Self::new(bits.len(), Node::Literal(bits))
+        Self::new(bits.len(), Node::Literal(bits, None))
     }
 
     pub fn width(&self) -> usize {
@@ -165,7 +236,7 @@ impl Expr {
 
     pub(super) fn literal(&self) -> Option<&[bool]> {
         match &*self.node {
-            Node::Literal(bits) => Some(bits),
+            Node::Literal(bits, _) => Some(bits),
             _ => None,
         }
     }
@@ -181,23 +252,24 @@ impl Expr {
 
     fn followed_by(&self, high: &Expr) -> Option<Expr> {
         match (&*self.node, &*high.node) {
-            (Node::Literal(a), Node::Literal(b)) => {
+            (Node::Literal(a, None), Node::Literal(b, None)) => {
                 Some(Self::from_bits(a.iter().chain(b).copied()))
             }
             (
-                Node::Net { name, whole, lsb },
+                Node::Net { net, lsb },
                 Node::Net {
-                    name: other,
+                    net: other,
                     lsb: next,
-                    ..
                 },
-            ) if name == other && lsb + self.width == *next => {
+            ) if net == other && lsb + self.width == *next => {
                 let node = Node::Net {
-                    name: name.clone(),
-                    whole: *whole,
+                    net: net.clone(),
                     lsb: *lsb,
                 };
                 Some(Self::new(self.width + high.width, node))
+            }
+            (Node::Mux(when, a, b), Node::Mux(other, c, d)) if when == other => {
+                Some(when.mux(a.followed_by(c)?, b.followed_by(d)?))
             }
             _ => None,
         }
@@ -216,15 +288,14 @@ impl Expr {
         let cut = |part: &Expr| part.slice(from, width);
         match &*self.node {
             _ if width == 0 => zeros(0),
-            Node::Net { name, whole, lsb } => Self::new(
+            Node::Net { net, lsb } => Self::new(
                 width,
                 Node::Net {
-                    name: name.clone(),
-                    whole: *whole,
+                    net: net.clone(),
                     lsb: lsb + from,
                 },
             ),
-            Node::Literal(bits) => Self::from_bits(bits[from..from + width].iter().copied()),
+            Node::Literal(bits, _) => Self::from_bits(bits[from..from + width].iter().copied()),
             Node::Concat(parts) => {
                 let mut end = 0;
                 concat(parts.iter().filter_map(|part| {
@@ -353,6 +424,15 @@ impl Expr {
         self.binary(Op::Le, other.into())
     }
 
+    /// Whether it is ANDs and ORs of inverted terms alone, so that its inverse needs no inverter.
+    fn is_all_inverted(&self) -> bool {
+        match &*self.node {
+            Node::Unary(Unary::Not, _) => true,
+            Node::Binary(Op::And | Op::Or, a, b) => a.is_all_inverted() && b.is_all_inverted(),
+            _ => false,
+        }
+    }
+
     fn holds(&self, value: usize) -> bool {
         value == 0 || bits_for(value) <= self.width
     }
@@ -371,11 +451,15 @@ impl Expr {
         if !self.holds(value) {
             return ones(1);
         }
-        (0..self.width).fold(zeros(1), |lower, i| {
-            if value >> i & 1 == 1 {
-                !self.bit(i) | lower
+        let bits: Vec<bool> = (0..self.width).map(|i| value >> i & 1 == 1).collect();
+        let mut end = 0;
+        bits.chunk_by(|a, b| a == b).fold(zeros(1), |lower, run| {
+            end += run.len();
+            let part = self.slice(end - run.len(), run.len());
+            if run[0] {
+                !part.all() | lower
             } else {
-                !self.bit(i) & lower
+                !part.any() & lower
             }
         })
     }
@@ -456,9 +540,11 @@ impl ops::Not for &Expr {
 
     fn not(self) -> Expr {
         match &*self.node {
-            Node::Literal(bits) => Expr::from_bits(bits.iter().map(|bit| !bit)),
+            Node::Literal(bits, _) => Expr::from_bits(bits.iter().map(|bit| !bit)),
             Node::Unary(Unary::Not, inner) => inner.clone(),
             Node::Binary(Op::Eq, a, b) => a.differs(b),
+            Node::Binary(Op::And, a, b) if self.is_all_inverted() => !a | !b,
+            Node::Binary(Op::Or, a, b) if self.is_all_inverted() => !a & !b,
             _ => Expr::new(self.width, Node::Unary(Unary::Not, self.clone())),
         }
     }

@@ -2,13 +2,38 @@
 //!
 //! `#[hdl_gen]` cannot express structure that is computed at generation time, and its literals
 //! are 32 bits wide. Here every expression has a checked width, constants fold, and logic that
-//! reaches no output is left out. A width error is a fault in the generator, so it panics.
+//! reaches no output is left out. A wrong width, a missing connection or an unguarded clock
+//! crossing is a fault in the generator, so it panics.
 
+mod bundle;
+mod clock;
+mod design;
 mod expr;
+mod hierarchy;
+mod interface;
+mod leaf;
 mod lower;
+mod machine;
+mod memory;
 mod module;
+mod netlist;
 mod print;
-mod usage;
+mod scope;
+mod stream;
+#[cfg(test)]
+mod tests;
 
-pub use expr::{Expr, all, any, bits_for, concat, lit, one_hot, ones, select, zeros};
-pub use module::{Module, RamStyle};
+pub(crate) use bundle::bundle;
+pub use bundle::{Bundle, Label, either, select_each};
+pub use design::Design;
+pub use expr::{
+    Expr, all, any, bits_for, concat, first_of, flag, lit, named, one_hot, ones, select,
+    select_or_zero, zeros,
+};
+pub use interface::{Core, Direction, Port};
+pub use machine::States;
+pub(crate) use machine::states;
+pub use module::Module;
+pub use netlist::RamStyle;
+pub use scope::Part;
+pub use stream::Stream;

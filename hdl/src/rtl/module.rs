@@ -1,176 +1,212 @@
-//! A module under construction: ports, wires, registers, memories and instances.
+//! A module under construction: its ports, wires, registers, tables and assertions.
 
-use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::expr::{Expr, Node, concat, lit, ones, zeros};
-use crate::{Core, Direction, Port};
+use super::expr::{Expr, Net, Node, concat, lit, ones, zeros};
+use super::interface::{Direction, Port};
+use super::netlist::{Clock, Driver, Kind, Netlist, Scope, Section, Signal, TOP, Update};
 
-/// Where a memory should be placed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum RamStyle {
-    /// LUT memory, read in the same cycle. It starts as zeros.
-    Distributed,
-    /// Block memory: register the result of [`Module::read`] at once, and use it nowhere else.
-    Block,
+/// Where new logic goes.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor {
+    pub scope: usize,
+    pub section: usize,
+    pub clock: usize,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Update {
-    /// The value that `rst` loads.
-    pub reset: Option<Expr>,
-    pub enable: Expr,
-    pub next: Expr,
+/// Sends new logic somewhere else until it is dropped.
+#[must_use]
+pub struct Visit<'a> {
+    pub(super) m: &'a Module,
+    pub(super) before: Cursor,
 }
 
-/// What gives a signal its value.
-pub(super) enum Driver {
-    Assign(Expr),
-    Clocked(Update),
-    Table {
-        index: Expr,
-        rows: Vec<(usize, Expr)>,
-        default: Expr,
-    },
-    Write {
-        enable: Expr,
-        address: Expr,
-        data: Expr,
-    },
-    Read {
-        memory: String,
-        address: Expr,
-    },
-    Instance {
-        module: String,
-        links: Vec<(String, Direction, Expr)>,
-    },
+impl Drop for Visit<'_> {
+    fn drop(&mut self) {
+        self.m.cursor.set(self.before);
+    }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    Port,
-    Wire,
-    /// `keep` stops synthesis from merging it with a twin or into a shift register.
-    Reg {
-        keep: bool,
-    },
-    /// A register that starts as zeros.
-    InitialisedReg,
-    Memory {
-        depth: usize,
-        style: RamStyle,
-    },
-    Instance,
-    InstanceOutput,
-}
-
-pub(super) struct Signal {
-    pub name: String,
-    pub width: usize,
-    pub kind: Kind,
-}
-
-/// A commented stretch of the Verilog.
-#[derive(Default)]
-pub(super) struct Section {
-    pub title: String,
-    pub signals: Vec<Signal>,
-    pub drivers: Vec<(String, Driver)>,
-}
-
-#[derive(Default)]
-pub(super) struct Body {
-    pub ports: Vec<Port>,
-    pub sections: Vec<Section>,
-    pub submodules: Vec<Core>,
-    names: HashSet<String>,
-    registers: HashMap<Update, Expr>,
-    wires: HashMap<Expr, Expr>,
-    resets: HashMap<String, Expr>,
-}
-
-/// A Verilog module with one clock, `clk`, and a synchronous reset, `rst`.
+/// A Verilog module with a clock, `clk`, and a synchronous reset, `rst`.
 ///
-/// A name that is taken gets a numeric suffix. A register or wire that equals an earlier one is
-/// that one, so callers may ask for the same delayed value freely.
+/// A name that is taken gets a suffix. A register or wire that equals an earlier one is that one,
+/// so callers may ask for the same delayed value freely.
 pub struct Module {
-    name: String,
-    body: RefCell<Body>,
+    /// Tells its signals from those of other modules.
+    pub(super) serial: usize,
+    pub(super) netlist: RefCell<Netlist>,
+    pub(super) cursor: Cell<Cursor>,
+    /// By clock.
+    registers: RefCell<HashMap<(usize, Update), Expr>>,
+    /// By scope.
+    wires: RefCell<HashMap<(usize, Expr), Expr>>,
+}
+
+pub(super) fn next_serial() -> usize {
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    COUNT.fetch_add(1, Ordering::Relaxed)
 }
 
 impl Module {
-    pub fn new(name: &str) -> Self {
-        let module = Self {
+    /// `purpose` completes "This module is a ...".
+    pub fn new(name: &str, purpose: &str) -> Self {
+        let top = Scope {
             name: name.into(),
-            body: RefCell::default(),
+            parent: None,
+            purpose: purpose.into(),
+            latency: None,
+            is_matrix: false,
+            section: 0,
         };
-        module.section("");
-        module.input("clk", 1, "Clock");
-        module.input("rst", 1, "Synchronous reset, active high");
-        module
+        let m = Self {
+            serial: next_serial(),
+            netlist: RefCell::new(Netlist {
+                scopes: vec![top],
+                ..Netlist::default()
+            }),
+            cursor: Cell::new(Cursor {
+                scope: TOP,
+                section: 0,
+                clock: TOP,
+            }),
+            registers: RefCell::default(),
+            wires: RefCell::default(),
+        };
+        m.section("");
+        let clock = Clock {
+            clk: m.input("clk", 1, "Clock"),
+            rst: m.input("rst", 1, "Synchronous reset, active high"),
+        };
+        m.netlist.borrow_mut().clocks.push(clock);
+        m
     }
 
     /// Starts a new stretch of the Verilog under this comment.
     pub fn section(&self, title: &str) {
-        let section = Section {
+        let (mut netlist, cursor) = (self.netlist.borrow_mut(), self.cursor.get());
+        let section = netlist.sections.len();
+        netlist.sections.push(Section {
+            scope: cursor.scope,
             title: title.into(),
-            ..Section::default()
-        };
-        self.body.borrow_mut().sections.push(section);
+            child: None,
+        });
+        netlist.scopes[cursor.scope].section = section;
+        self.cursor.set(Cursor { section, ..cursor });
     }
 
-    pub fn rst(&self) -> Expr {
-        Expr::net("rst", 1)
-    }
-
-    fn declare(&self, wanted: &str, width: usize, kind: Kind) -> Expr {
-        assert!(width > 0, "{wanted} has no bits");
-        let mut body = self.body.borrow_mut();
-        let mut name = wanted.to_owned();
-        for suffix in 2.. {
-            if body.names.insert(name.clone()) {
-                break;
-            }
-            assert!(kind != Kind::Port, "the name of port {wanted} is taken");
-            name = format!("{wanted}_{suffix}");
+    pub(super) fn visit(&self, cursor: Cursor) -> Visit<'_> {
+        Visit {
+            m: self,
+            before: self.cursor.replace(cursor),
         }
-        let net = Expr::net(&name, width);
-        body.sections
-            .last_mut()
-            .expect("made by new")
-            .signals
-            .push(Signal { name, width, kind });
-        net
     }
 
-    fn drive(&self, target: &Expr, driver: Driver) {
-        let mut body = self.body.borrow_mut();
-        body.sections
-            .last_mut()
-            .expect("made by new")
-            .drivers
-            .push((name_of(target), driver));
+    /// New logic joins that which makes `value`, if that is all in one submodule. A value is thus
+    /// delayed where it is made, however many other submodules want it later.
+    pub fn beside(&self, value: &Expr) -> Visit<'_> {
+        let (netlist, cursor) = (self.netlist.borrow(), self.cursor.get());
+        let mut sections = Vec::new();
+        value.nets(&mut |net, _| sections.push(netlist.signals[self.own(net)].section));
+        let scope_of = |section: &usize| netlist.sections[*section].scope;
+        let is_whole = |scope| sections.iter().all(|other| scope_of(other) == scope);
+        let home = sections.iter().max().map(|last| (scope_of(last), *last));
+        let elsewhere = home.filter(|&(scope, _)| {
+            ![TOP, cursor.scope].contains(&scope)
+                && !netlist.scopes[scope].is_matrix
+                && is_whole(scope)
+        });
+        let (scope, section) = elsewhere.unwrap_or((cursor.scope, cursor.section));
+        self.visit(Cursor {
+            scope,
+            section,
+            ..cursor
+        })
+    }
+
+    /// The reset of the present clock.
+    pub fn rst(&self) -> Expr {
+        self.netlist.borrow().clocks[self.cursor.get().clock]
+            .rst
+            .clone()
+    }
+
+    pub(super) fn own(&self, net: &Net) -> usize {
+        assert!(
+            net.module == self.serial,
+            "{} is a signal of another module",
+            net.name
+        );
+        net.index
+    }
+
+    pub(super) fn edit<T>(&self, signal: &Expr, change: impl FnOnce(&mut Signal) -> T) -> T {
+        let net = signal.whole().expect("only a whole signal can be driven");
+        change(&mut self.netlist.borrow_mut().signals[self.own(net)])
+    }
+
+    pub(super) fn declare(&self, name: &str, width: usize, kind: Kind) -> Expr {
+        assert!(width > 0, "{name} has no bits");
+        let (mut netlist, cursor) = (self.netlist.borrow_mut(), self.cursor.get());
+        let value = Expr::of(Net {
+            module: self.serial,
+            index: netlist.signals.len(),
+            name: name.into(),
+            width,
+        });
+        netlist.signals.push(Signal {
+            value: value.clone(),
+            kind,
+            section: cursor.section,
+            clock: Some(cursor.clock),
+            crosses: false,
+            reset: None,
+            driver: None,
+        });
+        value
+    }
+
+    pub(super) fn drive(&self, target: &Expr, driver: Driver) {
+        self.edit(target, |signal| {
+            assert!(
+                signal.driver.is_none(),
+                "{} has two drivers",
+                signal.net().name
+            );
+            signal.driver = Some(driver);
+            signal.section = self.cursor.get().section;
+        });
     }
 
     fn port(&self, name: &str, direction: Direction, width: usize, description: &str) -> Expr {
+        let value = self.declare(name, width, Kind::Port);
+        let mut netlist = self.netlist.borrow_mut();
+        let is_taken = netlist.ports.iter().any(|(port, _)| port.name == name);
+        assert!(!is_taken, "the name of port {name} is taken");
         let port = Port {
             name: name.into(),
             direction,
             width,
             description: description.into(),
         };
-        self.body.borrow_mut().ports.push(port);
-        self.declare(name, width, Kind::Port)
+        let index = netlist.signals.len() - 1;
+        netlist.ports.push((port, index));
+        netlist.signals[index].section = 0;
+        netlist.signals[index].driver = (direction == Direction::Input).then_some(Driver::Outside);
+        value
     }
 
     pub fn input(&self, name: &str, width: usize, description: &str) -> Expr {
         self.port(name, Direction::Input, width, description)
     }
 
-    pub fn output(&self, name: &str, value: impl Into<Expr>, description: &str) {
+    /// Declares an output, drives it, and returns it.
+    pub fn output(&self, name: &str, value: impl Into<Expr>, description: &str) -> Expr {
         let value = value.into();
-        self.assign(&self.later_output(name, value.width(), description), value);
+        let port = self.later_output(name, value.width(), description);
+        self.assign(&port, value);
+        port
     }
 
     /// An output that takes its place in the port list now, for [`Module::assign`] to drive.
@@ -181,16 +217,17 @@ impl Module {
     /// Names a combinational value. A constant or a part of a signal stays as it is.
     pub fn wire(&self, name: &str, value: impl Into<Expr>) -> Expr {
         let value = value.into();
-        if matches!(*value.node, Node::Literal(_) | Node::Net { .. }) {
+        if matches!(*value.node, Node::Literal(..) | Node::Net { .. }) {
             return value;
         }
-        if let Some(twin) = self.body.borrow().wires.get(&value) {
-            return twin.clone();
-        }
-        let wire = self.later_wire(name, value.width());
-        self.assign(&wire, &value);
-        self.body.borrow_mut().wires.insert(value, wire.clone());
-        wire
+        let key = (self.cursor.get().scope, value.clone());
+        let mut wires = self.wires.borrow_mut();
+        let new = || {
+            let wire = self.later_wire(name, value.width());
+            self.assign(&wire, value);
+            wire
+        };
+        wires.entry(key).or_insert_with(new).clone()
     }
 
     /// A wire for [`Module::assign`] to drive.
@@ -200,29 +237,28 @@ impl Module {
 
     pub fn assign(&self, wire: &Expr, value: impl Into<Expr>) {
         let value = value.into();
-        assert_eq!(wire.width(), value.width(), "width of {}", name_of(wire));
+        check_width(wire, &value);
         self.drive(wire, Driver::Assign(value));
     }
 
     fn register(&self, name: &str, update: Update) -> Expr {
-        if update.next.is_constant()
+        let constant = update.next.literal();
+        if constant.is_some()
             && update
                 .reset
                 .as_ref()
-                .is_none_or(|reset| *reset == update.next)
+                .is_none_or(|reset| reset.literal() == constant)
         {
             return update.next;
         }
-        if let Some(twin) = self.body.borrow().registers.get(&update) {
-            return twin.clone();
-        }
-        let register = self.declare(name, update.next.width(), Kind::Reg { keep: false });
-        self.drive(&register, Driver::Clocked(update.clone()));
-        self.body
-            .borrow_mut()
-            .registers
-            .insert(update, register.clone());
-        register
+        let key = (self.cursor.get().clock, update.clone());
+        let mut registers = self.registers.borrow_mut();
+        let new = || {
+            let register = self.later_reg(name, update.next.width());
+            self.drive(&register, Driver::Clocked(update));
+            register
+        };
+        registers.entry(key).or_insert_with(new).clone()
     }
 
     /// A data register: no reset, no enable.
@@ -232,29 +268,15 @@ impl Module {
 
     /// A data register that loads when `enable`.
     pub fn reg_if(&self, name: &str, enable: impl Into<Expr>, next: impl Into<Expr>) -> Expr {
-        self.register(
-            name,
-            Update {
-                reset: None,
-                enable: enable.into(),
-                next: next.into(),
-            },
-        )
+        self.register(name, update(None, enable, next))
     }
 
     /// As [`Module::reg_if`], for a register that shows before its first load. It starts as zeros,
     /// so that it is not X in simulation.
     pub fn initialised_reg_if(&self, name: &str, enable: Expr, next: Expr) -> Expr {
         let register = self.reg_if(name, enable, next);
-        let mut body = self.body.borrow_mut();
-        let mut signals = body
-            .sections
-            .iter_mut()
-            .flat_map(|section| &mut section.signals);
-        if let Some(signal) =
-            signals.rfind(|signal| Expr::net(&signal.name, signal.width) == register)
-        {
-            signal.kind = Kind::InitialisedReg;
+        if !register.is_constant() {
+            self.edit(&register, |signal| signal.kind = Kind::InitialisedReg);
         }
         register
     }
@@ -267,14 +289,7 @@ impl Module {
     /// A control register, reset to zero, that loads when `enable`.
     pub fn control_if(&self, name: &str, enable: impl Into<Expr>, next: impl Into<Expr>) -> Expr {
         let next = next.into();
-        self.register(
-            name,
-            Update {
-                reset: Some(zeros(next.width())),
-                enable: enable.into(),
-                next,
-            },
-        )
+        self.register(name, update(Some(zeros(next.width())), enable, next))
     }
 
     /// A data register that synthesis must not merge with its twins: a copy that splits a fan-out.
@@ -283,7 +298,7 @@ impl Module {
         if next.is_constant() {
             return next;
         }
-        let register = self.declare(name, next.width(), Kind::Reg { keep: true });
+        let register = self.declare(name, next.width(), Kind::KeptReg);
         self.next(&register, next);
         register
     }
@@ -291,16 +306,13 @@ impl Module {
     /// A register with a reset value, whose next value [`Module::next`] gives later.
     pub fn state(&self, name: &str, reset: Expr) -> Expr {
         let register = self.later_reg(name, reset.width());
-        self.body
-            .borrow_mut()
-            .resets
-            .insert(name_of(&register), reset);
+        self.edit(&register, |signal| signal.reset = Some(reset));
         register
     }
 
     /// As [`Module::state`], without a reset.
     pub fn later_reg(&self, name: &str, width: usize) -> Expr {
-        self.declare(name, width, Kind::Reg { keep: false })
+        self.declare(name, width, Kind::Reg)
     }
 
     pub fn next(&self, register: &Expr, next: impl Into<Expr>) {
@@ -308,17 +320,10 @@ impl Module {
     }
 
     pub fn next_if(&self, register: &Expr, enable: impl Into<Expr>, next: impl Into<Expr>) {
-        let (name, next) = (name_of(register), next.into());
-        assert_eq!(register.width(), next.width(), "width of {name}");
-        let reset = self.body.borrow().resets.get(&name).cloned();
-        self.drive(
-            register,
-            Driver::Clocked(Update {
-                reset,
-                enable: enable.into(),
-                next,
-            }),
-        );
+        let reset = self.edit(register, |signal| signal.reset.take());
+        let update = update(reset, enable, next);
+        check_width(register, &update.next);
+        self.drive(register, Driver::Clocked(update));
     }
 
     /// `value`, `cycles` later.
@@ -343,23 +348,33 @@ impl Module {
         width: usize,
         row: impl Fn(usize) -> Option<Expr>,
     ) -> Expr {
-        let default = zeros(width);
-        let rows: Vec<_> = (0..1 << index.width())
-            .filter_map(|i| Some((i, row(i)?)))
-            .collect();
-        assert!(
-            rows.iter().all(|(_, value)| value.width() == width),
-            "width of a row of {name}"
-        );
-        if index.is_constant() || rows.iter().all(|(_, value)| *value == default) {
+        let row = |i| Some((lit(index.width(), i), row(i)?));
+        self.case(name, index, width, (0..1 << index.width()).filter_map(row))
+    }
+
+    /// As [`Module::table`], from the label and the value of each row.
+    pub fn case(
+        &self,
+        name: &str,
+        index: &Expr,
+        width: usize,
+        rows: impl IntoIterator<Item = (Expr, Expr)>,
+    ) -> Expr {
+        let mut rows: Vec<_> = rows.into_iter().collect();
+        let fits = |(label, value): &(Expr, Expr)| {
+            (label.width(), value.width()) == (index.width(), width) && value.is_constant()
+        };
+        assert!(rows.iter().all(fits), "width of a row of {name}");
+        rows.retain(|(_, value)| !value.is_all(false));
+        if index.is_constant() || rows.is_empty() {
             let hit = rows
                 .into_iter()
-                .find(|&(i, _)| lit(index.width(), i) == *index);
-            return hit.map_or(default, |(_, value)| value);
+                .find(|(label, _)| label.literal() == index.literal());
+            return hit.map_or(zeros(width), |(_, value)| value);
         }
         let result = self.later_reg(name, width);
         // Bits that no row sets come out as constants, so that the logic behind them folds.
-        let is_used = |bit| rows.iter().any(|(_, value)| !value.bit(bit).is_all(false));
+        let is_used = |bit| rows.iter().any(|(_, value)| value.bit(bit).is_all(true));
         let bits = concat((0..width).map(|bit| {
             if is_used(bit) {
                 result.bit(bit)
@@ -367,119 +382,36 @@ impl Module {
                 zeros(1)
             }
         }));
-        self.drive(
-            &result,
-            Driver::Table {
-                index: index.clone(),
-                rows,
-                default,
-            },
-        );
+        let index = index.clone();
+        self.drive(&result, Driver::Table { index, rows });
         bits
     }
 
-    /// A memory with one write port, for [`Module::read`].
-    pub fn memory(
-        &self,
-        name: &str,
-        style: RamStyle,
-        enable: impl Into<Expr>,
-        address: &Expr,
-        data: &Expr,
-    ) -> Expr {
-        let memory = self.declare(
-            name,
-            data.width(),
-            Kind::Memory {
-                depth: 1 << address.width(),
-                style,
-            },
-        );
-        self.drive(
-            &memory,
-            Driver::Write {
-                enable: enable.into(),
-                address: address.clone(),
-                data: data.clone(),
-            },
-        );
-        memory
-    }
-
-    pub fn read(&self, name: &str, memory: &Expr, address: &Expr) -> Expr {
-        let word = self.later_wire(name, memory.width());
-        self.drive(
-            &word,
-            Driver::Read {
-                memory: name_of(memory),
-                address: address.clone(),
-            },
-        );
-        word
-    }
-
-    /// Instantiates `core`, whose Verilog joins this file, and returns its outputs by port name.
-    /// `input` is asked for every input but `clk` and `rst`.
-    pub fn instance(
-        &self,
-        name: &str,
-        core: &Core,
-        mut input: impl FnMut(&Port) -> Expr,
-    ) -> HashMap<String, Expr> {
-        let instance = self.declare(name, 1, Kind::Instance);
-        let link = |port: &Port| {
-            let value = match (port.direction, port.name.as_str()) {
-                (Direction::Output, _) => self.declare(
-                    &format!("{name}_{}", port.name),
-                    port.width,
-                    Kind::InstanceOutput,
-                ),
-                (_, "clk" | "rst") => Expr::net(&port.name, 1),
-                _ => input(port),
-            };
-            assert_eq!(value.width(), port.width, "width of {name}.{}", port.name);
-            (port.name.clone(), port.direction, value)
-        };
-        let links: Vec<_> = core.ports.iter().map(link).collect();
-        let outputs = links
-            .iter()
-            .filter(|(_, direction, _)| *direction == Direction::Output);
-        let outputs = outputs
-            .map(|(port, _, net)| (port.clone(), net.clone()))
-            .collect();
-        self.drive(
-            &instance,
-            Driver::Instance {
-                module: core.module.clone(),
-                links,
-            },
-        );
-        let mut body = self.body.borrow_mut();
-        if body
-            .submodules
-            .iter()
-            .all(|known| known.module != core.module)
-        {
-            body.submodules.push(core.clone());
-        }
-        outputs
-    }
-
-    /// The Verilog, under `heading` as a comment.
-    pub fn finish(self, heading: &str) -> Core {
-        let body = self.body.into_inner();
-        let verilog = super::print::file(&self.name, heading, &body);
-        Core {
-            module: self.name,
-            verilog,
-            ports: body.ports,
+    /// States what must hold at each clock edge outside reset. Simulators and provers check it
+    /// when `IBFORGE_ASSERT` is defined.
+    pub fn assert(&self, name: &str, holds: impl Into<Expr>, meaning: &str) {
+        let (holds, meaning) = (holds.into(), meaning.into());
+        assert_eq!(holds.width(), 1, "width of {name}");
+        assert!(!holds.is_all(false), "{name} can never hold");
+        if !holds.is_constant() {
+            let label = self.declare(name, 1, Kind::Statement);
+            self.drive(&label, Driver::Assertion { holds, meaning });
         }
     }
 }
 
-fn name_of(signal: &Expr) -> String {
-    match &*signal.node {
-        Node::Net { name, whole, .. } if *whole == signal.width() => name.to_string(),
-        _ => panic!("only a whole signal can be driven"),
+fn update(reset: Option<Expr>, enable: impl Into<Expr>, next: impl Into<Expr>) -> Update {
+    let (enable, next) = (enable.into(), next.into());
+    assert_eq!(enable.width(), 1, "width of an enable");
+    Update {
+        reset,
+        enable,
+        next,
     }
+}
+
+fn check_width(target: &Expr, value: &Expr) {
+    let name = target.whole().map_or("a part of a signal", |net| &net.name);
+    let (has, given) = (target.width(), value.width());
+    assert!(has == given, "{name} has {has} bits, and is given {given}");
 }

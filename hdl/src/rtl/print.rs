@@ -1,48 +1,61 @@
-//! The layout of a Verilog-2005 file.
+//! The layout of Verilog-2005 modules.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rust_hdl::core::ast::VerilogBlock;
 
-use super::expr::{Expr, concat, lit};
-use super::lower::{branch, clocked, indent, load, text};
-use super::module::{Body, Driver, Kind, RamStyle, Section, Signal};
-use super::usage::{Usage, trace};
-use crate::{Direction, Port};
+use super::expr::{Expr, Node, concat, lit, zeros};
+use super::hierarchy::{Boundary, Hierarchy, instance_name};
+use super::interface::Direction;
+use super::lower::{Names, indent, literal};
+use super::netlist::{Arm, Driver, Kind, Link, Netlist, RamStyle, Signal, Source, TOP};
 
-pub fn file(name: &str, heading: &str, body: &Body) -> String {
-    let usage = trace(body);
-    let signals = || body.sections.iter().flat_map(|section| &section.signals);
-    let by_name: HashMap<&str, &Signal> = signals()
-        .map(|signal| (signal.name.as_str(), signal))
-        .collect();
-    let mut parts: Vec<String> = body
-        .sections
-        .iter()
-        .filter_map(|part| section(part, &by_name, &usage))
-        .collect();
-    parts.extend(unused(signals(), &usage));
+/// The columns of a comment and of a list, and the labels in one line of a table.
+const COMMENT: usize = 100;
+const LIST: usize = 104;
+const LABELS: usize = 4;
 
-    let mut file = format!(
-        "{}\n\n`timescale 1ns / 1ps\n`default_nettype none\n\nmodule {name} (\n{}\n);\n\n{}\n\nendmodule\n\n`resetall\n",
-        comment(heading),
-        indent(&ports(&body.ports)),
-        indent(&parts.join("\n\n")),
-    );
-    for submodule in &body.submodules {
-        file += "\n";
-        file += &submodule.verilog;
+/// The module and each submodule that has any logic.
+pub fn modules(netlist: &Netlist, hierarchy: &Hierarchy) -> Vec<Source> {
+    let mut members = vec![Vec::new(); netlist.sections.len()];
+    for (index, signal) in netlist.signals.iter().enumerate() {
+        if hierarchy.is_live[index] {
+            members[signal.section].push(signal);
+        }
     }
-    file.lines()
-        .flat_map(|line| [line.trim_end(), "\n"])
-        .collect()
+    for section in &mut members {
+        section.sort_by_key(|signal| signal.kind == Kind::Port);
+    }
+    let printer = |scope| Printer {
+        netlist,
+        hierarchy,
+        members: &members,
+        names: Names(&hierarchy.names),
+        scope,
+        boundary: &hierarchy.boundaries[scope],
+    };
+    let mut order: Vec<usize> = (0..netlist.scopes.len()).collect();
+    order.sort_by_key(|&scope| Vec::from_iter(netlist.ancestry(scope).into_iter().rev()));
+    let scopes = order.into_iter().map(printer);
+    let scopes = scopes.filter(|printer| !printer.boundary.present.is_empty());
+    scopes.map(|printer| printer.module()).collect()
 }
 
-fn comment(text: &str) -> String {
-    text.lines()
-        .map(|line| format!("// {}", line.trim()))
-        .collect::<Vec<_>>()
-        .join("\n")
+pub fn comment(text: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for paragraph in text.lines() {
+        lines.push("//".into());
+        for word in paragraph.split_whitespace() {
+            if lines
+                .last()
+                .is_some_and(|line| line.len() + word.len() >= COMMENT)
+            {
+                lines.push("//".into());
+            }
+            *lines.last_mut().expect("just pushed") += &format!(" {word}");
+        }
+    }
+    lines.join("\n")
 }
 
 fn range(width: usize) -> String {
@@ -53,214 +66,517 @@ fn range(width: usize) -> String {
     }
 }
 
-fn ports(ports: &[Port]) -> String {
-    let line = |(i, port): (usize, &Port)| {
-        let direction = if port.direction == Direction::Input {
-            "input "
-        } else {
-            "output"
-        };
-        // Users index `tuser` even when it has one bit.
-        let range = if port.name.ends_with("_tuser") {
-            format!("[{}:0]", port.width - 1)
-        } else {
-            range(port.width)
-        };
-        let name = format!(
-            "{}{}",
-            port.name,
-            if i + 1 < ports.len() { "," } else { "" }
-        );
-        format!(
-            "{direction} wire {range:<9}{name:<27} // {}",
-            port.description
-        )
-    };
-    ports
-        .iter()
-        .enumerate()
-        .map(line)
-        .collect::<Vec<_>>()
-        .join("\n")
+/// Items with commas between, as many in a line as fit.
+fn filled(items: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.len() + item.len() < LIST => *line += &format!(", {item}"),
+            _ => lines.push(item),
+        }
+    }
+    lines
 }
 
-fn declaration(Signal { name, width, kind }: &Signal) -> Option<String> {
-    let range = range(*width);
-    Some(match *kind {
-        Kind::Port | Kind::Instance => return None,
-        Kind::Wire | Kind::InstanceOutput => format!("wire {range}{name};"),
-        Kind::Reg { keep: false } => format!("reg  {range}{name};"),
-        Kind::InitialisedReg => format!("reg  {range}{name} = {width}'h0;"),
-        Kind::Reg { keep: true } => format!("(* keep = \"true\" *) reg {range}{name};"),
-        Kind::Memory { depth, style } => {
-            let style = if style == RamStyle::Block {
-                "block"
-            } else {
-                "distributed"
-            };
-            format!(
-                "(* ram_style = \"{style}\" *) reg {range}{name} [0:{}];",
-                depth - 1
-            )
-        }
-    })
+fn instance(module: &str, name: &str, links: &[String]) -> String {
+    format!("{module} {name} (\n{}\n);", indent(&links.join(",\n")))
 }
 
 /// The registers of a section that share one `always` block.
-struct Process {
-    keep: bool,
-    enable: Expr,
+struct Process<'a> {
+    first: &'a Signal,
+    enable: &'a Expr,
     resets: VerilogBlock,
     loads: VerilogBlock,
 }
 
-fn section(section: &Section, signals: &HashMap<&str, &Signal>, usage: &Usage) -> Option<String> {
-    let live = section
-        .signals
-        .iter()
-        .filter(|signal| usage.contains_key(&signal.name));
-    let mut lines: Vec<String> = live.filter_map(declaration).collect();
-    let mut processes: Vec<Process> = Vec::new();
-    for (name, driver) in section
-        .drivers
-        .iter()
-        .filter(|(name, _)| usage.contains_key(name))
-    {
-        let signal = signals[name.as_str()];
-        let (enable, reset, statement) = match driver {
-            Driver::Clocked(update) => (
-                &update.enable,
-                update.reset.as_ref(),
-                load(name, &update.next),
+struct Printer<'a> {
+    netlist: &'a Netlist,
+    hierarchy: &'a Hierarchy,
+    /// The live signals of each section.
+    members: &'a [Vec<&'a Signal>],
+    names: Names<'a>,
+    scope: usize,
+    boundary: &'a Boundary,
+}
+
+impl<'a> Printer<'a> {
+    fn name(&self, signal: &Signal) -> &'a str {
+        &self.hierarchy.names[signal.net().index]
+    }
+
+    fn sections(&self) -> impl Iterator<Item = usize> {
+        (0..self.members.len())
+            .filter(|&section| self.netlist.sections[section].scope == self.scope)
+    }
+
+    fn own_signals(&self) -> impl Iterator<Item = &'a Signal> {
+        self.sections()
+            .flat_map(|section| self.members[section].iter().copied())
+    }
+
+    fn children(&self) -> impl Iterator<Item = &'a Boundary> {
+        let children = self
+            .sections()
+            .filter_map(|section| self.netlist.sections[section].child);
+        children.map(|child| &self.hierarchy.boundaries[child])
+    }
+
+    fn module(&self) -> Source {
+        let (scope, module) = (
+            &self.netlist.scopes[self.scope],
+            self.netlist.module_name(self.scope),
+        );
+        let mut heading = format!("{module}: {}", scope.purpose);
+        if self.scope != TOP {
+            let latency = scope.latency.as_ref();
+            let latency = latency.unwrap_or_else(|| panic!("{module} states no latency"));
+            heading += &format!("\nLatency: {latency}.");
+        }
+        let ports = self.ports();
+        let mut declared = ports.iter().map(|(index, ..)| *index).collect();
+        let sections = self
+            .sections()
+            .filter_map(|section| self.section(section, &mut declared));
+        let parts: Vec<_> = self
+            .parameters()
+            .into_iter()
+            .chain(sections)
+            .chain(self.unused())
+            .collect();
+        let line = |(i, (index, direction, description)): (usize, &(usize, Direction, String))| {
+            let signal = &self.netlist.signals[*index];
+            let (name, width) = (self.name(signal), signal.value.width());
+            let (attribute, kind) = self.kind(signal);
+            let direction = if *direction == Direction::Input {
+                "input "
+            } else {
+                "output"
+            };
+            // Users index `tuser` even when it has one bit.
+            let range = if name.ends_with("_tuser") {
+                format!("[{}:0]", width - 1)
+            } else {
+                range(width)
+            };
+            let name = format!("{name}{}", if i + 1 < ports.len() { "," } else { "" });
+            let remark = if description.is_empty() { "" } else { " // " };
+            format!("{attribute}{direction} {kind} {range:<9}{name:<27}{remark}{description}")
+        };
+        let ports: Vec<_> = ports.iter().enumerate().map(line).collect();
+        Source {
+            text: format!(
+                "{}\nmodule {module} (\n{}\n);\n\n{}\n\nendmodule",
+                comment(&heading),
+                indent(&ports.join("\n")),
+                indent(&parts.join("\n\n")),
             ),
-            Driver::Write {
-                enable,
-                address,
-                data,
-            } => {
-                lines.extend(initial(signal));
-                (
+            module,
+            is_matrix: scope.is_matrix,
+        }
+    }
+
+    /// Signal, direction and description. A submodule's says which others are at the far end.
+    fn ports(&self) -> Vec<(usize, Direction, String)> {
+        let Self {
+            netlist, hierarchy, ..
+        } = self;
+        if self.scope == TOP {
+            let ports = netlist.ports.iter();
+            return ports
+                .map(|(port, index)| (*index, port.direction, port.description.clone()))
+                .collect();
+        }
+        let own_path = netlist.ancestry(self.scope);
+        let far_end = |scope: usize| {
+            let path = netlist.ancestry(scope);
+            let foreign = path.iter().rfind(|scope| !own_path.contains(scope));
+            foreign.map(|&scope| netlist.scopes[scope].name.as_str())
+        };
+        let port = |index: usize, direction, way: &str, ends: BTreeSet<&str>| {
+            let description = match netlist.ports.iter().find(|(_, port)| *port == index) {
+                Some((port, _)) => port.description.clone(),
+                None if ends.is_empty() => String::new(),
+                None => format!("{way} {}", Vec::from_iter(ends).join(", ")),
+            };
+            (index, direction, description)
+        };
+        let input = |&index: &usize| {
+            let source = far_end(netlist.scope_of(index));
+            port(
+                index,
+                Direction::Input,
+                "From",
+                source.into_iter().collect(),
+            )
+        };
+        let output = |&index: &usize| {
+            let readers = hierarchy.readers[index].iter();
+            let outside =
+                readers.filter(|&&reader| !netlist.ancestry(reader).contains(&self.scope));
+            port(
+                index,
+                Direction::Output,
+                "To",
+                outside.filter_map(|&reader| far_end(reader)).collect(),
+            )
+        };
+        let Boundary {
+            inputs, outputs, ..
+        } = self.boundary;
+        inputs
+            .iter()
+            .map(input)
+            .chain(outputs.iter().map(output))
+            .collect()
+    }
+
+    /// The attribute and the keyword that declare a signal in this scope.
+    fn kind(&self, signal: &Signal) -> (&'static str, &'static str) {
+        match signal.kind {
+            _ if self.netlist.scope_of(signal.net().index) != self.scope => ("", "wire"),
+            Kind::Port | Kind::Wire | Kind::Feed | Kind::Statement => ("", "wire"),
+            Kind::Reg | Kind::InitialisedReg => ("", "reg "),
+            Kind::KeptReg => ("(* keep = \"true\" *) ", "reg "),
+            Kind::Memory {
+                style: RamStyle::Block,
+                ..
+            } => ("(* ram_style = \"block\" *) ", "reg "),
+            Kind::Memory { .. } => ("(* ram_style = \"distributed\" *) ", "reg "),
+        }
+    }
+
+    fn parameters(&self) -> Option<String> {
+        let mut values = BTreeMap::new();
+        for value in self
+            .own_signals()
+            .flat_map(|signal| self.netlist.reads(signal))
+        {
+            value.leaves(&mut |leaf| {
+                let Node::Literal(bits, Some(name)) = &*leaf.node else {
+                    return;
+                };
+                let known = values.insert(name.clone(), bits.clone());
+                assert!(
+                    known.is_none_or(|known| known == *bits),
+                    "{name} has two values"
+                );
+            });
+        }
+        let mut values = Vec::from_iter(values);
+        // Those of one kind start with the same word.
+        values.sort_by_key(|(name, bits)| {
+            (
+                bits.len(),
+                name.split('_').next().map(String::from),
+                Vec::from_iter(bits.iter().rev().copied()),
+            )
+        });
+        let line = |(name, bits): &(String, Vec<bool>)| {
+            format!(
+                "localparam [{}:0] {name} = {};",
+                bits.len() - 1,
+                literal(bits)
+            )
+        };
+        (!values.is_empty()).then(|| Vec::from_iter(values.iter().map(line)).join("\n"))
+    }
+
+    /// A signal is declared in the first section that mentions it.
+    fn section(&self, index: usize, declared: &mut BTreeSet<usize>) -> Option<String> {
+        let (section, members) = (&self.netlist.sections[index], &self.members[index]);
+        let mut mentioned: BTreeSet<usize> =
+            members.iter().map(|signal| signal.net().index).collect();
+        for value in members.iter().flat_map(|signal| self.netlist.reads(signal)) {
+            value.nets(&mut |net, _| _ = mentioned.insert(net.index));
+        }
+        let mut statements = self.statements(members);
+        if let Some(child) = section.child {
+            let Boundary {
+                inputs,
+                outputs,
+                present,
+            } = &self.hierarchy.boundaries[child];
+            mentioned.extend(inputs.iter().chain(outputs));
+            let link = |&index: &usize| format!(".{0}({0})", self.hierarchy.names[index]);
+            let links = [inputs, outputs]
+                .map(|side| filled(side.iter().map(link)))
+                .concat();
+            let (module, name) = (
+                self.netlist.module_name(child),
+                instance_name(self.netlist, child),
+            );
+            statements.extend((!present.is_empty()).then(|| instance(&module, &name, &links)));
+        }
+        let is_new =
+            |index: &usize| self.boundary.present.contains(index) && declared.insert(*index);
+        let declaration = |index: usize| {
+            let signal = &self.netlist.signals[index];
+            let depth = match signal.kind {
+                Kind::Statement => return None,
+                Kind::Memory { depth, .. } => format!(" [0:{}]", depth - 1),
+                _ => String::new(),
+            };
+            let ((attribute, kind), range) = (self.kind(signal), range(signal.value.width()));
+            Some((
+                format!("{attribute}{kind} {range}"),
+                format!("{}{depth}", self.name(signal)),
+            ))
+        };
+        let declarations: Vec<_> = mentioned
+            .into_iter()
+            .filter(is_new)
+            .filter_map(declaration)
+            .collect();
+        // Tools differ on whether an attribute reaches past the first name.
+        let alike = declarations.chunk_by(|a, b| a.0 == b.0 && !a.0.starts_with('('));
+        let lines = alike.flat_map(|run| {
+            let names = filled(run.iter().map(|(_, name)| name.clone()));
+            names
+                .into_iter()
+                .map(|names| format!("{}{names};", run[0].0))
+        });
+        let lines: Vec<_> = lines.chain(statements).collect();
+        let text = format!("{}\n{}", comment(&section.title), lines.join("\n"));
+        (!lines.is_empty()).then(|| text.trim_start().into())
+    }
+
+    fn statements(&self, members: &[&'a Signal]) -> Vec<String> {
+        let names = self.names;
+        let (mut lines, mut assertions) = (Vec::new(), Vec::new());
+        let mut processes: Vec<Process> = Vec::new();
+        for &signal in members
+            .iter()
+            .filter(|signal| !self.hierarchy.is_inlined[signal.net().index])
+        {
+            let name = self.name(signal);
+            lines.extend(self.initial(signal));
+            let (enable, reset, load) = match signal.driver.as_ref().expect("checked") {
+                Driver::Clocked(update) => (
+                    &update.enable,
+                    update.reset.as_ref(),
+                    names.load(name, &update.next),
+                ),
+                Driver::Write {
+                    enable,
+                    address,
+                    data,
+                } => (
                     enable,
                     None,
-                    load(&format!("{name}[{}]", text(address)), data),
-                )
-            }
-            _ => {
-                lines.push(combinational(name, driver));
-                continue;
-            }
-        };
-        let keep = signal.kind == Kind::Reg { keep: true };
-        let fits = |process: &Process| {
-            (process.keep, &process.enable, process.resets.is_empty())
-                == (keep, enable, reset.is_none())
-        };
-        let index = processes.iter().position(fits).unwrap_or_else(|| {
-            processes.push(Process {
-                keep,
-                enable: enable.clone(),
-                resets: Vec::new(),
-                loads: Vec::new(),
-            });
-            processes.len() - 1
-        });
-        processes[index]
-            .resets
-            .extend(reset.map(|value| load(name, value)));
-        processes[index].loads.push(statement);
-    }
-    for Process {
-        keep,
-        enable,
-        resets,
-        loads,
-    } in processes
-    {
-        let mut block = branch(&enable, loads, Vec::new());
-        if !resets.is_empty() {
-            block = branch(&Expr::net("rst", 1), resets, block);
-        }
-        lines.push(format!(
-            "{}{}",
-            if keep { "(* keep *) " } else { "" },
-            clocked(&block)
-        ));
-    }
-    (!lines.is_empty()).then(|| {
-        format!("{}\n{}", comment(&section.title), lines.join("\n"))
-            .trim_start()
-            .into()
-    })
-}
-
-/// LUT memory starts as zeros, so that lanes which were never written are not X in simulation.
-fn initial(Signal { name, width, kind }: &Signal) -> Option<String> {
-    let Kind::Memory {
-        depth,
-        style: RamStyle::Distributed,
-    } = kind
-    else {
-        return None;
-    };
-    let i = format!("{name}_i");
-    Some(format!(
-        "integer {i};\ninitial for ({i} = 0; {i} < {depth}; {i} = {i} + 1) {name}[{i}] = {width}'h0;"
-    ))
-}
-
-fn combinational(name: &str, driver: &Driver) -> String {
-    match driver {
-        Driver::Assign(value) => format!("assign {name} = {};", text(value)),
-        Driver::Read { memory, address } => format!("assign {name} = {memory}[{}];", text(address)),
-        Driver::Table {
-            index,
-            rows,
-            default,
-        } => {
-            let mut cases: Vec<(Vec<String>, &Expr)> = Vec::new();
-            for (i, value) in rows.iter().filter(|(_, value)| value != default) {
-                let label = text(&lit(index.width(), *i));
-                match cases
-                    .iter_mut()
-                    .find(|(labels, known)| *known == value && labels.len() < 8)
-                {
-                    Some((labels, _)) => labels.push(label),
-                    None => cases.push((vec![label], value)),
+                    names.load(&format!("{name}[{}]", names.text(address)), data),
+                ),
+                Driver::Assertion { holds, meaning } => {
+                    let clock = self.netlist.clock_of(signal);
+                    let [clk, rst, holds] =
+                        [&clock.clk, &clock.rst, holds].map(|value| names.text(value));
+                    let check =
+                        format!("always @(posedge {clk}) if (!{rst}) {name}: assert ({holds});");
+                    assertions.extend([comment(meaning), check]);
+                    continue;
                 }
-            }
-            cases.push((vec!["default".into()], default));
-            let case = |(labels, value): &(Vec<String>, &Expr)| {
-                format!("    {}: {name} = {};\n", labels.join(", "), text(value))
+                other => {
+                    lines.extend(self.alone(signal, other));
+                    continue;
+                }
             };
-            let cases: String = cases.iter().map(case).collect();
-            format!(
-                "always @(*) (* rom_style = \"logic\" *) case ({})\n{cases}endcase",
-                text(index)
-            )
+            let traits = |signal: &Signal| (signal.clock, signal.kind == Kind::KeptReg);
+            let fits = |process: &Process| {
+                (
+                    traits(process.first),
+                    process.enable,
+                    process.resets.is_empty(),
+                ) == (traits(signal), enable, reset.is_none())
+            };
+            let index = processes.iter().position(fits).unwrap_or_else(|| {
+                processes.push(Process {
+                    first: signal,
+                    enable,
+                    resets: Vec::new(),
+                    loads: Vec::new(),
+                });
+                processes.len() - 1
+            });
+            processes[index]
+                .resets
+                .extend(reset.map(|value| names.load(name, value)));
+            processes[index].loads.push(load);
         }
-        Driver::Instance { module, links } => {
-            let links: Vec<_> = links
-                .iter()
-                .map(|(port, _, value)| format!(".{port}({})", text(value)))
-                .collect();
-            format!("{module} {name} (\n{}\n);", indent(&links.join(",\n")))
+        for Process {
+            first,
+            enable,
+            resets,
+            loads,
+        } in processes
+        {
+            let (clock, mut block) = (
+                self.netlist.clock_of(first),
+                names.branch(enable, loads, Vec::new()),
+            );
+            if !resets.is_empty() {
+                block = names.branch(&clock.rst, resets, block);
+            }
+            let attribute = if first.kind == Kind::KeptReg {
+                "(* keep *) "
+            } else {
+                ""
+            };
+            lines.push(format!("{attribute}{}", names.clocked(&clock.clk, &block)));
         }
-        Driver::Clocked(_) | Driver::Write { .. } => {
-            unreachable!("clocked drivers go into processes")
+        if !assertions.is_empty() {
+            lines.push(format!(
+                "`ifdef IBFORGE_ASSERT\n{}\n`endif",
+                assertions.join("\n")
+            ));
+        }
+        lines
+    }
+
+    /// LUT memory starts as zeros, so that lanes which were never written are not X in simulation.
+    fn initial(&self, signal: &Signal) -> Option<String> {
+        let (name, width) = (self.name(signal), signal.value.width());
+        let i = format!("{name}_i");
+        match signal.kind {
+            Kind::InitialisedReg => Some(format!("initial {name} = {width}'h0;")),
+            Kind::Memory {
+                depth,
+                style: RamStyle::Distributed,
+            } => Some(format!(
+                "integer {i};\ninitial for ({i} = 0; {i} < {depth}; {i} = {i} + 1) {name}[{i}] = {width}'h0;"
+            )),
+            _ => None,
         }
     }
-}
 
-/// Gathers the bits that nothing reads into one wire, which lint tools know by its name.
-fn unused<'a>(signals: impl Iterator<Item = &'a Signal>, usage: &Usage) -> Option<String> {
-    let unread = concat(signals.flat_map(|signal| {
-        let net = Expr::net(&signal.name, signal.width);
-        let bits = usage.get(&signal.name).into_iter().flatten().enumerate();
-        bits.filter(|(_, is_read)| !**is_read)
-            .map(move |(i, _)| net.bit(i))
-    }));
-    let sink = text(&concat([unread.clone(), lit(1, 0)]).all());
-    (unread.width() > 0).then(|| {
-        format!("// Bits that nothing reads; synthesis trims them.\nwire unused = {sink};")
-    })
+    /// The statement of a driver that shares it with no other.
+    fn alone(&self, signal: &Signal, driver: &Driver) -> Option<String> {
+        let (name, text) = (self.name(signal), |value| self.names.text(value));
+        Some(match driver {
+            Driver::Assign(value) => format!("assign {name} = {};", text(value)),
+            Driver::Read { memory, address } => {
+                format!("assign {name} = {}[{}];", text(memory), text(address))
+            }
+            Driver::Table { index, rows } => self.table(signal, index, rows),
+            Driver::Machine(arms) => self.machine(signal, arms),
+            Driver::Instance { module, links } => {
+                let inlined = |value: &Expr| {
+                    let index = value
+                        .whole()
+                        .map(|net| net.index)
+                        .filter(|&index| self.hierarchy.is_inlined[index]);
+                    self.netlist.reads(&self.netlist.signals[index?]).pop()
+                };
+                let link = |link: &Link| {
+                    format!(
+                        ".{}({})",
+                        link.port,
+                        self.names.text(inlined(&link.value).unwrap_or(&link.value))
+                    )
+                };
+                instance(module, name, &Vec::from_iter(links.iter().map(link)))
+            }
+            _ => return None,
+        })
+    }
+
+    fn table(&self, signal: &Signal, index: &Expr, rows: &[(Expr, Expr)]) -> String {
+        let (name, names, default) = (self.name(signal), self.names, zeros(signal.value.width()));
+        let mut cases: Vec<(Vec<String>, &Expr)> = Vec::new();
+        for (label, value) in rows {
+            let most = if matches!(*label.node, Node::Literal(_, None)) {
+                3 * LABELS
+            } else {
+                LABELS
+            };
+            match cases
+                .iter_mut()
+                .find(|(labels, known)| *known == value && labels.len() < most)
+            {
+                Some((labels, _)) => labels.push(names.text(label)),
+                None => cases.push((vec![names.text(label)], value)),
+            }
+        }
+        cases.push((vec!["default".into()], &default));
+        let case = |(labels, value): &(Vec<String>, &Expr)| {
+            format!(
+                "    {}: {name} = {};\n",
+                labels.join(", "),
+                names.text(value)
+            )
+        };
+        let cases: String = cases.iter().map(case).collect();
+        format!(
+            "always @(*) (* rom_style = \"logic\" *) case ({})\n{cases}endcase",
+            names.text(index)
+        )
+    }
+
+    fn machine(&self, signal: &Signal, arms: &[Arm]) -> String {
+        let (names, clock) = (self.names, self.netlist.clock_of(signal));
+        let go = |state| vec![names.load(self.name(signal), state)];
+        let exits = |exits: &'_ [(Expr, Expr)]| {
+            let exits = exits.iter().rev();
+            exits.fold(Vec::new(), |later, (when, to)| {
+                names.branch(when, vec![names.load(self.name(signal), to)], later)
+            })
+        };
+        let spare = (arms.len() < 1 << signal.value.width()).then(|| (None, go(&arms[0].0)));
+        let cases = arms
+            .iter()
+            .map(|(code, moves)| (Some(code), exits(moves)))
+            .chain(spare);
+        names.clocked(
+            &clock.clk,
+            &names.branch(&clock.rst, go(&arms[0].0), names.case(&signal.value, cases)),
+        )
+    }
+
+    /// Gathers what no logic of this scope reads into one wire, which lint tools know by its name.
+    fn unused(&self) -> Option<String> {
+        let signals = &self.netlist.signals;
+        let mut is_read: BTreeMap<usize, Vec<bool>> = BTreeMap::new();
+        for &index in self
+            .boundary
+            .present
+            .iter()
+            .filter(|&&index| signals[index].kind != Kind::Statement)
+        {
+            let is_passed_on = self.boundary.outputs.contains(&index)
+                || self.children().any(|child| child.inputs.contains(&index))
+                || self.scope == TOP
+                    && signals[index].kind == Kind::Port
+                    && !matches!(signals[index].driver, Some(Driver::Outside));
+            is_read.insert(index, vec![is_passed_on; signals[index].value.width()]);
+        }
+        let logic = self
+            .own_signals()
+            .filter(|signal| !matches!(signal.driver, Some(Driver::Assertion { .. })));
+        for value in logic.flat_map(|signal| self.netlist.reads(signal)) {
+            value.nets(&mut |net, bits| {
+                _ = is_read
+                    .get_mut(&net.index)
+                    .map(|read| read[bits].fill(true))
+            });
+        }
+        let unread = |(index, is_read): (usize, Vec<bool>)| {
+            let value = &signals[index].value;
+            // Scattered bits would make a long list, so then the whole signal stands for them.
+            if is_read
+                .chunk_by(|a, b| a == b)
+                .filter(|run| !run[0])
+                .count()
+                > 2
+            {
+                return value.clone();
+            }
+            concat(
+                (0..value.width())
+                    .filter(|&bit| !is_read[bit])
+                    .map(|bit| value.bit(bit)),
+            )
+        };
+        let unread = concat(is_read.into_iter().map(unread));
+        let sink = self.names.text(&concat([unread.clone(), lit(1, 0)]).all());
+        (unread.width() > 0).then(|| format!("// Signals with bits that no logic here reads; synthesis trims those.\nwire unused = {sink};"))
+    }
 }

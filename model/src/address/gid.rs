@@ -201,6 +201,11 @@ impl Gid {
         Ipv6Addr::from(self).is_multicast()
     }
 
+    /// Whether it holds an IPv4 address, as `::ffff:a.b.c.d`.
+    pub(crate) fn is_ipv4(self) -> bool {
+        Ipv6Addr::from(self).to_ipv4_mapped().is_some()
+    }
+
     fn group_word(self, n: usize) -> Option<u16> {
         self.is_multicast()
             .then(|| Ipv6Addr::from(self).segments()[n])

@@ -110,10 +110,6 @@ fn unicast_mac(item: &Item) -> Result<u64, FileError> {
     Ok(mac)
 }
 
-fn is_ipv4(gid: Gid) -> bool {
-    Ipv6Addr::from(gid).to_ipv4_mapped().is_some()
-}
-
 fn gid(item: &Item, limits: &Limits, of_group: bool) -> Result<Gid, FileError> {
     item.require(limits.gids > 0, "a port without the GRH has no GIDs")?;
     let gid: Gid = item.value()?;
@@ -310,7 +306,7 @@ impl Settings {
         };
 
         if self.link == Link::Roce {
-            peer.network = if is_ipv4(address) {
+            peer.network = if address.is_ipv4() {
                 Network::Ipv4
             } else {
                 Network::Ipv6
@@ -320,7 +316,7 @@ impl Settings {
                 network(item, natural)
             })?;
         }
-        let suits = |own: &Gid| is_ipv4(*own) == is_ipv4(address);
+        let suits = |own: &Gid| own.is_ipv4() == address.is_ipv4();
         let first = self.gids.iter().position(suits);
         let lacking = "port.gids has no address of the same family";
         peer.gid_index = first.ok_or(section.get("peer_gid")?.error(lacking))? as u8;

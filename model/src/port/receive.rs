@@ -70,13 +70,16 @@ fn is_to_group(packet: &Packet) -> bool {
 }
 
 /// Whether a payload of at most `mtu` bytes suits its operation.
-fn has_right_size(opcode: Opcode, len: usize, mtu: usize) -> bool {
+fn has_right_size(opcode: Opcode, packet: &Packet, mtu: usize) -> bool {
     use Operation::*;
+    let len = packet.payload.len();
+    let message_len = packet.reth.map_or(0, |reth| reth.dma_len as usize);
     match opcode.operation() {
-        Some(
-            SendFirst | SendMiddle | WriteFirst | WriteMiddle | ReadResponseFirst
-            | ReadResponseMiddle,
-        ) => len == mtu,
+        Some(WriteOnly | WriteOnlyImmediate) => len == message_len,
+        Some(WriteFirst) => len == mtu && message_len > mtu,
+        Some(SendFirst | SendMiddle | WriteMiddle | ReadResponseFirst | ReadResponseMiddle) => {
+            len == mtu
+        }
         Some(
             SendLast | SendLastImmediate | SendLastInvalidate | WriteLast | WriteLastImmediate
             | ReadResponseLast,
@@ -191,7 +194,7 @@ impl Port {
         };
         let (len, mtu) = (packet.payload.len(), self.path_mtu(qp).bytes());
         require(len <= mtu, Verdict::OverMtu)?;
-        require(has_right_size(bth.opcode, len, mtu), Verdict::BadLength)?;
+        require(has_right_size(bth.opcode, packet, mtu), Verdict::BadLength)?;
         Ok(target)
     }
 
@@ -275,11 +278,14 @@ impl Port {
         };
         peer.qp = QpNumber(packet.deth.map_or(0, |deth| deth.src_qp));
         if let Some((source, destination)) = gids(packet) {
-            let index = self
-                .settings
-                .gids
-                .iter()
-                .position(|&own| own == destination);
+            let gids = || self.settings.gids.iter();
+            // A group's address is no source, so the reply takes another that its network can carry.
+            let suits = |own: &Gid| {
+                self.settings.link == Link::Roce && own.is_ipv4() == packet.ipv4.is_some()
+            };
+            let index = gids()
+                .position(|&own| own == destination)
+                .or_else(|| gids().position(suits));
             (peer.gid, peer.gid_index) = (Some(source), index.unwrap_or(0) as u8);
         }
         if let Some(lrh) = packet.lrh {

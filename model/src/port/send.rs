@@ -248,6 +248,11 @@ impl Port {
             }
             Network::V1 => (packet.udp, packet.grh) = (None, Some(grh(source, destination, peer))),
         }
-        (self.settings.active && peer.mac != 0).then_some(packet)
+        let source_suits = match peer.network {
+            Network::Ipv4 => source.is_ipv4(),
+            Network::Ipv6 => !source.is_ipv4(),
+            Network::V1 => true,
+        };
+        (self.settings.active && peer.mac != 0 && source_suits).then_some(packet)
     }
 }

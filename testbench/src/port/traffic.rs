@@ -13,7 +13,8 @@ use crate::traffic::{Shape, Traffic};
 const MAD_LEN: usize = 256;
 /// The fields that a port checks.
 const CHECKED: &[&str] = &[
-    "vl", "dlid", "slid", "dst", "src", "dgid", "sgid", "p_key", "dest_qp", "q_key", "psn",
+    "dma_len", "vl", "dlid", "slid", "dst", "src", "dgid", "sgid", "p_key", "dest_qp", "q_key",
+    "psn",
 ];
 
 pub struct PortTraffic {
@@ -150,6 +151,12 @@ impl PortTraffic {
             }
         }
         set(&mut packet, "bth", "psn", self.psns[position].0);
+        let message_len = match operation {
+            Some(Operation::WriteFirst) if self.random.chance(50) => mtu.bytes() + 1,
+            Some(Operation::WriteFirst) => mtu.bytes() << self.random.between(1..=19),
+            _ => len,
+        };
+        set(&mut packet, "reth", "dma_len", message_len as u32);
         self.psns[position] += match operation {
             Some(Operation::ReadRequest) => {
                 let near_an_edge =

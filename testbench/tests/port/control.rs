@@ -83,6 +83,19 @@ fn every_register_resets_and_reads_back_as_the_map_says() {
 }
 
 #[test]
+fn a_qp_starts_with_a_hop_limit_of_64() {
+    for port in fixtures().filter(|port| port.dut.address("qp", 1, "peer_route").is_some()) {
+        let mut rig = Rig::start(port.dut, FULL, None).unwrap();
+        // The same word of a GID's entry is no register.
+        let words = [
+            port.at("qp", 1, "peer_route"),
+            port.at("gid", 0, "control") + 0x34,
+        ];
+        assert_eq!(words.map(|address| rig.read(address).unwrap()), [64, 0]);
+    }
+}
+
+#[test]
 fn words_wait_for_their_entry_and_partial_writes_fail() {
     for port in fixtures() {
         let mut rig = Rig::start(port.dut, FULL, None).unwrap();

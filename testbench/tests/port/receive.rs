@@ -229,6 +229,35 @@ fn a_gap_is_flagged_once_and_a_read_takes_a_psn_for_each_response() {
 }
 
 #[test]
+fn a_write_must_agree_with_its_dma_length() {
+    for mut port in fixtures() {
+        let mut board = port.start(FULL);
+        let (first, only) = (0x26, 0x2a);
+        // At an MTU of 256.
+        let cases = [
+            (only, 5, 5, Verdict::Ok),
+            (only, 0, 0, Verdict::Ok),
+            (only, 5, 4, Verdict::BadLength),
+            (only, 5, 6, Verdict::BadLength),
+            (only + 1, 5, 0x8000_0005, Verdict::BadLength),
+            (first, 256, 257, Verdict::Ok),
+            (first, 256, 1 << 31, Verdict::Ok),
+            (first, 256, 256, Verdict::BadLength),
+        ];
+        for (opcode, len, dma_len, _) in cases {
+            let mut packet = port
+                .traffic
+                .for_qp(UC_SMALL, Opcode(opcode), Some(len))
+                .unwrap();
+            packet.set("reth", "dma_len", dma_len).unwrap();
+            board.arrive(0, port.traffic.wire(&packet)).unwrap();
+        }
+        board.finish().unwrap();
+        assert_eq!(verdicts(&board), cases.map(|case| case.3));
+    }
+}
+
+#[test]
 fn a_stalled_bypass_loses_whole_frames_and_no_rdma() {
     for mut port in fixtures().filter(Fixture::is_roce) {
         let mut board = port.start(FULL);

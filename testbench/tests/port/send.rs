@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ibforge_model::address::{Lid, Mtu, Psn, QKey, QpNumber};
-use ibforge_model::port::{Message, Refusal};
+use ibforge_model::port::{Message, Network, Refusal};
 use ibforge_model::{Options, Packet, Verdict, parse};
 use ibforge_sim::stream::{Frame, Pace};
 use ibforge_testbench::fields::from_wire;
@@ -229,6 +229,39 @@ fn a_frame_larger_than_the_transmit_buffer_is_dropped_and_counted() {
             rig.read(port.dut.address("count", 0, "tx_oversize").unwrap())
                 .unwrap(),
             2
+        );
+    }
+}
+
+#[test]
+fn a_reply_to_a_group_comes_from_an_address_of_its_family() {
+    for mut port in fixtures().filter(Fixture::is_roce) {
+        // fe80::, then 10.0.0.2.
+        port.settings.gids.swap(0, 1);
+        let mut board = port.start(FULL);
+        let datagrams = std::iter::repeat_with(|| port.traffic.welcome());
+        let mut to_group =
+            datagrams.filter(|packet| packet.ipv4.is_some_and(|ip| ip.dst == 0xef01_0203));
+        let packet = to_group.next().unwrap();
+        board.arrive(0, port.traffic.wire(&packet)).unwrap();
+        board.drain().unwrap();
+
+        let mut reply = Message::new(port.number(UD), b"pong".to_vec());
+        reply.peer = peer_of(
+            port.dut.target.link,
+            board.readings[0].user.as_ref().unwrap(),
+        )
+        .unwrap();
+        let sideband = port.traffic.sideband();
+        board.send(&reply, &sideband).unwrap();
+        for (gid_index, network) in [(0, Network::Ipv4), (1, Network::Ipv6)] {
+            (reply.peer.gid_index, reply.peer.network) = (gid_index, network);
+            assert_eq!(board.send(&reply, &sideband), Err(Refusal::NoRoute));
+        }
+        board.finish().unwrap();
+        assert_eq!(
+            read(&port, &board.sent[0].0).1.ipv4.unwrap().src,
+            0x0a00_0002
         );
     }
 }

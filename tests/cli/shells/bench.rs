@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use ibforge_sim::Design;
-use ibforge_sim::bench::{Bench, Handle, Pace};
+use ibforge_sim::bench::{Bench, Handle, Pace, fields};
 use ibforge_sim::lite::{Answer, Master, Transfer};
 use ibforge_sim::stream::{Axis, Frame, Sink, Source};
+use ibforge_sim::{Design, bundle};
 
 pub const WIRE: usize = 0;
 pub const HOST: usize = 1;
@@ -40,6 +40,8 @@ impl Shell {
                 let stream = Axis::find(&bench.sim, name).unwrap();
                 stream.with_sideband(&bench.sim, &format!("{name}_sideband"))
             });
+        // No completion comes until a test asks for some.
+        bench.set("mac_cpl_valid", 0).ok();
         let slow = Pace::pausing(30, 4);
         let registers = bench.lite_master("reg_", slow).unwrap();
         // OpenNIC's register bus has a clock of its own.
@@ -89,6 +91,24 @@ impl Shell {
             Transfer::write(address, data)
         });
         self.bench.transfer(self.registers, transfer).unwrap()
+    }
+
+    /// Plays a MAC that completes frames with these tags, and the host that takes completions.
+    pub fn completions(&mut self, tags: &[u128]) -> Handle<bundle::Sink> {
+        let slow = Pace::pausing(30, 4);
+        let mac = self.bench.source("mac_cpl_", slow).unwrap();
+        for &tag in tags {
+            self.bench[mac].push(fields([("tag", tag)])).unwrap();
+        }
+        self.bench.sink("host_cpl_", slow).unwrap()
+    }
+
+    pub fn completed(&self, host: Handle<bundle::Sink>) -> Vec<u128> {
+        self.bench[host]
+            .received
+            .iter()
+            .map(|completion| completion["tag"])
+            .collect()
     }
 
     pub fn push(&mut self, from: usize, frame: Frame) {

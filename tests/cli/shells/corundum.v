@@ -18,6 +18,8 @@ module bench (
     output wire reg_awready, reg_wready, reg_arready, reg_bvalid, reg_rvalid,
     output wire [1:0] reg_bresp, reg_rresp,
     output wire [31:0] reg_rdata,
+    input wire [15:0] mac_cpl_tag, input wire mac_cpl_valid, output wire mac_cpl_ready,
+    output wire [15:0] host_cpl_tag, output wire host_cpl_valid, input wire host_cpl_ready,
     input wire [511:0] other_in,
     output wire [511:0] other_tx, other_rx
 );
@@ -27,6 +29,8 @@ module bench (
     assign {host_out_sideband, host_out_tuser} = rx_user[96:0];
     wire [63:0] spare_keep [0:1];
     wire [1:0] spare_valid, spare_last, spare_ready;
+    wire [15:0] spare_tag;
+    wire [1:0] spare_cpl;
     mqnic_app_block #(.IF_COUNT(2)) block (
         .clk(clk), .rst(rst), .s_axil_app_ctrl_wstrb(reg_wstrb), .s_axil_app_ctrl_awaddr({4'h0, reg_awaddr}),
         .s_axil_app_ctrl_araddr({4'h0, reg_araddr}), .s_axil_app_ctrl_bready(reg_bready), .s_axil_app_ctrl_rready(reg_rready),
@@ -48,6 +52,10 @@ module bench (
         .m_axis_sync_rx_tkeep({spare_keep[1], host_out_tkeep}),
         .m_axis_sync_rx_tvalid({spare_valid[1], host_out_tvalid}),
         .m_axis_sync_rx_tlast({spare_last[1], host_out_tlast}), .m_axis_sync_rx_tuser(rx_user),
-        .m_axis_sync_rx_tready({1'b1, host_out_tready})
+        .m_axis_sync_rx_tready({1'b1, host_out_tready}),
+        .s_axis_sync_tx_cpl_tag({16'h0, mac_cpl_tag}), .s_axis_sync_tx_cpl_valid({1'b0, mac_cpl_valid}),
+        .s_axis_sync_tx_cpl_ts(192'h0), .s_axis_sync_tx_cpl_ready({spare_cpl[0], mac_cpl_ready}),
+        .m_axis_sync_tx_cpl_tag({spare_tag, host_cpl_tag}), .m_axis_sync_tx_cpl_valid({spare_cpl[1], host_cpl_valid}),
+        .m_axis_sync_tx_cpl_ready({1'b1, host_cpl_ready})
     );
 endmodule

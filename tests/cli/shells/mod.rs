@@ -154,6 +154,20 @@ fn the_corundum_block_echoes_datagrams_and_passes_the_rest() {
     bench.reset();
     set_up(&mut bench, &dir);
     exchange(&mut bench, [12, 2], 0);
+
+    // Only the frames that are too large for the transmit buffer miss the MAC, which completes the others.
+    let completions = bench.completions(&[0x8001, 0x8002]);
+    for (len, tag) in [(16384, 3), (16385, 4), (60, 5), (40_000, 6)] {
+        let mut frame = Frame::new(vec![0xee; len]);
+        frame.sideband = vec![tag, 0x80];
+        bench.push(HOST, frame);
+    }
+    let lengths = Vec::from_iter(bench.drain()[WIRE].iter().map(|frame| frame.data.len()));
+    assert_eq!(lengths, [16384, 60]);
+    assert_eq!(
+        bench.completed(completions),
+        [0x8001, 0x8002, 0x8004, 0x8006]
+    );
 }
 
 #[test]
@@ -204,9 +218,9 @@ fn the_opennic_script_reads_files_and_constrains_registers_that_exist() {
         proc read_xdc {name} { source $name }
         proc set_max_delay {args} {}
         proc set_property {args} {}
-        foreach {- module instance} [regexp -all -inline {(ib_axil_\w+) (\w+) \(} [slurp box_322mhz/user_plugin_322mhz_inst.vh]] {
-            foreach {- name} [regexp -all -inline {reg +(?:\[\S+ )?(\w+);} [slurp $module.v]] {
-                lappend cells box/$instance/${name}_reg
+        foreach {- module instance} [regexp -all -inline {(ib_axil_\w+) (\w+) \(} [slurp ib_axil_host.v]] {
+            foreach {- names} [regexp -all -inline {reg +(?:\[\S+ )?([\w, ]+);} [slurp $module.v]] {
+                foreach name [string map {, {}} $names] { lappend cells box/crossing/$instance/${name}_reg }
             }
         }
         proc get_cells {args} { puts "[llength [lsearch -all -glob $::cells [lindex $args end end]]] registers" }
@@ -234,6 +248,14 @@ fn options_that_a_shell_cannot_take_are_refused() {
         ("opennic --tx-buffer 0", "no gap"),
         ("corundum --link ib", "Corundum needs --link roce"),
         ("corundum --sideband 8", "transmit tags"),
+        (
+            "corundum --tx-buffer 8192",
+            "--tx-buffer of 16384 bytes or more, to hold its largest frame of 9214",
+        ),
+        (
+            "opennic --rx-buffer 8192",
+            "--rx-buffer of 16384 bytes or more, to hold its largest frame of 9600",
+        ),
     ] {
         let dir = tempdir().unwrap();
         let args = ["generate", "-o", dir.path().to_str().unwrap(), "--shell"];

@@ -5,6 +5,7 @@ pub mod xor;
 
 pub use matrix::Matrix;
 
+use crate::blocks::timed::Timed;
 use crate::rtl::{Expr, Module};
 
 /// A CRC that starts from all ones, takes each byte low bit first and is sent inverted.
@@ -130,15 +131,18 @@ impl Accumulator {
         m: &Module,
         matrix: &Matrix,
         start: u128,
-        data: &Expr,
-        valid: &Expr,
-        last: &Expr,
+        data: &Timed,
+        valid: &Timed,
+        last: &Timed,
     ) -> Expr {
         let name = self.crc.name;
-        let added = xor::pipelined(m, name, &self.from_plain.after(matrix), data);
-        let restart = m.delay_control(&format!("{name}_end"), valid & last, xor::LATENCY - 1);
+
+        let (stage, input) = (data.stage, &data.value);
+        let added = xor::pipelined(m, name, &self.from_plain.after(matrix), input);
+        let ends = valid.at(m, stage) & last.at(m, stage);
+        let restart = m.delay_control(&format!("{name}_end"), ends, xor::LATENCY - 1);
         let restart = m.reg(&format!("{name}_restart"), restart | m.rst());
-        let valid = m.delay_control(&format!("{name}_valid"), valid, xor::LATENCY);
+        let valid = valid.at(m, stage + xor::LATENCY);
         let step = self
             .from_plain
             .after(&self.crc.zeros(self.bytes as isize))

@@ -78,8 +78,7 @@ fn best_block(columns: &[u128], fan_in: usize) -> Option<(Vec<usize>, u128)> {
     for &seed in live.iter().take(SEEDS) {
         let (mut inputs, mut rows) = (vec![seed], columns[seed]);
         while inputs.len() < fan_in {
-            let others = live.iter().filter(|i| !inputs.contains(i));
-            let Some(&next) = others.max_by_key(|&&i| (columns[i] & rows).count_ones()) else {
+            let Some(next) = most_in_common(columns, &live, &inputs, rows) else {
                 break;
             };
             inputs.push(next);
@@ -88,6 +87,19 @@ fn best_block(columns: &[u128], fan_in: usize) -> Option<(Vec<usize>, u128)> {
             if saving > best_saving {
                 (best, best_saving) = (Some((inputs.clone(), rows)), saving);
             }
+        }
+    }
+    best
+}
+
+/// The last of the `live` columns, other than those `taken`, that has most of `rows`. Build scripts
+/// run this unoptimised, where iterator adaptors would take most of the generator's time.
+fn most_in_common(columns: &[u128], live: &[usize], taken: &[usize], rows: u128) -> Option<usize> {
+    let (mut best, mut most) = (None, 0);
+    for &column in live {
+        let common = (columns[column] & rows).count_ones();
+        if common >= most && !taken.contains(&column) {
+            (best, most) = (Some(column), common);
         }
     }
     best
@@ -104,8 +116,15 @@ pub fn plain(matrix: &Matrix, input: &Expr) -> Expr {
     concat((0..matrix.rows).map(row))
 }
 
-/// `matrix * input` in the same cycle. Terms of four inputs keep it to three levels of LUT4s.
+/// `matrix * input` in the same cycle, from a submodule called `name`. Terms of four inputs keep it
+/// to three levels of LUT4s.
 pub fn shared(m: &Module, name: &str, matrix: &Matrix, input: &Expr) -> Expr {
+    let input = &m.wire(&format!("{name}_input"), input);
+    let scope = m.nest_matrix(
+        name,
+        "A matrix over GF(2): each output is the XOR of some inputs.",
+    );
+    scope.latency(0);
     let network = Network::new(matrix, 4);
     let terms = m.wire(&format!("{name}_terms"), network.terms(input));
     m.wire(
@@ -120,6 +139,12 @@ pub const LATENCY: usize = 2;
 /// `matrix * input`, [`LATENCY`] cycles later. The result is an XOR of a few registers in each
 /// bit, for the caller to fold into its own next register.
 pub fn pipelined(m: &Module, name: &str, matrix: &Matrix, input: &Expr) -> Expr {
+    let input = &m.wire(&format!("{name}_input"), input);
+    let scope = m.nest_matrix(
+        &format!("{name}_matrix"),
+        "What some bits add to a CRC: each output is the XOR of some inputs.",
+    );
+    scope.latency(LATENCY);
     // A window takes the same bits of every word. Rotators move whole words, so the datapath then
     // falls into slices that a placer can keep apart.
     let is_crowded = input.width() >= CROWDED;
@@ -154,10 +179,11 @@ pub fn pipelined(m: &Module, name: &str, matrix: &Matrix, input: &Expr) -> Expr 
     }
     let sums = m.reg(&format!("{name}_sums"), concat(groups.iter().flatten()));
     let mut end = 0;
-    concat(groups.iter().map(|row| {
+    let rows = groups.iter().map(|row| {
         end += row.len();
         sums.slice(end - row.len(), row.len()).parity()
-    }))
+    });
+    m.wire(&format!("{name}_added"), concat(rows))
 }
 
 #[cfg(test)]

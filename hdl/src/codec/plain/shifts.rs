@@ -115,7 +115,10 @@ impl Shifts {
                 };
                 m.table("rotation", &value, bits, row)
             };
-            let source = rotated.at(m, stage);
+            let source = match i {
+                0 => rotated.value,
+                _ => Timed::reg(m, "rotated", stage, rotated.value).value,
+            };
             let options: Vec<Expr> = amounts
                 .iter()
                 .map(|amount| turn(&source, (4 * amount) << digit.start))

@@ -1,8 +1,9 @@
 //! The ports of a segmented stream.
 
-use super::SEGMENT_BYTES;
 use super::lanes::{Lanes, Pipe};
-use crate::Config;
+use super::sizes::SEGMENT_BYTES;
+use crate::blocks::axis::End;
+use crate::config::Config;
 use crate::rtl::{Expr, Module, bits_for, ones};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,25 +27,12 @@ pub struct Bus {
     pub sideband: Option<Expr>,
 }
 
-type Declare = fn(&Module, &str, usize, &str) -> Expr;
-
 impl Bus {
-    pub fn input(m: &Module, config: &Config, side: Side) -> Self {
-        Self::declare(m, config, side, "s", Module::input, Module::later_output)
-    }
-
-    pub fn output(m: &Module, config: &Config, side: Side) -> Self {
-        Self::declare(m, config, side, "m", Module::later_output, Module::input)
-    }
-
-    fn declare(
-        m: &Module,
-        config: &Config,
-        side: Side,
-        end: &str,
-        forward: Declare,
-        back: Declare,
-    ) -> Self {
+    pub fn declare(m: &Module, config: &Config, way: End, side: Side) -> Self {
+        let end = match way {
+            End::Sink => "s",
+            End::Source => "m",
+        };
         let segments = config.width / (8 * SEGMENT_BYTES);
         let end = &if side == Side::Bypass {
             format!("{end}_bypass")
@@ -53,7 +41,7 @@ impl Bus {
         };
         let name = |signal: &str| format!("{end}_axis_{signal}");
         let each = |name: &str, bits: usize, description: &str| {
-            forward(
+            way.forward(
                 m,
                 name,
                 segments * bits,
@@ -69,9 +57,9 @@ impl Bus {
         let empty = format!(", with eop: unused bytes, 0 to {most_empty}");
         let sideband = format!("{end}_sideband");
         Self {
-            data: forward(m, &name("tdata"), config.width, &data),
-            valid: forward(m, &name("tvalid"), 1, "A beat is offered"),
-            ready: back(m, &name("tready"), 1, "The beat is taken"),
+            data: way.forward(m, &name("tdata"), config.width, &data),
+            valid: way.forward(m, &name("tvalid"), 1, "A beat is offered"),
+            ready: way.back(m, &name("tready"), 1, "The beat is taken"),
             enable: each(&name("tuser_ena"), 1, ": it is in use"),
             start: each(&name("tuser_sop"), 1, ": a packet starts"),
             end: each(&name("tuser_eop"), 1, ": a packet ends"),
@@ -97,6 +85,4 @@ impl Pipe<'_> {
 }
 
 /// How a port's description says that it holds one value for each pair of segments.
-pub fn per_pair(description: &str) -> String {
-    format!("Per pair of segments, with sop: {description}")
-}
+pub const PER_PAIR: &str = "Per pair of segments, with sop";

@@ -1,10 +1,7 @@
 //! The sum behind an IPv4 header's checksum.
 
-use super::PAIR;
 use super::lanes::{Lane, Lanes, Pipe};
-
-/// The width of a term.
-pub const TERM_BITS: usize = 16;
+use super::sizes::PAIR;
 
 /// For each pair of segments, the sum of `terms` with all its carries. Each level takes a cycle.
 pub fn sum(p: &Pipe, mut terms: Vec<Lanes>) -> Lanes {

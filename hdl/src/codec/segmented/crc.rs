@@ -6,7 +6,7 @@
 use super::kinds::Kinds;
 use super::lanes::{Lane, Lanes, Pipe};
 use super::scan::Scan;
-use super::{SEGMENT_BYTES, SEGMENT_WORDS};
+use super::sizes::{SEGMENT_BYTES, SEGMENT_WORDS};
 use crate::blocks::crc::{Accumulator, Crc, ICRC, Matrix, VCRC, constant, xor};
 use crate::codec::icrc_mask::{cleared, masks};
 use crate::rtl::{Expr, any, concat, select};
@@ -38,10 +38,7 @@ impl Sums {
             let matrix = accumulator.from_plain.after(&rest).after(&matrix);
             let input = concat([input, p.lane(stage, lane).get(first)]);
             let name = format!("{}_{lane}", crc.name);
-            p.m.wire(
-                &format!("{name}_share"),
-                xor::pipelined(p.m, &name, &matrix, &input),
-            )
+            xor::pipelined(p.m, &name, &matrix, &input)
         };
         let shares: Vec<Expr> = shares.into_iter().enumerate().map(share).collect();
         let beat = crc.zeros(bytes as isize).after(&accumulator.to_plain);
@@ -106,6 +103,11 @@ impl Sums {
             let covered = |word| (input.is_covered)(lane, word);
             let masks = masks(&kinds.layouts, &has, SEGMENT_BYTES, |k| nth.bit(k), covered);
             let name = format!("icrc_{}", lane.index);
+            let scope = p.m.nest(
+                &format!("mask{}", lane.index),
+                "Clears the bits of one lane that the ICRC does not take as they are.",
+            );
+            scope.latency(1);
             let clear = |(bit, clear): (usize, &Expr)| {
                 let past_end = !(input.is_summed)(lane, bit / 8);
                 p.m.wire(&format!("{name}_clear"), any([clear.clone(), past_end]))
@@ -113,7 +115,7 @@ impl Sums {
             let clear: Vec<Expr> = masks.clear.iter().enumerate().map(clear).collect();
             let bits = concat([cleared(&lane.get(input.data), &clear), masks.extra]);
             (
-                p.m.reg(&format!("{name}_input"), bits),
+                p.m.reg(&format!("{name}_masked"), bits),
                 masks.matrix,
                 masks.start,
             )

@@ -4,18 +4,19 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use crate::Config;
-use crate::protocol::headers::Header;
-use crate::protocol::layouts::{Framing, Layout, Layouts, Presence, push_new};
-use crate::protocol::opcodes::extended_headers;
-use crate::rtl::{Expr, Module, bits_for, concat, lit};
+use crate::config::Config;
+use crate::lists::push_new;
+use crate::protocol::framings::Framing;
+use crate::protocol::header::Header;
+use crate::protocol::layouts::{Layout, Layouts, Presence};
+use crate::rtl::{Expr, Module, bits_for, concat, lit, ones};
 
 /// A kind is the number of a tail, which is the run of headers after the BTH, in its low bits, and
 /// the number of a framing above them.
 pub struct Kinds {
     pub layouts: Layouts,
-    pub tails: Vec<Vec<&'static Header>>,
-    tail_of: Vec<Option<usize>>,
+    pub tails: Vec<Vec<Header>>,
+
     /// For each kind, its place among the layouts.
     layout_of: Vec<Option<usize>>,
     /// The tables made so far, so that equal multiplexers share their selects.
@@ -24,10 +25,10 @@ pub struct Kinds {
 
 impl Kinds {
     pub fn new(config: &Config) -> Self {
-        let mut tails = vec![Vec::new()];
-        let tail_of = |opcode| Some(push_new(&mut tails, extended_headers(config, opcode)?));
-        let tail_of = (0..=u8::MAX).map(tail_of).collect();
-        let layouts = Layouts::new(config);
+        let (layouts, mut tails) = (config.layouts(), vec![Vec::new()]);
+        for opcode in layouts.opcodes.iter() {
+            push_new(&mut tails, opcode.headers.clone());
+        }
         let layout = |framing: &Framing, tail: usize| {
             let tail = framing
                 .bth()
@@ -41,7 +42,6 @@ impl Kinds {
         Self {
             layouts,
             tails,
-            tail_of,
             layout_of,
             tables: RefCell::default(),
         }
@@ -54,8 +54,13 @@ impl Kinds {
     /// The tail of an opcode, and whether the opcode is known.
     pub fn decode(&self, m: &Module, opcode: &Expr) -> (Expr, Expr) {
         let bits = self.tail_bits();
-        let row = |opcode: usize| Some(concat([lit(bits, self.tail_of[opcode]?), lit(1, 1)]));
-        let row = m.table("opcode_row", &m.wire("opcode", opcode), bits + 1, row);
+        let row =
+            self.layouts
+                .opcodes
+                .table(m, "opcode_row", &m.wire("opcode", opcode), |opcode| {
+                    let tail = self.tails.iter().position(|tail| *tail == opcode.headers);
+                    concat([lit(bits, tail.expect("listed")), ones(1)])
+                });
         (row.slice(0, bits), row.msb())
     }
 
@@ -110,9 +115,5 @@ impl Kinds {
             .iter()
             .map(|layout| lit(bits, number(layout)));
         self.lookup(m, name, kind, rows.collect())
-    }
-
-    pub fn has_icrc(&self, layout: &Layout) -> bool {
-        self.layouts.framing_of(layout).has_icrc()
     }
 }

@@ -112,6 +112,7 @@ impl<'a> Pipe<'a> {
 
     pub fn valid(&self, stage: usize) -> Expr {
         let name = format!("{}_valid", self.name);
+        let _home = self.m.beside(&self.valid);
         self.m.delay_control(&name, &self.valid, stage)
     }
 
@@ -178,6 +179,7 @@ impl<'a> Pipe<'a> {
         (lanes.stage + 1..=stage).fold(lanes.clone(), |lanes, stage| {
             let name = format!("{}_s{stage}", lanes.name);
             let values = lanes.each(&name, |name, value| {
+                let _home = self.m.beside(value);
                 if stage % SHIFT_REGISTER != SHIFT_REGISTER - 1 {
                     return self.m.reg(name, value);
                 }
@@ -230,6 +232,7 @@ impl Lane<'_> {
         let now = pipe.at(lanes, self.stage).values.swap_remove(group);
         (1..=beats).fold(now, |value, beat| {
             let name = format!("{}_{group}_back{beat}", lanes.name);
+            let _home = pipe.m.beside(&value);
             match lanes.is_control {
                 true => pipe.m.control_if(&name, self.valid(), value),
                 false if pipe.shows_history => {

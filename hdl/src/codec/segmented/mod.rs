@@ -11,19 +11,5 @@ mod kinds;
 mod lanes;
 pub mod rx;
 mod scan;
+mod sizes;
 pub mod tx;
-
-use crate::Config;
-
-const SEGMENT_BYTES: usize = 16;
-const SEGMENT_WORDS: usize = SEGMENT_BYTES / 4;
-/// Bits of an empty count on the wire side.
-const EMPTY_BITS: usize = SEGMENT_BYTES.ilog2() as usize;
-/// Segments that share one set of header ports.
-const PAIR: usize = 2;
-/// Address bits of every queue. On UltraScale+, 32 entries take no more LUTs than 16.
-const QUEUE_BITS: usize = 5;
-
-fn segments(config: &Config) -> usize {
-    config.width / (8 * SEGMENT_BYTES)
-}

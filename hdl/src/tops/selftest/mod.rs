@@ -3,15 +3,15 @@
 mod checker;
 mod console;
 mod traffic;
+mod uart;
 
-use std::collections::HashMap;
-
-use crate::rtl::{Expr, Module, any, concat, lit, ones, zeros};
-use crate::{Config, Core, Error, Link};
-use traffic::Traffic;
-
-/// The outputs of an instance, by port name.
-type Outputs = HashMap<String, Expr>;
+use self::traffic::{Traffic, first_beat};
+use crate::blocks::axis::{Beat, FrameBeat, Frames};
+use crate::codec::plain;
+use crate::config::Config;
+use crate::error::Error;
+use crate::protocol::keywords::Link;
+use crate::rtl::{Bundle, Core, Expr, Module, any, concat, lit, ones, zeros};
 
 /// A bit of the DLID. Flipping it leaves the packet's shape alone.
 const DAMAGED_BIT: usize = 16;
@@ -29,30 +29,29 @@ pub fn selftest(config: &Config, cycles_per_bit: usize) -> Result<Core, Error> {
     // The parser's sideband tells the checker which packets were damaged on purpose.
     let mut config = config.clone();
     config.sideband = config.sideband.max(1);
-    let (builder, parser) = (crate::builder(&config)?, crate::parser(&config)?);
 
     let name = format!("{}_selftest", config.name);
-    let m = Module::new(&name);
+    let m = &Module::new(&name, &config.purpose("self-test"));
     let uart_rx = m.input("uart_rx", 1, "Commands, synchronised to clk");
     let inject = m.later_wire("inject", 1);
 
-    m.section("Traffic, offered on every cycle");
-    let sent = Traffic::new(&m, "sent", &config, &builder);
+    let sent = Traffic::new(m, "sent", "The packets to send.", &config);
+    m.section("The builder, which is offered a beat in every cycle.");
     let offered = m.control("offered", ones(1));
-    let tx = m.instance("tx", &builder, |port| match port.name.as_str() {
-        "s_axis_tdata" => sent.data.clone(),
-        "s_axis_tkeep" => sent.keep.clone(),
-        "s_axis_tlast" => sent.last.clone(),
-        "s_axis_tvalid" => offered.clone(),
-        "m_axis_tready" => ones(1),
-        name => sent.field(name).unwrap_or_else(|| zeros(port.width)),
-    });
-    sent.advance(&m, &offered & &tx["s_axis_tready"], &sent.last);
+    let tx = m.instance("tx", &plain::tx::design(&config));
+    tx.input.beat().connect(m, &sent.beat);
+    tx.order.connect(m, &sent.order);
+    tx.sideband.connect(m, &Some(zeros(config.sideband)));
+    m.assign(&tx.input.valid, &offered);
+    sent.advance(m, offered & &tx.input.ready, &sent.beat.last);
 
-    let (rx, injected, slowed) = loopback(&m, &tx, &parser, &inject);
-    let outcome = checker::check(&m, &config, &builder, &rx);
+    m.section("The parser.");
+    let rx = m.instance("rx", &plain::rx::design(&config));
+    m.assign(&rx.output.ready, ones(1));
+    let (injected, slowed) = loopback(m, &tx.output, &rx.input, &inject);
+    let outcome = checker::check(m, &config, &rx);
 
-    m.section("Counters and status");
+    m.section("Counters and status.");
     let failure = m.control("failure", outcome.failed | slowed);
     let counter = |name, width, event: &Expr| {
         let count = m.state(name, zeros(width));
@@ -72,49 +71,63 @@ pub fn selftest(config: &Config, cycles_per_bit: usize) -> Result<Core, Error> {
     let has_caught = m.control_if("has_caught", &outcome.caught, ones(1));
     let pass = m.control("passing", has_caught & !&fail);
 
-    let asked = console::receives(&m, &uart_rx, b'e', cycles_per_bit);
-    m.assign(&inject, due | asked);
-    let uart_tx = console::report(&m, &pass, &fail, &counters, cycles_per_bit);
-    m.output("uart_tx", uart_tx, "The status line, over and over");
+    m.section("The console. An `e` asks for an error.");
+    let uart = m.instance(
+        "uart",
+        &uart::design(&format!("{name}_uart"), cycles_per_bit),
+    );
+    m.assign(&uart.rx, uart_rx);
+    m.assign(
+        &inject,
+        due | m.control(
+            "asked",
+            &uart.is_received & uart.received.equals(lit(8, b'e'.into())),
+        ),
+    );
+    m.assign(
+        &uart.to_send,
+        console::report(m, &pass, &fail, &counters, &uart.is_sent),
+    );
+    m.output("uart_tx", uart.tx, "The status line, over and over");
     m.output(
         "pass",
         pass,
         "An injected error was caught and nothing has failed",
     );
     m.output("fail", fail, "Something has failed since reset");
-    Ok(m.finish(&crate::heading(&config, &name, "self-test")))
+    Ok(m.finish(()).core(&config.notice()))
 }
 
-/// Wires the builder to the parser. Returns the parser's outputs, a pulse for each packet damaged,
-/// and a pulse for each cycle in which the wire is not at full rate.
-fn loopback(m: &Module, tx: &Outputs, parser: &Core, inject: &Expr) -> (Outputs, Expr, Expr) {
-    m.section("Loopback, which flips one bit of a packet on request");
-    let (valid, data) = (&tx["m_axis_tvalid"], &tx["m_axis_tdata"]);
-    let first = first_beat(m, "loop_first", valid, &tx["m_axis_tlast"]);
+/// Wires the builder to the parser. Returns a pulse for each packet damaged, and one for each cycle
+/// in which the wire is not at full rate.
+fn loopback(m: &Module, from: &Frames, to: &Frames, inject: &Expr) -> (Expr, Expr) {
+    m.assign(&from.axis.ready, ones(1));
+    let scope = m.nest(
+        "loopback",
+        "The wire, which flips one bit of a packet on request.",
+    );
+    scope.latency(1);
+    let (valid, beat) = (&from.axis.valid, from.axis.beat());
+    let first = first_beat(m, "loop_first", valid, &beat.last);
     let requested = m.state("damage_requested", zeros(1));
     let damage = m.wire("damage", &requested & valid & first);
     m.next(&requested, inject | (&requested & !&damage));
-    let flip = concat([zeros(DAMAGED_BIT), damage.clone()]).resize(data.width());
+    let data = &beat.data ^ concat([zeros(DAMAGED_BIT), damage.clone()]).resize(beat.data.width());
     let damaged = m.control("loop_damaged", damage);
     let looped = m.control("loop_valid", valid);
-    let rx = m.instance("rx", parser, |port| match port.name.as_str() {
-        "s_axis_tdata" => m.reg("loop_data", data ^ &flip),
-        "s_axis_tkeep" => m.reg("loop_keep", &tx["m_axis_tkeep"]),
-        "s_axis_tlast" => m.reg("loop_last", &tx["m_axis_tlast"]),
-        "s_axis_tuser" => m.reg("loop_spoiled", &tx["m_axis_tuser"]),
-        "s_axis_tvalid" => looped.clone(),
-        "s_sideband" => damaged.resize(port.width),
-        "m_axis_tready" => ones(1),
-        _ => zeros(port.width),
-    });
+    m.assign(&to.axis.valid, &looped);
+    to.beat().connect(
+        m,
+        &FrameBeat {
+            beat: Beat { data, ..beat }.registered(m, "loop", &ones(1)),
+            error: m.reg("loop_spoiled", &from.error),
+            sideband: to
+                .sideband
+                .as_ref()
+                .map(|port| damaged.resize(port.width())),
+        },
+    );
     let started = m.control_if("loop_started", &looped, ones(1));
-    let slowed = any([started & !&looped, &looped & !&rx["s_axis_tready"]]);
-    (rx, damaged, m.control("loop_slowed", slowed))
-}
-
-/// High when the next beat to move is the first of its packet.
-fn first_beat(m: &Module, name: &str, moves: &Expr, last: &Expr) -> Expr {
-    let first = m.state(name, lit(1, 1));
-    m.next_if(&first, moves, last);
-    first
+    let slowed = any([started & !&looped, &looped & !&to.axis.ready]);
+    (damaged, m.control("loop_slowed", slowed))
 }

@@ -1,26 +1,33 @@
 //! An endless, repeatable run of pseudo-random packets. One copy sends it and another expects it.
 
-use crate::protocol::opcodes::extended_headers;
-use crate::rtl::{Expr, Module, bits_for, concat, lit, ones, zeros};
-use crate::{Config, Core, Direction};
+use crate::blocks::axis::Beat;
+use crate::codec::ports::{LENGTH_BITS, Order};
+use crate::config::Config;
+use crate::protocol::fields::{Fields, Member};
+use crate::protocol::grh;
+use crate::protocol::header::Field;
+use crate::protocol::headers::{BTH, GRH, LRH};
+use crate::protocol::infiniband::Lnh;
+use crate::protocol::opcodes::Opcode;
+use crate::rtl::{Expr, Module, bits_for, concat, flag, ones, zeros};
 
 const SEED: u64 = 0x9e37_79b9_7f4a_7c15;
 const LONGEST_PAYLOAD: usize = 512;
 
 /// The present beat of the present packet.
 pub struct Traffic {
-    pub data: Expr,
-    pub keep: Expr,
-    pub last: Expr,
-    /// Each header field and `payload_len`, by the name of its port without `s_` or `m_`.
-    pub fields: Vec<(String, Expr)>,
+    pub beat: Beat,
+    pub order: Order,
     moves: Expr,
     ends: Expr,
 }
 
 impl Traffic {
-    /// Packets of every opcode of `config`, with and without a GRH, for the ports of `builder`.
-    pub fn new(m: &Module, name: &str, config: &Config, builder: &Core) -> Self {
+    /// Packets of every opcode of `config`, with and without a GRH.
+    pub fn new(m: &Module, name: &str, purpose: &str, config: &Config) -> Self {
+        let scope = m.nest(name, purpose);
+        scope.latency(0);
+        let layouts = config.layouts();
         let named = |part: &str| format!("{name}_{part}");
         let (moves, ends) = (
             m.later_wire(&named("moves"), 1),
@@ -46,9 +53,7 @@ impl Traffic {
         let length = per_packet("length", zeros(length.width()), length);
         let tail_keep = concat((0..lanes).map(|lane| !tail.below(lane) & &filled));
         let tail_keep = per_packet("tail_keep", zeros(lanes), tail_keep);
-        let is_known = |&opcode: &u8| extended_headers(config, opcode).is_some();
-        let opcodes = (0..=u8::MAX).filter(is_known);
-        let opcodes: Vec<_> = opcodes.map(|opcode| lit(8, opcode.into())).collect();
+        let opcodes: Vec<_> = layouts.opcodes.iter().map(Opcode::constant).collect();
         let index = random.slice(24, bits_for(opcodes.len() - 1));
         let pick = |index: usize| Some(opcodes[index % opcodes.len()].clone());
         let opcode = m.table(&named("next_opcode"), &index, 8, pick);
@@ -63,32 +68,35 @@ impl Traffic {
         let words = (1..=config.width / 64).map(|word| &random ^ rotated(&random, word));
         let data = concat(words) ^ left.repeat(config.width).resize(config.width);
 
-        let inputs = builder
-            .ports
-            .iter()
-            .filter(|port| port.direction == Direction::Input);
-        let fields = inputs.enumerate().filter_map(|(number, port)| {
-            let field = port.name.strip_prefix("s_")?;
-            let value = match field {
-                _ if field.starts_with("axis_") => return None,
-                "sideband" | "grh_pay_len" => return None,
-                "payload_len" => length.resize(port.width),
-                "lrh_lver" | "bth_tver" => zeros(port.width),
-                "lrh_lnh" if config.grh => concat([random.bit(40), ones(1)]),
-                "lrh_lnh" => lit(2, 2),
-                "grh_ip_ver" => lit(4, 6),
-                "grh_nxt_hdr" => lit(8, 0x1b),
-                "bth_opcode" => opcode.clone(),
-                _ => concat([11 * number, 11 * number + 5].map(|by| rotated(&random, by)))
-                    .resize(port.width),
-            };
-            Some((field.to_owned(), value))
+        let mut set = vec![
+            (&LRH.lver, LRH.lver.constant(0)),
+            (
+                &LRH.lnh,
+                Lnh::for_transport(&(random.bit(40) & flag(config.grh))),
+            ),
+            (&GRH.pay_len, GRH.pay_len.constant(0)),
+            (&BTH.tver, BTH.tver.constant(0)),
+            (&BTH.opcode, opcode),
+        ];
+        set.extend(grh::required());
+        let mut by = 0;
+        let fields = Fields::to_send(&layouts).map(|member, port| {
+            by += 11;
+            let is_it = |(field, _): &&(&Field, Expr)| matches!(member, Member::Field(own) if own == *field);
+            let noise = || concat([by, by + 5].map(|by| rotated(&random, by))).resize(port.width());
+            set.iter().find(is_it).map_or_else(noise, |(_, value)| value.clone())
         });
+        let keep = m.wire(&named("keep"), tail_keep | (!&last).repeat(lanes));
         Self {
-            fields: fields.collect(),
-            data: m.wire(&named("data"), data),
-            keep: m.wire(&named("keep"), tail_keep | (!&last).repeat(lanes)),
-            last,
+            beat: Beat {
+                data: m.wire(&named("data"), data),
+                keep,
+                last,
+            },
+            order: Order {
+                payload_len: length.resize(LENGTH_BITS),
+                fields,
+            },
             moves,
             ends,
         }
@@ -99,13 +107,13 @@ impl Traffic {
         m.assign(&self.moves, moves);
         m.assign(&self.ends, ends);
     }
+}
 
-    /// The value for an input of the builder.
-    pub fn field(&self, port: &str) -> Option<Expr> {
-        let name = port.strip_prefix("s_")?;
-        let found = self.fields.iter().find(|(field, _)| field == name);
-        found.map(|(_, value)| value.clone())
-    }
+/// High when the next beat to move is the first of its packet.
+pub fn first_beat(m: &Module, name: &str, moves: &Expr, last: &Expr) -> Expr {
+    let first = m.state(name, ones(1));
+    m.next_if(&first, moves, last);
+    first
 }
 
 /// Marsaglia's xorshift of period 2^64 - 1.

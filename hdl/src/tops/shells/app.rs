@@ -1,66 +1,45 @@
 //! The user's place beside the port, filled with an example: it echoes datagrams.
 
-use std::collections::HashMap;
-
-use crate::rtl::{Expr, any, zeros};
-use crate::{Config, Core, Direction, Port};
-
-/// UD Send Only, without and with immediate data.
-const DATAGRAMS: [usize; 2] = [0x64, 0x65];
-
-/// The application's name for one of the port's ports, unless that belongs to the shell.
-pub fn facing(port: &Port) -> Option<String> {
-    let (end, rest) = port.name.split_once('_')?;
-    let is_the_users = ["recv_", "send_", "status_"]
-        .iter()
-        .any(|side| rest.starts_with(side));
-    is_the_users.then(|| format!("{}_{rest}", if end == "m" { "s" } else { "m" }))
-}
+use crate::config::Config;
+use crate::port::{Inside, PortPins, Request};
+use crate::protocol::headers::{BTH, DETH, IMMDT};
+use crate::protocol::keywords::Transport;
+use crate::protocol::verdicts::Verdict;
+use crate::rtl::{Bundle, Design, Module};
 
 /// Sends each unicast datagram back where it came from, and discards all other packets.
-pub fn echo(config: &Config, port: &Core) -> Core {
-    super::module(config, "app", "application that echoes datagrams", |m| {
-        let (mut inputs, mut outputs) = (HashMap::new(), Vec::new());
-        for (name, port) in port
-            .ports
-            .iter()
-            .filter_map(|port| Some((facing(port)?, port)))
-        {
-            if port.direction == Direction::Output {
-                let input = m.input(&name, port.width, &port.description);
-                inputs.insert(name, input);
-            } else {
-                outputs.push((m.later_output(&name, port.width, &port.description), name));
-            }
-        }
-        let received = |name: &str, width| {
-            let found = inputs.get(&format!("s_recv_{name}"));
-            found.map_or(zeros(width), |value: &Expr| value.resize(width))
-        };
+pub fn echo(config: &Config, port: &Design<PortPins>) -> Design<Inside> {
+    let m = &Module::new(
+        &format!("{}_app", config.name),
+        &config.purpose("application that echoes datagrams"),
+    );
+    let pins = m.ports_facing(port, &port.pins.inside);
+    let (recv, send) = (&pins.recv, &pins.send);
+    let (parsed, found) = (&recv.contents.parsed, &recv.findings);
+    let (fields, own_qp) = (&parsed.fields, parsed.fields.get(&BTH.dest_qp));
 
-        m.section("A description stands for its whole packet. QP0 and QP1 get no answer.");
-        let opcode = received("bth_opcode", 8);
-        let is_echoed = any(DATAGRAMS.map(|datagram| opcode.is(datagram)))
-            & received("verdict", 5).is(0)
-            & !received("multicast", 1)
-            & received("bth_dest_qp", 24).above(1).any();
-        let is_echoed = m.wire("is_echoed", is_echoed);
-        for (output, name) in &outputs {
-            let width = output.width();
-            let value = match name.strip_prefix("m_send_").unwrap_or(name) {
-                "s_recv_axis_tready" => !&is_echoed | &inputs["m_send_axis_tready"],
-                "axis_tvalid" => &is_echoed & received("axis_tvalid", 1),
-                "qp" => received("bth_dest_qp", width),
-                "length" => received("payload_len", width),
-                "q_key" => received("deth_q_key", width),
-                "has_imm" => received("has_immdt", width),
-                "imm" => received("immdt_data", width),
-                part if part.starts_with("axis_") || part.starts_with("peer_") => {
-                    received(part, width)
-                }
-                _ => zeros(width),
-            };
-            m.assign(output, value);
-        }
-    })
+    m.section("A description stands for its whole packet. The management QPs get no answer.");
+    let opcodes = config.layouts().opcodes;
+    let is_echoed = opcodes.test(m, "is_datagram", &fields.get(&BTH.opcode), |opcode| {
+        opcode.transport == Transport::Ud
+    }) & found.verdict.equals(Verdict::Ok.code())
+        & !&found.target.multicast
+        & own_qp.above(1).any();
+    let is_echoed = m.wire("is_echoed", is_echoed);
+    m.assign(&recv.axis.ready, !&is_echoed | &send.axis.ready);
+    m.assign(&send.axis.valid, is_echoed & &recv.axis.valid);
+    send.axis.beat().connect(m, &recv.axis.beat());
+    send.request.connect(
+        m,
+        &Request {
+            qp: own_qp,
+            length: parsed.payload_len.resize(send.request.length.width()),
+            has_imm: fields.has(&IMMDT),
+            imm: fields.or_zeros(&IMMDT.data),
+            q_key: fields.or_zeros(&DETH.q_key),
+            peer: recv.peer.clone(),
+            ..Request::zeros(config)
+        },
+    );
+    m.finish(pins)
 }

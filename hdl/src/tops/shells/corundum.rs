@@ -1,6 +1,7 @@
 //! Corundum's application block: its interface as tables, and the wiring around the port.
 
-use crate::Config;
+use super::completions;
+use crate::config::Config;
 
 pub const TAG_BITS: usize = 16;
 pub const TIMESTAMP_BITS: usize = 96;
@@ -170,7 +171,7 @@ pub fn files(config: &Config) -> Vec<(String, String)> {
             signal.declaration("m_", !is_input),
         ]);
         let (to, from) = if *is_input { ("m", "s") } else { ("s", "m") };
-        if name.starts_with("axis_sync_") && !name.contains("_cpl_") {
+        if name.starts_with("axis_sync_") {
             let part = format!("{name}[port*{width} +: {width}]");
             other_ports.push(format!("        assign {to}_{part} = {from}_{part};"));
         } else {
@@ -185,5 +186,9 @@ pub fn files(config: &Config) -> Vec<(String, String)> {
         .replace("@WIDTH@", &config.width.to_string())
         .replace("@SIDEBAND@", &config.sideband.to_string())
         .replace("@NAME@", &config.name);
-    vec![("mqnic_app_block.v".into(), text)]
+    let completions = completions::design(config, TIMESTAMP_BITS).core(&config.notice());
+    vec![(
+        "mqnic_app_block.v".into(),
+        format!("{text}\n{}", completions.verilog),
+    )]
 }

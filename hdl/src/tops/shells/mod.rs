@@ -4,14 +4,16 @@
 //! or Tcl, hold wiring alone.
 
 mod app;
+mod completions;
 mod corundum;
 mod crossing;
 mod nic;
 mod opennic;
 
-use crate::port::sizes;
-use crate::rtl::Module;
-use crate::{Config, Core, Error, Link};
+use crate::config::Config;
+use crate::error::Error;
+use crate::port;
+use crate::protocol::keywords::Link;
 
 /// A NIC that has a place for a user's logic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,12 +46,13 @@ impl Shell {
             };
             Error::Config(format!("{shell} needs {needs}"))
         })?;
-        let port = crate::port(config)?;
+        let port = port::design(config)?;
         let app = app::echo(config, &port);
-        let nic = nic::wrap(config, self, &port, &app);
+        let echo = app.core(&config.notice());
+        let nic = nic::wrap(config, port, app, self == Self::OpenNic).core(&config.notice());
         let mut files = vec![
             (format!("{}.v", nic.module), nic.verilog),
-            (format!("{}_echo.v", app.module), app.verilog),
+            (format!("{}_echo.v", echo.module), echo.verilog),
         ];
         files.extend(match self {
             Self::OpenNic => opennic::files(config),
@@ -58,26 +61,35 @@ impl Shell {
         Ok(files)
     }
 
-    fn check(self, config: &Config) -> Result<(), &'static str> {
+    /// The most bytes in a frame that the shell passes, as it is usually built.
+    fn largest_frame(self) -> usize {
         match self {
-            _ if config.link != Link::Roce || config.segmented => Err("--link roce on a plain bus"),
-            Self::OpenNic if config.width != 512 => Err("--width 512"),
-            Self::OpenNic if config.sideband > 0 => Err("--sideband 0"),
-            Self::OpenNic if sizes::tx_buffer(config) == 0 => {
-                Err("a transmit buffer, as its MAC allows no gap in a frame")
-            }
-            Self::Corundum if config.sideband < corundum::TAG_BITS => {
-                Err("a --sideband of 16 bits for its transmit tags, or 96 with PTP timestamps")
-            }
-            _ => Ok(()),
+            Self::OpenNic => 9600,
+            Self::Corundum => 9214,
         }
     }
-}
 
-/// Builds the module `<name>_<suffix>`.
-fn module(config: &Config, suffix: &str, role: &str, build: impl FnOnce(&Module)) -> Core {
-    let name = format!("{}_{suffix}", config.name);
-    let module = Module::new(&name);
-    build(&module);
-    module.finish(&crate::heading(config, &name, role))
+    fn check(self, config: &Config) -> Result<(), String> {
+        let (largest, tx_buffer) = (self.largest_frame(), config.tx_buffer_bytes());
+        let too_small = |flag: &str| {
+            let least = largest.next_power_of_two();
+            format!("{flag} of {least} bytes or more, to hold its largest frame of {largest}")
+        };
+        Err(match self {
+            _ if config.link != Link::Roce || config.segmented => {
+                "--link roce on a plain bus".into()
+            }
+            Self::OpenNic if config.width != 512 => "--width 512".into(),
+            Self::OpenNic if config.sideband > 0 => "--sideband 0".into(),
+            Self::OpenNic if tx_buffer == 0 => {
+                "a transmit buffer, as its MAC allows no gap in a frame".into()
+            }
+            Self::Corundum if config.sideband < corundum::TAG_BITS => {
+                "a --sideband of 16 bits for its transmit tags, or 96 with PTP timestamps".into()
+            }
+            _ if config.rx_buffer < largest => too_small("an --rx-buffer"),
+            _ if (1..largest).contains(&tx_buffer) => too_small("a --tx-buffer"),
+            _ => return Ok(()),
+        })
+    }
 }

@@ -1,7 +1,7 @@
 //! The files of an OpenNIC user plugin.
 
 use super::crossing;
-use crate::Config;
+use crate::config::Config;
 
 /// OpenNIC reads each of these. The port's registers fill the box's window, so none has work to do.
 const UNUSED: [(&str, &str); 3] = [
@@ -27,8 +27,16 @@ const TEMPLATES: [(&str, &str); 3] = [
 
 pub fn files(config: &Config) -> Vec<(String, String)> {
     let named = |text: &str| text.replace("@NAME@", &config.name);
-    let halves = [crossing::host_half(config), crossing::core_half(config)];
+    let (host, core) = (crossing::host_half(config), crossing::core_half(config));
+    let halves = [&host, &core].map(|half| half.core(&config.notice()));
     let mut files = Vec::from(halves.map(|half| (format!("{}.v", half.module), half.verilog)));
+    // The module that joins the halves shares the file of the host's, so projects need list no other.
+    files[0].1 += &format!(
+        "\n{}",
+        crossing::crossing(config, host, core)
+            .core(&config.notice())
+            .verilog
+    );
     files.extend(TEMPLATES.map(|(path, text)| (named(path), named(text))));
     files.extend(UNUSED.map(|(name, comment)| {
         let text =

@@ -1,10 +1,11 @@
 //! The parser's input, as it moves down the free-running pipeline.
 
-use crate::Config;
-use crate::blocks::axis::Stream;
+use crate::blocks::axis::Frames;
 use crate::blocks::extent::{beat_index, holes, sticky, top_lane};
 use crate::blocks::timed::Timed;
-use crate::protocol::headers::Header;
+use crate::config::Config;
+use crate::protocol::grh;
+use crate::protocol::header::Field;
 use crate::protocol::layouts::{Layouts, Presence};
 use crate::rtl::{Expr, Module, bits_for, concat, lit};
 
@@ -27,20 +28,17 @@ pub struct Beats<'a> {
     /// Faults, as of the last beat.
     pub phy_error: Timed,
     pub bad_keep: Timed,
+    /// As it was with the first beat.
+    pub sideband: Option<Timed>,
     input: Expr,
     position: Expr,
 }
 
 impl<'a> Beats<'a> {
-    pub fn new(
-        m: &'a Module,
-        config: &'a Config,
-        layouts: &'a Layouts,
-        stream: &Stream,
-        error: &Expr,
-    ) -> Self {
+    pub fn new(m: &'a Module, config: &'a Config, layouts: &'a Layouts, frames: &Frames) -> Self {
+        let (stream, error) = (&frames.axis, &frames.error);
         let (bytes, offset_bits) = (config.width / 8, bits_for(layouts.max_payload));
-        m.section("Input registers, and the place of each beat in its packet.\nA name that ends in _sN belongs to the beat in pipeline stage N.");
+        m.section("Input registers, and the place of each beat in its packet.");
         let valid = Timed::control(
             "valid",
             0,
@@ -86,7 +84,7 @@ impl<'a> Beats<'a> {
             faults.any(),
         );
         let bad_keep = Timed::new("bad_keep", 1, bad_keep);
-        Self {
+        let mut beats = Self {
             m,
             config,
             layouts,
@@ -99,9 +97,15 @@ impl<'a> Beats<'a> {
             end,
             phy_error,
             bad_keep,
+            sideband: None,
             input,
             position,
-        }
+        };
+        beats.sideband = frames
+            .sideband
+            .as_ref()
+            .map(|port| beats.hold("sideband", port));
+        beats
     }
 
     /// Whether `stage` holds this beat of a packet, counted from 0.
@@ -156,21 +160,22 @@ impl<'a> Beats<'a> {
     }
 
     /// As [`Self::grab`], for a field of the header at `offset`.
-    pub fn field(&self, offset: usize, header: &Header, field: &str) -> Timed {
-        self.grab(
-            &format!("{}_{field}", header.key),
-            &place(offset, header, field),
-            |value| value,
-        )
+    pub fn field(&self, offset: usize, field: &Field) -> Timed {
+        self.grab(&field.port, &field.place(offset), |value| value)
     }
 
     /// As [`Self::field`], for whether the field has `value`.
-    pub fn field_is(&self, offset: usize, header: &Header, field: &str, value: usize) -> Timed {
+    pub fn field_is(&self, offset: usize, field: &Field, value: &Expr) -> Timed {
         self.grab(
-            &format!("{}_{field}_ok", header.key),
-            &place(offset, header, field),
-            |read| read.is(value),
+            &format!("{}_ok", field.port),
+            &field.place(offset),
+            |read| read.equals(value),
         )
+    }
+
+    /// In stage 1, whether the GRH at `offset` has the wrong version or next header.
+    pub fn grh_is_foreign(&self, offset: usize) -> Expr {
+        grh::is_foreign(|field, value| self.field_is(offset, field, value).value)
     }
 
     /// The beat that holds these bits of a packet, and their lanes in stage 0.
@@ -185,15 +190,6 @@ impl<'a> Beats<'a> {
             concat(bits.iter().map(|bit| self.input.bit(bit % width))),
         )
     }
-}
-
-/// The bits of a packet that hold a field of the header at `offset`.
-pub fn place(offset: usize, header: &Header, field: &str) -> Vec<usize> {
-    header
-        .bits(field)
-        .iter()
-        .map(|bit| 8 * offset + bit)
-        .collect()
 }
 
 /// Header flags, and the stage that they belong to.

@@ -4,31 +4,34 @@
 //! released once it has ended or has passed the last byte that could make it so.
 
 use super::beats::Beats;
-use crate::blocks::axis::Stream;
-use crate::blocks::queue::{Address, Reader, address_bits, columns, increment};
+use super::parts::BYPASS;
+use crate::blocks::axis::{Beat, End, FrameBeat, Frames, Meaning};
+use crate::blocks::queue::{Address, Reader, address_bits, increment, store};
 use crate::blocks::timed::Timed;
-use crate::rtl::{Expr, any, zeros};
+use crate::rtl::{Bundle, Expr, any, zeros};
 
 /// Cycles from a release to the entry's leaving, with a ready sink.
 const DRAIN: usize = 3;
 /// Cycles from a write to its effect on `s_axis_tready`, and the entry that is being filled.
 const ROOM_LAG: usize = 4;
 
-/// Declares the stream, and returns whether its queue has room.
-pub fn divert(
-    beats: &Beats,
-    is_rdma: &Timed,
-    deciding_byte: usize,
-    sideband: Option<&Timed>,
-) -> Expr {
-    let (m, stage) = (beats.m, is_rdma.stage);
-    let output = Stream::output(
+/// Declares the stream, and returns it with whether its queue has room.
+pub fn divert(beats: &Beats, is_rdma: &Timed, deciding_byte: usize) -> (Frames, Expr) {
+    let (m, config, stage) = (beats.m, beats.config, is_rdma.stage);
+    let meaning = Meaning {
+        data: "Frames that are not RoCE, unchanged",
+        error: "the PHY saw an error",
+        sideband: "the frame's s_sideband",
+    };
+    let output = Frames::declare(
         m,
-        "m_bypass_axis",
-        beats.config.width,
-        "Frames that are not RoCE, unchanged",
+        End::Source,
+        "m_bypass",
+        (config.width, config.sideband),
+        &meaning,
     );
-    m.section("The bypass queue.");
+    let scope = m.enter(BYPASS);
+    scope.timing("2 cycles from the beat that shows a frame not to be RoCE");
     let undecided = deciding_byte / beats.bytes;
     let late = stage + ROOM_LAG;
     let bits = address_bits(undecided + DRAIN + 1, late);
@@ -53,37 +56,33 @@ pub fn divert(
         valid & !&is_rdma.value & (&last | !is_early),
         increment(&entry),
     );
-    let reader = Reader::new(m, "bypass", &released, &output.ready);
+    let reader = Reader::new(m, "bypass", &released, &output.axis.ready);
 
     let error = Timed::new("bypass_error", stage, beats.phy_error.at(m, stage) & last);
-    let values = [&beats.data, &beats.keep, &beats.last, &error]
-        .into_iter()
-        .chain(sideband);
-    let values: Vec<Expr> = values.map(|value| value.at(m, stage + 1)).collect();
+    let late_value = |value: &Timed| value.at(m, stage + 1);
+    let beat = FrameBeat {
+        beat: Beat {
+            data: late_value(&beats.data),
+            keep: late_value(&beats.keep),
+            last: late_value(&beats.last),
+        },
+        error: late_value(&error),
+        sideband: beats.sideband.as_ref().map(late_value),
+    };
     let address = Address::new(m, "bypass_write", &entry);
-    let stored = columns(
+    let stored = store(
         m,
         "bypass",
-        &beats.valid.at(m, stage + 1),
+        &late_value(&beats.valid),
         &address,
         &reader.address,
-        &values,
+        &beat,
     );
-    m.assign(&output.data, &stored[0]);
-    m.assign(&output.keep, &stored[1]);
-    m.assign(&output.last, &stored[2]);
-    m.assign(&output.valid, &reader.valid);
-    m.output(
-        "m_bypass_axis_tuser",
-        &stored[3],
-        "With the last beat: the PHY saw an error",
+    output.beat().connect(m, &stored);
+    m.assign(&output.axis.valid, &reader.valid);
+    let has_room = m.wire(
+        "bypass_has_room",
+        reader.has_room(m, "bypass", &entry, late),
     );
-    if let Some(sideband) = stored.get(4) {
-        m.output(
-            "m_bypass_sideband",
-            sideband,
-            "With the first beat: the frame's s_sideband",
-        );
-    }
-    reader.has_room(m, "bypass", &entry, late)
+    (output, has_room)
 }

@@ -4,10 +4,14 @@
 //! packet the sum depends only on the number of those lanes, so nothing has to be shifted back.
 
 use super::beats::{Beats, Flags};
+use super::parts;
 use crate::blocks::crc::{Accumulator, Crc, ICRC, Matrix, VCRC, constant};
 use crate::blocks::timed::Timed;
 use crate::codec::icrc_mask::{cleared, masks};
 use crate::rtl::{Expr, Module, any, concat, lit};
+
+/// Cycles from the bits that are summed to the result.
+const LATENCY: usize = Accumulator::LATENCY + 1;
 
 /// The part of a packet that a CRC runs over.
 pub struct Span {
@@ -31,8 +35,8 @@ fn check(
     span: &Span,
 ) -> Timed {
     let (name, accumulator) = (crc.name, Accumulator::new(crc, bytes));
-    let (valid, last) = (span.valid.at(m, input.stage), span.last.at(m, input.stage));
-    let sum = accumulator.sum(m, matrix, start, &input.value, &valid, &last);
+
+    let sum = accumulator.sum(m, matrix, start, input, &span.valid, &span.last);
     let stage = input.stage + Accumulator::LATENCY;
     let residue = |word: usize| {
         let residue = crc.residue(bytes - 4 * word - span.tail);
@@ -48,12 +52,14 @@ fn check(
     let halves = sum.chunks(16).into_iter().zip(expected.chunks(16));
     let differs = concat(halves.map(|(sum, expected)| sum.differs(expected)));
     let differs = Timed::reg(m, &format!("{name}_differs"), stage + 1, differs);
-    differs.map(&format!("bad_{name}"), Expr::any)
+    let name = format!("bad_{name}");
+    differs.map(&name, |differs| m.wire(&name, differs.any()))
 }
 
 /// Whether the VCRC of a packet of 4n + 2 bytes is wrong.
 pub fn bad_vcrc(beats: &Beats) -> Timed {
-    beats.m.section("The VCRC.");
+    let scope = beats.m.enter(parts::VCRC);
+    scope.latency(LATENCY);
     let span = Span {
         tail: 2,
         ..Span::whole_words(beats, 1, 0)
@@ -96,9 +102,9 @@ pub fn bad_icrc(
     may_be_icrc: impl Fn(usize) -> bool,
 ) -> Timed {
     let (m, bytes, stage) = (beats.m, beats.bytes, span.included.stage);
-    m.section(
-        "The ICRC. Variant fields are cleared, and the ones that replace them added as constants.",
-    );
+    let scope = m.enter(parts::ICRC);
+    scope.latency(LATENCY + 1);
+    m.section("Variant fields are cleared, and the ones that replace them added as constants.");
     let (words, has) = (bytes / 4, outer.at(m, stage));
     let includes = |word: usize| span.included.value.bit(2 * (word % words));
     let is_last_lane = |word: usize| word % words == words - 1;

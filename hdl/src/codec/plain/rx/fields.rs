@@ -1,17 +1,19 @@
 //! Header fields: written into the queue entry of the first payload beat as they pass.
 
 use super::beats::Beats;
-use super::link::{Output, Reading};
+use super::link::Reading;
+use super::parts::FIELDS;
 use super::payload::Payload;
 use super::rows::Rows;
-use crate::blocks::queue::{Address, columns};
-use crate::blocks::timed::Timed;
-use crate::codec::LENGTH_BITS;
-use crate::codec::slots::{SLOT, Slot, slots};
+use crate::blocks::queue::{Address, columns, store};
+use crate::codec::ports::{LENGTH_BITS, Parsed, when};
+use crate::codec::slots::{SLOT, Slot, locate, slots};
 use crate::codec::tap::Tap;
-use crate::protocol::headers::{Header, Source};
-use crate::protocol::layouts::{Presence, port_fields, push_new};
-use crate::rtl::{Expr, any, bits_for, concat, select, zeros};
+use crate::lists::push_new;
+use crate::protocol::fields::{Fields, Member};
+use crate::protocol::header::{Field, Header};
+use crate::protocol::layouts::Presence;
+use crate::rtl::{Bundle, Expr, any, bits_for, bundle, concat, select, zeros};
 
 struct Capture<'a> {
     beats: &'a Beats<'a>,
@@ -41,7 +43,7 @@ impl Capture<'_> {
     /// When to write a slot, and what, in the stage after.
     fn write(&self, slot: &Slot) -> (Expr, Expr) {
         let (m, layouts, bytes) = (self.beats.m, self.beats.layouts, self.beats.bytes);
-        let name = format!("{}_{}", slot.members[0].0.name, slot.members[0].1);
+        let name = slot.name();
         let when = |wanted: &dyn Fn(Tap) -> bool| {
             layouts.when(&self.has, |layout| slot.tap(layouts, layout).map(wanted))
         };
@@ -79,21 +81,27 @@ impl Capture<'_> {
             &wirings.iter().map(lanes).collect::<Vec<_>>(),
         );
         let data = m.wire(&format!("{name}_bytes"), data);
-        let data = concat((0..8 * SLOT).map(|bit| {
-            if slot.used[bit] {
-                data.bit(bit)
-            } else {
-                zeros(1)
-            }
-        }));
-        (m.reg(&format!("{name}_write"), enable), data)
+        (m.reg(&format!("{name}_write"), enable), slot.in_use(&data))
+    }
+}
+
+bundle! {
+    /// What an entry holds besides the headers' bytes.
+    struct Summary {
+        /// For each header.
+        present: Vec<Expr>,
+        parsed: Parsed,
     }
 }
 
 /// Declares the ports that are valid with the first beat.
-pub fn outputs(beats: &Beats, rows: &Rows, payload: &Payload, reading: &Reading) {
+pub fn outputs(beats: &Beats, rows: &Rows, payload: &Payload, reading: &Reading) -> Parsed {
     let (m, layouts) = (beats.m, beats.layouts);
-    m.section("Header fields. They go to the next free entry, which the payload's first beat then claims.");
+    let scope = m.enter(FIELDS);
+    scope.timing("that of the queue");
+    m.section(
+        "Header fields go to the next free entry, which the payload's first beat then claims.",
+    );
     let flags = &reading.transport.flags;
     let capture = Capture {
         beats,
@@ -103,18 +111,25 @@ pub fn outputs(beats: &Beats, rows: &Rows, payload: &Payload, reading: &Reading)
     };
     let slots = slots(layouts, beats.bytes);
     let writes: Vec<(Expr, Expr)> = slots.iter().map(|slot| capture.write(slot)).collect();
-    let address = Address::new(m, "header_entry", &rows.entry);
-    let store = |name: &str, enable: &Expr, values: &[Expr]| {
-        columns(m, name, enable, &address, &rows.reader.address, values)
-    };
+    let (address, read) = (
+        &Address::new(m, "header_entry", &rows.entry),
+        &rows.reader.address,
+    );
     let mut stored = vec![zeros(0); slots.len()];
-    for first in 0..slots.len() {
+    for (first, (enable, _)) in writes.iter().enumerate() {
         let together: Vec<usize> = (0..slots.len())
-            .filter(|&i| writes[i].0 == writes[first].0)
+            .filter(|&i| writes[i].0 == *enable)
             .collect();
         if together[0] == first {
             let values: Vec<Expr> = together.iter().map(|&i| writes[i].1.clone()).collect();
-            let values = store(slots[first].members[0].0.name, &writes[first].0, &values);
+            let values = columns(
+                m,
+                &slots[first].members[0].0.name,
+                enable,
+                address,
+                read,
+                &values,
+            );
             together
                 .into_iter()
                 .zip(values)
@@ -123,88 +138,66 @@ pub fn outputs(beats: &Beats, rows: &Rows, payload: &Payload, reading: &Reading)
     }
 
     let stage = rows.stage + 1;
-    let length = reading
-        .transport
-        .payload_len
-        .map("payload_bytes", |length| {
-            length.slice(0, length.width() - 1)
-        });
-    let length = Output {
-        name: "m_payload_len",
-        value: Timed::new(
-            "payload_len",
-            stage,
-            length.at(m, stage).resize(LENGTH_BITS),
-        ),
-        description: "With the first beat: payload bytes, by the packet's length field",
-    };
-    let others: Vec<&Output> = [&length]
-        .into_iter()
-        .chain(&reading.with_first_beat)
-        .collect();
-    let has = flags.at(m, stage);
-    let values = layouts.headers.iter().map(|header| has.of(header));
-    let values: Vec<Expr> = values
-        .chain(others.iter().map(|output| output.value.at(m, stage)))
-        .collect();
-    let values = store("summary", &beats.valid.at(m, stage), &values);
-    let (present, values) = values.split_at(layouts.headers.len());
-
-    m.section("Outputs that are valid with the first beat.");
-    for (output, value) in others.iter().zip(values) {
-        m.output(output.name, value, output.description);
-    }
-    let bit_of = |header: &'static Header, bit: usize| {
-        let member = (header, bit / (8 * SLOT) * SLOT);
-        let slot = slots
-            .iter()
-            .position(|slot| slot.members.contains(&member))
-            .expect("planned");
-        stored[slot].bit(bit % (8 * SLOT))
-    };
-    let present = |header: &Header| {
-        &present[layouts
+    let length = &reading.transport.payload_len;
+    let length = length.map("payload_bytes", |length| {
+        length.slice(0, length.width() - 1)
+    });
+    let (has, omnipath) = (flags.at(m, stage), reading.omnipath.as_ref());
+    let summary = Summary {
+        present: layouts
             .headers
             .iter()
-            .position(|known| *known == header)
-            .expect("listed")]
+            .map(|header| has.of(header))
+            .collect(),
+        parsed: Parsed {
+            payload_len: length.at(m, stage).resize(LENGTH_BITS),
+            format: omnipath.map(|opa| opa.format.at(m, stage)),
+            lrh_sc4: omnipath.map(|opa| opa.sc4.at(m, stage)),
+            sideband: beats.sideband.as_ref().map(|tag| tag.at(m, stage)),
+            fields: Fields::default(),
+        },
     };
-    for variants in layouts.by_key() {
-        let key = variants[0].key;
-        if !layouts.all.iter().all(|layout| layout.has(variants[0])) {
-            let description = format!(
-                "With the first beat: the {} ports are valid",
-                key.to_uppercase()
-            );
-            m.output(
-                &format!("m_has_{key}"),
-                any(variants.iter().map(|header| present(header))),
-                &description,
-            );
-        }
-        for (header, field, width) in port_fields(&variants) {
-            if matches!(field.source, Source::Fixed(_)) {
-                continue;
-            }
-            let read = |header: &'static Header| {
-                concat(
-                    header
-                        .bits(field.name)
-                        .iter()
-                        .map(|&bit| bit_of(header, bit)),
-                )
-            };
-            let others = variants
+    let summary = store(
+        m,
+        "summary",
+        &beats.valid.at(m, stage),
+        address,
+        read,
+        &summary,
+    );
+    let present: Presence = layouts.headers.iter().zip(summary.present).collect();
+
+    m.section("Outputs that are valid with the first beat.");
+    let field_of = |header: &Header, field: &Field, width: usize| {
+        let bits = header.own(field).into_iter().flat_map(|own| own.place(0));
+        let bits = bits.map(|bit| locate(&slots, header, bit));
+        concat(bits.map(|(slot, bit)| stored[slot].bit(bit))).resize(width)
+    };
+    let fields = Fields::received(layouts, |member, width| match member {
+        Member::Has(header) => any(layouts.variants(header).map(|variant| present.of(variant))),
+        Member::Field(field) => {
+            let first = layouts
+                .headers
                 .iter()
-                .filter(|other| **other != header && !layouts.meet(header, other));
-            let value = others.fold(read(header).resize(width), |value, other| {
-                present(other).mux(read(other).resize(width), value)
-            });
-            m.output(
-                &format!("m_{}", header.port(field)),
-                value,
-                &header.describe(field),
-            );
+                .find(|header| header.own(field).is_some())
+                .expect("listed");
+            let others = layouts
+                .variants(first)
+                .filter(|other| *other != first && !layouts.meet(first, other));
+            others.fold(field_of(first, field, width), |value, other| {
+                present.of(other).mux(field_of(other, field, width), value)
+            })
         }
+    });
+    Parsed {
+        fields,
+        ..summary.parsed
     }
+    .each("m", |label, value| {
+        m.output(
+            &label.name,
+            value,
+            &when("With the first beat", &label.description),
+        )
+    })
 }

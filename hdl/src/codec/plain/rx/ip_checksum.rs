@@ -1,21 +1,20 @@
 //! The check of an IPv4 header's checksum.
 
 use super::beats::{Beats, Flags};
+use super::parts::IP_CHECKSUM;
 use crate::blocks::timed::Timed;
+use crate::protocol::framings::Framing;
 use crate::protocol::headers::IPV4;
-use crate::protocol::layouts::Framing;
+use crate::protocol::ipv4::{self, SUM_BITS, TERM_BITS};
 use crate::rtl::{Expr, any, zeros};
 
-/// Holds the sum of a header's ten 16-bit words.
-const SUM_BITS: usize = 20;
-
 /// As of the last beat: the packet has an IPv4 header, and its checksum is wrong.
-pub fn bad_ip(beats: &Beats, outer: &Flags) -> Timed {
+pub fn bad_ip(beats: &Beats, outer: &Flags) -> Option<Timed> {
     let (m, layouts, bytes) = (beats.m, beats.layouts, beats.bytes);
-    if !layouts.headers.contains(&&IPV4) {
-        return Timed::new("bad_ip", 0, zeros(1));
+    if !layouts.has(&IPV4) {
+        return None;
     }
-    m.section("The IPv4 checksum. A ones'-complement sum may be taken in either byte order.");
+    let scope = m.enter(IP_CHECKSUM);
     let holds = |framing: &Framing, byte: usize| {
         Some(
             (framing.offset(&IPV4)?..)
@@ -37,7 +36,7 @@ pub fn bad_ip(beats: &Beats, outer: &Flags) -> Timed {
             m,
             "ip_word",
             stage,
-            data.slice(8 * lane, 16).gate(in_header(lane)),
+            data.slice(8 * lane, TERM_BITS).gate(in_header(lane)),
         )
         .value
     };
@@ -63,12 +62,7 @@ pub fn bad_ip(beats: &Beats, outer: &Flags) -> Timed {
         &sum,
         sum.gate(!beats.is_beat(0, stage)) + terms[0].resize(SUM_BITS),
     );
-    // The carries would bring a right sum to all ones.
-    let wrong = sum.slice(0, 16).differs(!sum.above(16).resize(16));
-    Timed::reg(
-        m,
-        "bad_ip",
-        stage + 2,
-        wrong & outer.at(m, stage + 1).of(&IPV4),
-    )
+    scope.latency(stage + 2 - outer.stage);
+    let wrong = ipv4::is_wrong(&sum) & outer.at(m, stage + 1).of(&IPV4);
+    Some(Timed::reg(m, "bad_ip", stage + 2, wrong))
 }

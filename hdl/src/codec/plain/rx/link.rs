@@ -1,50 +1,41 @@
 //! What a link layer tells the rest of the parser.
 
 use super::transport::Transport;
+use crate::blocks::axis::Frames;
 use crate::blocks::timed::Timed;
-use crate::protocol::verdicts::Verdict;
-use crate::rtl::{Expr, lit};
+use crate::protocol::verdicts::Faults;
+use crate::rtl::{Expr, ones};
 
-/// An output port beside the header fields.
-pub struct Output {
-    pub name: &'static str,
-    pub value: Timed,
-    pub description: &'static str,
+/// What only Omni-Path has.
+pub struct OmniPath {
+    /// With the first beat.
+    pub format: Timed,
+    pub sc4: Timed,
+    /// With the last beat: the ICRC, and pad bytes that only that beat tells of.
+    pub icrc: Timed,
+    pub late_pad: Timed,
 }
 
 pub struct Reading {
     pub transport: Transport,
-    /// As of the last beat, in order of priority.
-    pub faults: Vec<(Verdict, Timed)>,
-    pub with_first_beat: Vec<Output>,
-    pub with_last_beat: Vec<Output>,
+    pub faults: Faults<Timed>,
+    pub omnipath: Option<OmniPath>,
     /// Whether the packet is for the payload stream. It must be known when the payload starts.
     pub is_rdma: Timed,
-    /// Pad bytes that only the last beat tells of.
-    pub late_pad: Option<Timed>,
+    pub bypass: Option<Frames>,
     /// Whether the link's own queues can take more.
     pub has_room: Expr,
 }
 
 impl Reading {
-    pub fn new(transport: Transport, faults: Vec<(Verdict, Timed)>) -> Self {
+    pub fn new(transport: Transport, faults: Faults<Timed>) -> Self {
         Self {
             transport,
             faults,
-            with_first_beat: Vec::new(),
-            with_last_beat: Vec::new(),
-            is_rdma: Timed::new("is_rdma", 0, lit(1, 1)),
-            late_pad: None,
-            has_room: lit(1, 1),
+            omnipath: None,
+            is_rdma: Timed::new("is_rdma", 0, ones(1)),
+            bypass: None,
+            has_room: ones(1),
         }
-    }
-}
-
-pub fn icrc_ok(bad_icrc: &Timed) -> Output {
-    let value = bad_icrc.map("icrc_ok", |bad| !bad);
-    Output {
-        name: "m_icrc_ok",
-        value,
-        description: "With the last beat: the ICRC is right, if the packet has one",
     }
 }

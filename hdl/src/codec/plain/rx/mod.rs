@@ -11,101 +11,128 @@ mod ib;
 mod ip_checksum;
 mod link;
 mod opa;
+mod parts;
 mod payload;
-pub mod roce;
+mod roce;
 mod rows;
 mod transport;
 
 use self::beats::Beats;
-use self::link::{Output, Reading};
+use self::link::Reading;
+use self::parts::{DECODE, QUEUE, VERDICT};
 use self::payload::Payload;
 use self::rows::Rows;
-use crate::blocks::axis::Stream;
-use crate::blocks::queue::columns;
+use crate::blocks::axis::{Axis, End, Frames, Meaning};
+use crate::blocks::queue::store;
 use crate::blocks::timed::Timed;
-use crate::protocol::layouts::Layouts;
-use crate::protocol::verdicts::{self, Verdict, first_of};
-use crate::rtl::{Expr, Module, lit};
-use crate::{Config, Link};
+use crate::codec::ports::{Judgement, ParserPins, when};
+use crate::config::Config;
+use crate::protocol::keywords::Link;
+use crate::protocol::verdicts::{self, Verdict};
+use crate::rtl::{Bundle, Design, Expr, Module, bundle, lit};
 
-pub fn build(m: &Module, config: &Config) {
-    let layouts = Layouts::new(config);
-    let input = Stream::input(m, "s_axis", config.width, "Whole packets");
-    let error = m.input(
-        "s_axis_tuser",
-        1,
-        "With the last beat: the PHY saw an error",
+bundle! {
+    /// What a queue entry gets when its last byte is known.
+    struct Closing {
+        keep: Expr,
+        last: Expr,
+        judgement: Judgement,
+    }
+}
+
+pub fn design(config: &Config) -> Design<ParserPins> {
+    let m = &Module::new(
+        &format!("{}_rx", config.name),
+        &config.purpose("packet parser"),
     );
-    let sideband = (config.sideband > 0).then(|| {
-        m.input(
-            "s_sideband",
-            config.sideband,
-            "With the first beat: any tag",
-        )
-    });
+    let layouts = config.layouts();
+    let meaning = Meaning {
+        data: "Whole packets",
+        error: "the PHY saw an error",
+        sideband: "any tag",
+    };
+    let input = Frames::declare(m, End::Sink, "s", (config.width, config.sideband), &meaning);
     let opa = (config.link == Link::Opa).then(|| opa::Inputs::declare(m));
-    let output = Stream::output(m, "m_axis", config.width, "Payload, without pad or CRCs");
+    let output = Axis::declare(
+        m,
+        End::Source,
+        "m",
+        config.width,
+        "Payload, without pad or CRCs",
+    );
 
-    let beats = Beats::new(m, config, &layouts, &input, &error);
-    let sideband = sideband.map(|sideband| beats.hold("sideband", &sideband));
-    let mut reading = match (opa, config.link) {
+    let decode = m.enter(DECODE);
+    let beats = Beats::new(m, config, &layouts, &input);
+    let reading = match (opa, config.link) {
         (Some(inputs), _) => opa::read(&beats, &inputs),
-        (_, Link::Roce) => roce::read(&beats, sideband.as_ref()),
+        (_, Link::Roce) => roce::read(&beats),
         _ => ib::read(&beats),
     };
-    let description = "With the first beat: the packet's s_sideband";
-    reading.with_first_beat.extend(sideband.map(|value| Output {
-        name: "m_sideband",
-        value,
-        description,
-    }));
+    let cycles = reading.transport.payload_len.stage + 1;
+    decode.timing(&format!(
+        "{cycles} cycles from the BTH to the payload's length"
+    ));
+    drop(decode);
+
     let verdict = verdict(m, &reading);
     let rows = Rows::new(&beats, &reading, verdict.stage, &output.ready);
     let payload = Payload::rotate(&beats, &rows);
-    let data = payload.store(&beats, &rows);
+    let queue = m.enter(QUEUE);
+    m.assign(&output.data, payload.store(&beats, &rows));
 
     m.section("The end of each entry, and the handshakes.");
-    let description = &format!("With the last beat: {}", verdicts::DESCRIPTION);
-    let status = reading
-        .with_last_beat
-        .iter()
-        .map(|output| (output.name, &output.value, output.description));
-    let status: Vec<_> = [("m_verdict", &verdict, description.as_str())]
-        .into_iter()
-        .chain(status)
-        .collect();
-    let values = status
-        .iter()
-        .map(|(_, value, _)| value.at(m, rows.closing_stage));
-    let values: Vec<Expr> = [rows.keep.clone(), rows.last.clone()]
-        .into_iter()
-        .chain(values)
-        .collect();
-    let values = columns(
+    let at_close = |value: &Timed| value.at(m, rows.closing_stage);
+    let is_right = |name, bad: &Option<Timed>| Some(at_close(&bad.as_ref()?.map(name, |bad| !bad)));
+    let closing = Closing {
+        keep: rows.keep.clone(),
+        last: rows.last.clone(),
+        judgement: Judgement {
+            verdict: at_close(&verdict),
+            icrc: reading.omnipath.as_ref().map(|opa| at_close(&opa.icrc)),
+            icrc_ok: is_right("icrc_ok", &reading.faults.bad_icrc),
+            vcrc_ok: is_right("vcrc_ok", &reading.faults.bad_vcrc),
+        },
+    };
+    let closing = store(
         m,
         "closing",
         &rows.closes,
         &rows.closing,
         &rows.reader.address,
-        &values,
+        &closing,
     );
     let ready = m.state("ready", lit(1, 1));
     m.next(&ready, &rows.has_room & &reading.has_room);
-    m.assign(&input.ready, ready);
-    m.assign(&output.data, data);
-    m.assign(&output.keep, &values[0]);
-    m.assign(&output.last, &values[1]);
+    m.assign(&input.axis.ready, ready);
+    m.assign(&output.keep, closing.keep);
+    m.assign(&output.last, closing.last);
     m.assign(&output.valid, &rows.reader.valid);
-    for ((name, _, description), value) in status.iter().zip(&values[2..]) {
-        m.output(name, value, description);
-    }
-    fields::outputs(&beats, &rows, &payload, &reading);
+    let legend = reading.faults.legend();
+    let judgement = closing.judgement.each("m", |label, value| {
+        let description = if label.description.is_empty() {
+            &legend
+        } else {
+            &label.description
+        };
+        m.output(&label.name, value, &when("With the last beat", description))
+    });
+    drop(queue);
+
+    let parsed = fields::outputs(&beats, &rows, &payload, &reading);
+    m.finish(ParserPins {
+        input,
+        output,
+        bypass: reading.bypass,
+        judgement,
+        parsed,
+    })
 }
 
 /// The first fault. Those after the last CRC check are known sooner, and are ranked a stage ahead.
 fn verdict(m: &Module, reading: &Reading) -> Timed {
-    m.section("The verdict: the first fault in order of priority.");
-    let faults = &reading.faults;
+    let scope = m.enter(VERDICT);
+    scope.timing("1 cycle from the last check");
+    let faults = reading.faults.ranked();
     let stage = faults
         .iter()
         .map(|(_, fault)| fault.stage)
@@ -114,20 +141,21 @@ fn verdict(m: &Module, reading: &Reading) -> Timed {
         + 1;
     let slow = faults
         .iter()
-        .rposition(|(_, fault)| fault.stage == stage - 1)
-        .map_or(0, |index| index + 1);
-    let at = |faults: &[(Verdict, Timed)], stage| -> Vec<_> {
-        faults
-            .iter()
-            .map(|(verdict, fault)| (*verdict, fault.at(m, stage)))
-            .collect()
+        .rposition(|(_, fault)| fault.stage == stage - 1);
+    let (greater, lesser) = faults.split_at(slow.map_or(0, |index| index + 1));
+    let rank = |faults: &[(Verdict, &Timed)], stage, otherwise| {
+        verdicts::first(
+            faults
+                .iter()
+                .map(|(verdict, fault)| (*verdict, fault.at(m, stage))),
+            otherwise,
+        )
     };
-    let lesser = first_of(&at(&faults[slow..], stage - 2), Verdict::Ok.code());
-    let lesser = Timed::reg(m, "lesser_verdict", stage - 1, lesser).value;
-    Timed::reg(
+    let lesser = Timed::reg(
         m,
-        "verdict",
-        stage,
-        first_of(&at(&faults[..slow], stage - 1), lesser),
-    )
+        "lesser_verdict",
+        stage - 1,
+        rank(lesser, stage - 2, Verdict::Ok.code()),
+    );
+    Timed::reg(m, "verdict", stage, rank(greater, stage - 1, lesser.value))
 }

@@ -2,19 +2,17 @@
 
 use super::beats::{Beats, Flags};
 use super::check::{Span, bad_icrc};
-use super::ib::grh_is_foreign;
-use super::link::{Output, Reading, icrc_ok};
+use super::link::{OmniPath, Reading};
 use super::transport::Transport;
 use crate::blocks::timed::Timed;
+use crate::protocol::grh;
 use crate::protocol::headers::{GRH, LRH_9B, OPA_16B, OPA_ETHR, OPA_FM};
 use crate::protocol::limits::{
-    FLIT_BYTES, FLIT_TRAILER_BYTES, FM_PAD, ICRC_BYTES, L2_16B, L4_ETHR, L4_FM, L4_IB_GLOBAL,
-    L4_IB_LOCAL, OPA_MIN_BYTES,
+    FLIT_BYTES, FLIT_TRAILER_BYTES, FM_PAD, ICRC_BYTES, L2_16B, OPA_MIN_BYTES,
 };
-use crate::protocol::opcodes::cnp;
-use crate::protocol::verdicts::Verdict;
-use crate::rtl::{Expr, Module, any, concat, lit, select, zeros};
-use crate::{Link, Transport::Cnp};
+use crate::protocol::omnipath::{self, Format};
+use crate::protocol::verdicts::Faults;
+use crate::rtl::{Expr, Module, concat, select, zeros};
 
 /// Bits of the words that either length field can state.
 const WORD_BITS: usize = 12;
@@ -44,32 +42,24 @@ pub fn read(beats: &Beats, inputs: &Inputs) -> Reading {
     let format = beats.hold("is_16b", &inputs.is_16b);
     let is_16b = format.at(m, 1);
     let (lnh, l4) = (
-        beats.field(0, &LRH_9B, "lnh").value,
-        beats.field(0, &OPA_16B, "l4").value,
+        beats.field(0, &LRH_9B.lnh).value,
+        beats.field(0, &OPA_16B.l4).value,
     );
-    let has = layouts
-        .by_format(&is_16b, &lnh, &l4)
+    let read = Format::read(layouts, &is_16b, &lnh, &l4);
+    let has = read
+        .outer
         .map(|name, flag| Timed::reg(m, &format!("has_{name}"), 2, flag).value);
     let outer = Flags { has, stage: 2 };
-    let is_known = is_16b.mux(
-        any([L4_FM, L4_IB_LOCAL, L4_IB_GLOBAL, L4_ETHR].map(|code| l4.is(code))),
-        lnh.bit(1),
-    );
-    let unknown = Timed::reg(m, "unknown_l4", 2, !is_known);
-    let lacks_grh = if config.grh {
-        zeros(1)
-    } else {
-        is_16b.mux(l4.is(L4_IB_GLOBAL), lnh.all())
-    };
-    let lacks_grh = Timed::reg(m, "lacks_grh", 2, lacks_grh);
+    let unknown = Timed::reg(m, "unknown_l4", 2, &read.is_unknown);
+    let lacks_grh = Timed::reg(m, "lacks_grh", 2, &read.lacks_grh);
     let known = unknown.map("known_l4", |unknown| !(unknown | &lacks_grh.value));
 
-    let flits = concat([zeros(1), beats.field(0, &OPA_16B, "length").value]);
+    let flits = concat([zeros(1), beats.field(0, &OPA_16B.length).value]);
     let words = Timed::reg(
         m,
         "stated_words",
         2,
-        is_16b.mux(flits, beats.field(0, &LRH_9B, "pkt_len").value),
+        is_16b.mux(flits, beats.field(0, &LRH_9B.pkt_len).value),
     )
     .value;
     let overhead = layouts.constant(&outer.has, WORD_BITS + 3, |framing| {
@@ -85,10 +75,14 @@ pub fn read(beats: &Beats, inputs: &Inputs) -> Reading {
     );
     let end = &beats.end.value;
     let is_whole = end.slice(0, 2).all() & (end.bit(2) | !&is_16b);
-    let unframed = Timed::reg(m, "unframed", 2, end.below(OPA_MIN_BYTES - 1) | !is_whole);
+    let misshapen = Timed::reg(m, "misshapen", 2, end.below(OPA_MIN_BYTES - 1) | !is_whole);
     let is_version = is_16b.mux(
-        beats.field_is(0, &OPA_16B, "l2", L2_16B).value,
-        beats.field_is(0, &LRH_9B, "lver", 0).value,
+        beats
+            .field_is(0, &OPA_16B.l2, &OPA_16B.l2.constant(L2_16B))
+            .value,
+        beats
+            .field_is(0, &LRH_9B.lver, &LRH_9B.lver.constant(0))
+            .value,
     );
     let counted = Timed::reg(m, "counted_words", 2, end.above(2).plus(1)).value;
     let overflowed = beats.end.map("overflowed", Expr::msb).at(m, 2);
@@ -105,21 +99,17 @@ pub fn read(beats: &Beats, inputs: &Inputs) -> Reading {
     };
 
     let transport = Transport::decode(beats, &outer, &room);
-    // The vendor's driver sends a 16B CNP with TVer 1.
-    let (opcode, stage) = (&transport.opcode.value, transport.tver.stage);
-    let may_be_one =
-        format.at(m, stage) & opcode.is(cnp(Link::Opa).into()) & lit(1, config.has(Cnp).into());
     let bad_tver = transport.tver.map("bad_tver", |tver| {
-        tver.above(1).any() | (tver.bit(0) & !may_be_one)
+        omnipath::is_bad_tver(
+            layouts,
+            &format.at(m, transport.tver.stage),
+            &transport.opcode.value,
+            tver,
+        )
     });
     let bad_icrc = config.opa_icrc.then(|| {
         let may_be_icrc = |word: usize| 4 * word + ICRC_BYTES >= OPA_MIN_BYTES;
-        let has_icrc = Timed::reg(
-            m,
-            "has_icrc",
-            2,
-            !&is_16b & lnh.bit(1) & (!lnh.bit(0) | lit(1, config.grh.into())),
-        );
+        let has_icrc = Timed::reg(m, "has_icrc", 2, &read.is_known_9b);
         bad_icrc(
             beats,
             &outer,
@@ -149,43 +139,30 @@ pub fn read(beats: &Beats, inputs: &Inputs) -> Reading {
         .slice(0, 3)
         .gate(outer.has.of(&OPA_ETHR) & &known.value);
 
-    let mut faults = vec![
-        (Verdict::PhyError, beats.phy_error.clone()),
-        (Verdict::BadKeep, beats.bad_keep.clone()),
-        (Verdict::BadLength, unframed),
-    ];
-    faults.extend(bad_icrc.clone().map(|fault| (Verdict::BadIcrc, fault)));
-    faults.extend([
-        (Verdict::BadLver, Timed::new("bad_lver", 1, !is_version)),
-        (Verdict::BadLength, miscounted),
-        (Verdict::BadLength, transport.too_short().only_if(m, &known)),
-        (Verdict::BadGrh, bad_grh),
-        (Verdict::BadTver, bad_tver.only_if(m, &known)),
-        (Verdict::BadOpcode, transport.bad_opcode.clone()),
-        (Verdict::BadOpcode, unknown),
-    ]);
-    let icrc = Output {
-        name: "m_icrc",
-        value: icrc,
-        description: "With the last beat: the ICRC, first byte in bits 7:0",
+    let faults = Faults {
+        phy_error: beats.phy_error.clone(),
+        bad_keep: beats.bad_keep.clone(),
+        misshapen,
+        bad_ip: None,
+        unframed: None,
+        bad_vcrc: None,
+        bad_icrc,
+        bad_lver: Some(Timed::new("bad_lver", 1, !is_version)),
+        miscounted: Some(miscounted),
+        too_short: transport.too_short().only_if(m, &known),
+        bad_grh: Some(bad_grh),
+        bad_tver: bad_tver.only_if(m, &known),
+        bad_opcode: transport.bad_opcode.clone(),
+        unknown_framing: Some(unknown),
     };
-    let sc4 = Output {
-        name: "m_lrh_sc4",
-        value: beats.hold("sc4", &inputs.sc4),
-        description: "LRH: service channel, bit 4",
-    };
-    let format = Output {
-        name: "m_format",
-        value: format,
-        description: "With the first beat: 0 for 9B, 1 for 16B",
+    let omnipath = OmniPath {
+        format,
+        sc4: beats.hold("sc4", &inputs.sc4),
+        icrc,
+        late_pad: Timed::reg(m, "tail_pad", 3, tail_pad),
     };
     Reading {
-        with_first_beat: vec![format, sc4],
-        with_last_beat: [icrc]
-            .into_iter()
-            .chain(bad_icrc.as_ref().map(icrc_ok))
-            .collect(),
-        late_pad: Some(Timed::reg(m, "tail_pad", 3, tail_pad)),
+        omnipath: Some(omnipath),
         ..Reading::new(transport, faults)
     }
 }
@@ -195,8 +172,8 @@ fn bad_grh(beats: &Beats, outer: &Flags, words: &Expr) -> Timed {
     let (m, layouts) = (beats.m, beats.layouts);
     let read = |offset: usize| {
         let fields = concat([
-            grh_is_foreign(beats, offset),
-            beats.field(offset, &GRH, "pay_len").value,
+            beats.grh_is_foreign(offset),
+            beats.field(offset, &GRH.pay_len).value,
         ]);
         Timed::new("grh_fields", 1, fields).at(m, 2)
     };
@@ -204,13 +181,9 @@ fn bad_grh(beats: &Beats, outer: &Flags, words: &Expr) -> Timed {
         .choose(&outer.has, |framing| framing.offset(&GRH).map(read))
         .expect("a GRH");
     let fields = Timed::reg(m, "grh_fields", 3, fields).value;
-    let before_bth = layouts.constant(&outer.has, WORD_BITS, |framing| {
-        (framing.headers[0].bytes + GRH.bytes) / 4
-    });
+    let before_bth = layouts.constant(&outer.has, WORD_BITS, grh::uncounted_words);
     let expected = Timed::reg(m, "pay_len_words", 3, words - before_bth).value;
-    let wrong = fields
-        .above(1)
-        .differs(concat([zeros(2), expected]).resize(16));
+    let wrong = fields.above(1).differs(grh::length_field(&expected));
     Timed::reg(
         m,
         "bad_grh",

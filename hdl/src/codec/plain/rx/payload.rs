@@ -4,6 +4,7 @@
 //! lanes has its own write address, so the queue joins the two and no multiplexer has to.
 
 use super::beats::Beats;
+use super::parts::ALIGN;
 use super::rows::Rows;
 use crate::blocks::queue::{Address, column};
 use crate::blocks::timed::Timed;
@@ -19,13 +20,13 @@ pub struct Payload {
 impl Payload {
     pub fn rotate(beats: &Beats, rows: &Rows) -> Self {
         let m = beats.m;
-        m.section("Rotating the payload to lane 0.");
         let shifts = Shifts::new(beats.layouts, beats.bytes);
+        let scope = m.enter(ALIGN);
+        scope.latency(shifts.latency());
         let stage = rows.stage + 1 - shifts.latency();
         let data = Timed::new("data", stage, beats.data.at(m, stage));
-        let rotated = shifts
-            .rotate(m, &data, &rows.shift, Towards::LaneZero)
-            .at(m, rows.stage + 1);
+        let rotated = shifts.rotate(m, &data, &rows.shift, Towards::LaneZero);
+        let rotated = Timed::reg(m, "rotated", rows.stage + 1, rotated.value).value;
         Self { shifts, rotated }
     }
 
@@ -34,6 +35,7 @@ impl Payload {
         let wraps = self
             .shifts
             .wraps(lane, &rows.shift.at(beats.m, rows.stage - 1));
+        let _scope = beats.m.enter(ALIGN);
         Timed::reg(beats.m, &format!("lane{lane}_wraps"), rows.stage, wraps).value
     }
 

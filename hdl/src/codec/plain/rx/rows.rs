@@ -5,6 +5,7 @@
 
 use super::beats::Beats;
 use super::link::Reading;
+use super::parts::QUEUE;
 use crate::blocks::extent::lanes_below;
 use crate::blocks::queue::{Address, Reader, address_bits, decrement, increment};
 use crate::blocks::timed::Timed;
@@ -51,6 +52,8 @@ impl Rows {
         let late = stage + ROOM_LAG;
         let bits = address_bits(RESIDENT + closing_stage - stage - 1, late);
 
+        let scope = m.enter(QUEUE);
+        scope.timing("1 cycle from the writing of an entry's end to the output");
         m.section("Where the payload starts and ends.");
         let index = beats.index.at(m, stage - 2);
         let start_beat = words.value.above(lane_bits - 2).resize(index.width());
@@ -61,7 +64,7 @@ impl Rows {
         let final_row = final_byte.above(lane_bits).resize(index.width());
         let ends =
             Timed::reg(m, "at_final_row", stage, row.value.equals(&final_row)).value | is_empty;
-        let (top_byte, drops) = match &reading.late_pad {
+        let (top_byte, drops) = match reading.omnipath.as_ref().map(|opa| &opa.late_pad) {
             None => (Timed::new("top_byte", stage - 1, &final_byte), zeros(1)),
             Some(pad) => {
                 // The pad may turn out to fill the last entry, which is then given back.

@@ -5,7 +5,10 @@
 
 use super::beats::{Beats, Flags};
 use crate::blocks::timed::Timed;
-use crate::protocol::layouts::Framing;
+use crate::protocol::framings::Framing;
+use crate::protocol::header::Field;
+use crate::protocol::headers::BTH;
+use crate::protocol::transport::{Extended, is_bad_tver};
 use crate::rtl::{Expr, bits_for, concat};
 
 pub struct Transport {
@@ -27,43 +30,40 @@ impl Transport {
     pub fn decode(beats: &Beats, outer: &Flags, room: &Timed) -> Self {
         let (m, layouts, stage) = (beats.m, beats.layouts, outer.stage);
         m.section("The BTH, from wherever the outer headers put it.");
-        let has_bth = layouts.when_framed(&outer.has, |framing| Some(framing.bth().is_some()));
-        let field = |name: &str, width: usize| {
+        let has_bth = layouts.has_bth(&outer.has);
+        let field = |field: &Field| {
+            let places = layouts
+                .framings
+                .iter()
+                .filter_map(|framing| framing.find(field));
+            let width = places
+                .map(|(_, own)| own.width())
+                .max()
+                .expect("a framing with a BTH");
             let read = |framing: &Framing| {
-                let (offset, header) = framing.bth()?;
-                Some(beats.field(offset, header, name).at(m, stage).resize(width))
+                let (offset, own) = framing.find(field)?;
+                Some(beats.field(offset, own).at(m, stage).resize(width))
             };
             layouts
                 .choose(&outer.has, read)
                 .expect("a framing with a BTH")
         };
-        let opcode = Timed::reg(m, "opcode", stage + 1, field("opcode", 8));
-        let pad_bits = layouts
-            .headers
-            .iter()
-            .map(|header| header.bits("pad_cnt").len())
-            .max()
-            .unwrap_or(0);
-        let pad = Timed::reg(
-            m,
-            "pad",
-            stage + 1,
-            field("pad_cnt", pad_bits).gate(&has_bth),
-        );
-        let tver = Timed::reg(m, "tver", stage + 1, field("tver", 4).gate(&has_bth));
+        let opcode = Timed::reg(m, "opcode", stage + 1, field(&BTH.opcode));
+        let pad = Timed::reg(m, "pad", stage + 1, field(&BTH.pad_cnt).gate(&has_bth));
+        let tver = Timed::reg(m, "tver", stage + 1, field(&BTH.tver).gate(&has_bth));
         let has_bth = Timed::reg(m, "has_bth", stage + 1, has_bth).value;
 
         m.section("The opcode table.");
-        let decoded = layouts.decode(m, "opcode_row", &opcode.value);
+        let decoded = Extended::decode(m, layouts, &opcode.value, &has_bth);
         let extended = decoded
             .has
-            .map(|name, flag| m.reg(&format!("has_{name}_s{}", stage + 2), flag & &has_bth));
+            .map(|name, flag| m.reg(&format!("has_{name}_s{}", stage + 2), flag));
         let flags = Flags {
             has: outer.at(m, stage + 2).with(&extended),
             stage: stage + 2,
         };
-        let words = Timed::reg(m, "extended_words", stage + 2, decoded.words.gate(&has_bth)).value;
-        let bad_opcode = Timed::reg(m, "bad_opcode", stage + 2, !decoded.known & has_bth);
+        let words = Timed::reg(m, "extended_words", stage + 2, decoded.words).value;
+        let bad_opcode = Timed::reg(m, "bad_opcode", stage + 2, decoded.is_unknown);
 
         m.section("The lengths of the headers and of the payload.");
         let length_bits = room.value.width();
@@ -86,7 +86,7 @@ impl Transport {
     }
 
     pub fn bad_tver(&self) -> Timed {
-        self.tver.map("bad_tver", Expr::any)
+        self.tver.map("bad_tver", is_bad_tver)
     }
 
     /// Whether the stated length has no room for the headers, the pad and the trailer.

@@ -4,9 +4,10 @@
 //! place on are then undone. In the accumulator's basis that is a plain shift of a bit sequence.
 //! The VCRC also covers the ICRC; as both are linear, that is added last, by one more matrix.
 
-use super::Builder;
+use super::builder::Builder;
 use super::frame::Frame;
 use super::front::SEQUENCER;
+use super::parts;
 use crate::blocks::crc::{Accumulator, Crc, ICRC, Matrix, VCRC, constant, xor};
 use crate::blocks::timed::Timed;
 use crate::codec::icrc_mask::{cleared, masks};
@@ -40,11 +41,7 @@ fn unwind(
         ..
     } = builder;
     let (name, accumulator) = (crc.name, Accumulator::sliding(crc, *bytes));
-    let (valid, ends) = (
-        sequencer.valid.at(m, input.stage),
-        sequencer.ends.at(m, input.stage),
-    );
-    let sum = accumulator.sum(m, matrix, start, &input.value, &valid, &ends);
+    let sum = accumulator.sum(m, matrix, start, input, &sequencer.valid, &sequencer.ends);
 
     // The last matrix undoes the whole beat, so the window slides forward to the lane.
     let extend = crc
@@ -100,9 +97,8 @@ fn unwound_icrc(builder: &Builder, frame: &Frame, present: &Timed) -> (Timed, Ma
         bytes,
         ..
     } = builder;
-    m.section(
-        "The ICRC. Variant fields are cleared, and the ones that replace them added as constants.",
-    );
+    let scope = m.enter(parts::ICRC);
+    m.section("Variant fields are cleared, and the ones that replace them added as constants.");
     let stage = frame.next.stage;
     let at = |beat: usize| sequencer.is_beat(beat).at(m, stage - 1);
     let masks = masks(layouts, &builder.has(stage - 1), *bytes, at, |_| lit(1, 1));
@@ -155,6 +151,10 @@ fn unwound_icrc(builder: &Builder, frame: &Frame, present: &Timed) -> (Timed, Ma
         due.value,
         window.value.gate(present.at(m, stage)),
     );
+    scope.timing(&format!(
+        "{} cycles from the frame to icrc_held",
+        stage + 1 - frame.data.stage
+    ));
     (Timed::new("icrc_held", stage + 1, held), to_plain)
 }
 
@@ -162,12 +162,13 @@ fn unwound_icrc(builder: &Builder, frame: &Frame, present: &Timed) -> (Timed, Ma
 pub fn icrc(builder: &Builder, frame: &Frame) -> Timed {
     let m = builder.m;
     let (held, to_plain) = unwound_icrc(builder, frame, &Timed::new("has_icrc", 0, lit(1, 1)));
+    let _scope = m.enter(parts::ICRC);
     let inverts = !builder.spoiled.at(m, held.stage);
     Timed::reg(
         m,
         "icrc",
         held.stage + 1,
-        xor::shared(m, "icrc_plain", &to_plain, &held.value) ^ inverts.repeat(ICRC.bits),
+        xor::shared(m, "plain_icrc", &to_plain, &held.value) ^ inverts.repeat(ICRC.bits),
     )
 }
 
@@ -181,7 +182,8 @@ pub fn both_crcs(builder: &Builder, frame: &Frame) -> (Timed, Timed) {
     } = builder;
     let has_icrc = Timed::new("has_bth", SEQUENCER, builder.has(SEQUENCER).of(&BTH));
     let (icrc, icrc_to_plain) = unwound_icrc(builder, frame, &has_icrc);
-    m.section("The VCRC.");
+    let scope = m.enter(parts::VCRC);
+    scope.latency(icrc.stage + 1 - frame.data.stage);
     let vcrc = unwind(
         builder,
         VCRC,
@@ -197,7 +199,7 @@ pub fn both_crcs(builder: &Builder, frame: &Frame) -> (Timed, Timed) {
     let from_vcrc = Matrix::from_fn(ICRC.bits, VCRC.bits, |_| 0).stack(&vcrc.to_plain);
     let plain = xor::shared(
         m,
-        "crcs",
+        "plain_crcs",
         &from_icrc.beside(&from_vcrc),
         &concat([icrc.value, vcrc.window.at(m, stage)]),
     );

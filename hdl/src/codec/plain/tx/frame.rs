@@ -5,23 +5,31 @@
 
 use std::collections::BTreeMap;
 
-use super::Builder;
+use super::builder::Builder;
 use super::bypass::Passing;
 use super::front::SEQUENCER;
-use super::link::Derived;
+use super::parts::FRAME;
 use crate::blocks::queue::{Address, column, columns, decrement, pointer, split};
 use crate::blocks::timed::Timed;
 use crate::codec::plain::shifts::{Shifts, Towards};
 use crate::codec::tap::Tap;
-use crate::protocol::headers::{Field, Header, Source};
-use crate::protocol::layouts::{Presence, push_new};
-use crate::rtl::{Expr, concat, lit, one_hot, ones, zeros};
+use crate::lists::push_new;
+use crate::protocol::header::{Field, Header, Source};
+use crate::protocol::layouts::Presence;
+use crate::rtl::{Expr, concat, one_hot, ones, zeros};
 
 /// The stage in which the memory is read.
 const READ: usize = SEQUENCER + 1;
 const ENTRY_BITS: usize = 4;
 /// Registers behind one copy of an enable.
 const ENABLE_LOAD: usize = 96;
+
+/// What a link works out from the length and the opcode.
+pub struct Derived {
+    pub fields: Vec<(&'static Field, Timed)>,
+    /// In the sequencer's stage: no good packet has this length or these headers.
+    pub impossible: Expr,
+}
 
 pub struct Frame {
     /// The next value of the frame's register, so that a masked copy can be loaded beside it.
@@ -31,7 +39,7 @@ pub struct Frame {
 
 /// One of the places at which a header can lie.
 struct Placement {
-    header: &'static Header,
+    header: Header,
     tap: Tap,
 }
 
@@ -55,6 +63,7 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
         bytes,
         ..
     } = builder;
+    let scope = m.enter(FRAME);
     m.section("The input memory's pointers.");
     let (_, write) = pointer(m, "in_entry", ENTRY_BITS, &stall.takes);
     let (entry, _) = pointer(m, "entry_s3", ENTRY_BITS, &sequencer.retires);
@@ -72,14 +81,16 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
         .partition(|placement| matches!(placement.tap, Tap::Payload(_)));
 
     let payload = assembler.payload();
-    m.section("Headers that keep their distance to the payload. They go through its rotator.");
-    let aligned = Timed::reg(
-        m,
-        "aligned",
-        READ + 1,
-        payload | assembler.headers(&trailing, READ),
-    );
+    let trailing = {
+        let scope = m.nest(
+            "inner_headers",
+            "Headers that keep their distance to the payload, and go through its rotator.",
+        );
+        scope.latency(0);
+        m.wire("inner_headers", assembler.headers(&trailing, READ))
+    };
     m.section("Rotating the payload to the end of the headers.");
+    let aligned = Timed::reg(m, "aligned", READ + 1, payload | trailing);
     let shift = Timed::new(
         "shift",
         SEQUENCER,
@@ -89,9 +100,14 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
         .shifts
         .rotate(m, &aligned, &shift, Towards::HighLanes);
 
-    m.section("Headers at fixed places, and the frame.");
     let stage = rotated.stage;
-    let headers = assembler.headers(&leading, stage - 1);
+    let headers = {
+        let scope = m.nest("outer_headers", "Headers at fixed places.");
+        scope.latency(0);
+        m.wire("outer_headers", assembler.headers(&leading, stage - 1))
+    };
+    m.section("The frame.");
+    scope.latency(stage + 1 - SEQUENCER);
     let headers = passing.into_iter().fold(headers, |headers, passing| {
         headers | passing.data.at(m, stage - 1)
     });
@@ -108,7 +124,7 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
 
 /// Each header's places, by the tap that needs the fewest wires.
 fn placements(builder: &Builder) -> Vec<Placement> {
-    let place = |&header: &&'static Header| {
+    let place = |header: &Header| {
         let distinct = |taps: Vec<Option<Tap>>| {
             let (mut distinct, mut wirings) = (Vec::new(), Vec::new());
             for tap in taps.into_iter().flatten() {
@@ -123,7 +139,10 @@ fn placements(builder: &Builder) -> Vec<Placement> {
         let (_, taps) = choices
             .min_by_key(|(wirings, taps)| (*wirings, taps.len()))
             .expect("a start tap");
-        taps.into_iter().map(move |tap| Placement { header, tap })
+        Vec::from_iter(taps.into_iter().map(|tap| Placement {
+            header: header.clone(),
+            tap,
+        }))
     };
     builder.layouts.headers.iter().flat_map(place).collect()
 }
@@ -200,14 +219,14 @@ impl Assembler<'_> {
         );
         let mut headers = Vec::new();
         for placement in placements {
-            push_new(&mut headers, placement.header);
+            push_new(&mut headers, &placement.header);
         }
         let images = self.images(&headers, &read, stage);
 
         // For each lane and each header byte that can lie in it, when it does.
         let mut lanes: Vec<BTreeMap<(usize, usize), Expr>> = vec![BTreeMap::new(); *bytes];
         for placement in placements {
-            let index = push_new(&mut headers, placement.header);
+            let index = push_new(&mut headers, &placement.header);
             let is_there = self.is_there(placement, &has);
             for byte in 0..placement.header.bytes {
                 let tap = placement.at(byte);
@@ -280,17 +299,14 @@ impl Assembler<'_> {
     }
 
     /// In `stage`: each header as it goes on the wire.
-    fn images(&self, headers: &[&'static Header], read: &Address, stage: usize) -> Vec<Expr> {
+    fn images(&self, headers: &[&Header], read: &Address, stage: usize) -> Vec<Expr> {
         let Builder {
-            m, inputs, stall, ..
+            m, order, stall, ..
         } = self.builder;
-        let given = |header: &&'static Header| {
-            overlay(header, &zeros(8 * header.bytes), |field| {
-                match field.source {
-                    Source::Port => Some(inputs.field(header, field.name)),
-                    Source::Fixed(value) => Some(lit(header.bits(field.name).len(), value)),
-                    Source::Derived => None,
-                }
+        let given = |header: &&Header| {
+            header.image(|field| match field.source {
+                Source::Derived => zeros(field.width()),
+                _ => order.fields.get(field),
             })
         };
         let given: Vec<Expr> = headers.iter().map(given).collect();
@@ -298,39 +314,20 @@ impl Assembler<'_> {
             Some(free_next) => self.held(free_next, &given),
             None => columns(m, "fields", &ones(1), &self.write, read, &given),
         };
-        let derived = |header: &Header, field: &Field| {
+        let derived = |field: &Field| {
             let found = self
                 .derived
                 .fields
                 .iter()
-                .find(|(owner, name, _)| (owner.key, *name) == (header.key, field.name));
+                .find(|(known, _)| *known == field);
             (field.source == Source::Derived)
-                .then(|| found.expect("the link derives it").2.at(m, stage))
+                .then(|| found.expect("the link derives it").1.at(m, stage))
         };
         let image = |(header, stored): (&&Header, &Expr)| {
-            m.wire(
-                header.name,
-                overlay(header, stored, |field| derived(header, field)),
-            )
+            m.wire(&header.name, header.overlay(stored, derived))
         };
         headers.iter().zip(&stored).map(image).collect()
     }
-}
-
-/// `image` of a header, with the fields for which there is a `value` replaced.
-fn overlay(header: &Header, image: &Expr, value: impl Fn(&Field) -> Option<Expr>) -> Expr {
-    let mut image = image.chunks(1);
-    for (field, value) in header
-        .fields()
-        .filter_map(|field| Some((field, value(field)?)))
-    {
-        header
-            .bits(field.name)
-            .iter()
-            .enumerate()
-            .for_each(|(bit, &place)| image[place] = value.bit(bit));
-    }
-    concat(image)
 }
 
 /// `value` through `store`, which is given each bit that is not a constant once.

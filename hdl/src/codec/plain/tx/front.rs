@@ -2,14 +2,15 @@
 //!
 //! They are the only ones that ever stall. They are narrow, and `m_axis_tready` is not in their enables.
 
-use super::inputs::Inputs;
-use super::link::Trailer;
-use crate::Config;
-use crate::blocks::axis::Stream;
+use super::trailer::Trailer;
+use crate::blocks::axis::Axis;
 use crate::blocks::extent::{beat_index, holes, top_lane};
+use crate::codec::ports::Order;
+use crate::protocol::framings::Framing;
 use crate::protocol::headers::BTH;
-use crate::protocol::layouts::{Framing, Layouts, Presence};
+use crate::protocol::layouts::{Layouts, Presence};
 use crate::protocol::limits::IB_MIN_BYTES;
+use crate::protocol::transport::Extended;
 use crate::rtl::{Expr, Module, any, bits_for, concat, lit, zeros};
 
 /// The stage in which a beat waits for as many cycles as it has output beats. The ports are stage 0.
@@ -41,8 +42,8 @@ impl<'a> Stall<'a> {
     /// On a bus so narrow that every packet takes [`TURNAROUND`] cycles, two ranks of registers can
     /// hold the header fields in place of a memory. A packet then waits for the first rank, and the
     /// stages close up behind a stalled sequencer to make good the delay.
-    pub fn new(m: &'a Module, input: &Stream) -> Self {
-        m.section("The enables of stages 1 to 3.\nA name that ends in _sN belongs to the beat in pipeline stage N.");
+    pub fn new(m: &'a Module, input: &Axis) -> Self {
+        m.section("The enables of stages 1 to 3.");
         let is_narrow = IB_MIN_BYTES.div_ceil(input.keep.width()) >= TURNAROUND;
         let run_next = m.later_wire("run_next", 1);
         let valid = ["valid_s1", "valid_s2"].map(|name| m.state(name, zeros(1)));
@@ -125,7 +126,10 @@ impl<'a> Stall<'a> {
 
     /// A packet's value, from stage `from` to stage `to`.
     pub fn carry(&self, name: &str, value: impl Into<Expr>, from: usize, to: usize) -> Expr {
-        (from + 1..=to).fold(value.into(), |value, stage| self.packet(name, stage, value))
+        (from + 1..=to).fold(value.into(), |value, stage| {
+            let _home = self.m.beside(&value);
+            self.packet(name, stage, value)
+        })
     }
 
     pub fn carry_flags(&self, has: &Presence, from: usize, to: usize) -> Presence {
@@ -161,34 +165,34 @@ pub struct Front {
 impl Front {
     pub fn new(
         stall: &Stall,
-        config: &Config,
+
         layouts: &Layouts,
-        input: &Stream,
-        inputs: &Inputs,
+        input: &Axis,
+        order: &Order,
         outer: &Presence,
     ) -> Self {
-        let (m, bytes) = (stall.m, config.width / 8);
+        let (m, bytes) = (stall.m, input.keep.width());
         let lane_bits = bytes.ilog2() as usize;
         let word_bits = bits_for((layouts.longest() + bytes + 8) / 4).max(lane_bits);
         m.section(
             "Stage 1: the opcode table, and where the trailer would lie without extended headers.",
         );
-        let has_bth = layouts.when_framed(outer, |framing| Some(framing.bth().is_some()));
-        let decoded = layouts.decode(m, "opcode_row", &inputs.field(&BTH, "opcode"));
-        let has = stall.carry_flags(
-            &outer.with(&decoded.has.map(|_, flag| flag & &has_bth)),
-            0,
-            1,
+        let decoded = Extended::decode(
+            m,
+            layouts,
+            &order.fields.get(&BTH.opcode),
+            &layouts.has_bth(outer),
         );
-        let extended_words = stall.packet("extended_words", 1, decoded.words.gate(&has_bth));
-        let bad_opcode = stall.packet("bad_opcode", 1, !decoded.known & has_bth);
+        let has = stall.carry_flags(&outer.with(&decoded.has), 0, 1);
+        let extended_words = stall.packet("extended_words", 1, decoded.words);
+        let bad_opcode = stall.packet("bad_opcode", 1, decoded.is_unknown);
         let outer_words = stall.packet(
             "outer_words",
             1,
             layouts.constant(outer, word_bits, |framing| framing.bytes() / 4),
         );
         // A multiple of the bus fills its last beat, unless it is the empty payload.
-        let remainder = inputs.payload_len.slice(0, lane_bits);
+        let remainder = order.payload_len.slice(0, lane_bits);
         let final_bytes = m.wire(
             "final_bytes",
             concat([remainder.clone(), remainder.is(0) & input.keep.bit(0)]),
@@ -208,7 +212,7 @@ impl Front {
 
         let last = stall.beat("last", 1, &input.last);
         let keep = stall.beat("keep", 1, &input.keep);
-        let length = stall.packet("payload_len", 1, &inputs.payload_len);
+        let length = stall.packet("payload_len", 1, &order.payload_len);
 
         m.section("Stage 2: the positions with extended headers, and the bytes that have come.");
         let extend =

@@ -1,48 +1,46 @@
 //! Omni-Path: the lengths and pads of 9B and 16B, and their trailers.
 
-use super::Builder;
+use super::builder::Builder;
 use super::finish::icrc;
-use super::frame::Frame;
+use super::frame::{Derived, Frame};
 use super::front::SEQUENCER;
-use super::inputs::Inputs;
-use super::link::{Beside, Derived, Ending, LinkLayer};
-use crate::Config;
+use super::link::{Beside, LinkLayer};
+use super::trailer::Ending;
 use crate::blocks::timed::Timed;
+use crate::codec::ports::Order;
+use crate::config::Config;
+use crate::protocol::grh;
 use crate::protocol::headers::{BTH_9B, GRH, LRH_9B, OPA_16B, OPA_FM};
 use crate::protocol::layouts::{Layouts, Presence};
 use crate::protocol::limits::{
-    FLIT_BYTES, FLIT_TRAILER_BYTES, FM_PAD, ICRC_BYTES, L4_ETHR, L4_FM, L4_IB_GLOBAL, L4_IB_LOCAL,
-    OPA_MAX_PAYLOAD, TAIL_FLIT,
+    FLIT_BYTES, FLIT_TRAILER_BYTES, FM_PAD, ICRC_BYTES, OPA_MAX_PAYLOAD, TAIL_FLIT,
 };
-use crate::rtl::{Expr, Module, any, concat, lit, ones, zeros};
+use crate::protocol::omnipath::Format;
+use crate::rtl::{Expr, Module, concat, lit, ones, zeros};
 
 /// Bits of a length that may be within the limit.
 const LENGTH_BITS: usize = 14;
 
 pub struct OmniPath {
-    is_16b: Expr,
+    format: Format,
     sc4: Expr,
     icrc: Expr,
-    lnh: Expr,
-    l4: Expr,
-    has_grh: bool,
     computes_icrc: bool,
 }
 
 impl OmniPath {
-    pub fn declare(m: &Module, config: &Config, inputs: &Inputs) -> Self {
+    pub fn declare(m: &Module, config: &Config, layouts: &Layouts, order: &Order) -> Self {
         let icrc = if config.opa_icrc {
             "16B's ICRC, first byte in bits 7:0"
         } else {
             "The ICRC, first byte in bits 7:0"
         };
+        let is_16b = m.input("s_format", 1, "0 for 9B, 1 for 16B");
+        let (lnh, l4) = (order.fields.get(&LRH_9B.lnh), order.fields.get(&OPA_16B.l4));
         Self {
-            is_16b: m.input("s_format", 1, "0 for 9B, 1 for 16B"),
+            format: Format::read(layouts, &is_16b, &lnh, &l4),
             sc4: m.input("s_lrh_sc4", 1, "LRH: service channel, bit 4"),
             icrc: m.input("s_icrc", 8 * ICRC_BYTES, icrc),
-            lnh: inputs.field(&LRH_9B, "lnh"),
-            l4: inputs.field(&OPA_16B, "l4"),
-            has_grh: config.grh,
             computes_icrc: config.opa_icrc,
         }
     }
@@ -72,8 +70,8 @@ impl OmniPath {
 }
 
 impl LinkLayer for OmniPath {
-    fn outer(&self, layouts: &Layouts) -> Presence {
-        layouts.by_format(&self.is_16b, &self.lnh, &self.l4)
+    fn outer(&self) -> &Presence {
+        &self.format.outer
     }
 
     fn derive(&self, builder: &Builder) -> Derived {
@@ -82,11 +80,11 @@ impl LinkLayer for OmniPath {
             layouts,
             stall,
             front,
-            inputs,
+            order,
             ..
         } = builder;
         m.section("The lengths and the pad.");
-        let length = &inputs.payload_len;
+        let length = &order.payload_len;
         let overhead = layouts.constant(&builder.outer, LENGTH_BITS, |framing| {
             framing.bytes()
                 + framing
@@ -97,27 +95,15 @@ impl LinkLayer for OmniPath {
             builder.words_with_extended("packet_words", length.resize(LENGTH_BITS) + overhead);
         let has = stall.carry_flags(&front.has, 1, 2);
         let is_16b = has.of(&OPA_16B);
-        let before_bth = layouts.constant(&has, words.width(), |framing| {
-            (framing.headers[0].bytes + GRH.bytes) / 4
-        });
+        let before_bth = layouts.constant(&has, words.width(), grh::uncounted_words);
         let after_grh = concat([words.bit(0) & !is_16b, words.above(1)]) - before_bth;
         let after_grh = builder.carried("pay_words", after_grh, 2);
 
-        let types = [L4_FM, L4_IB_LOCAL, L4_ETHR]
-            .into_iter()
-            .chain(self.has_grh.then_some(L4_IB_GLOBAL));
-        let lnh_is_known = if self.has_grh {
-            self.lnh.bit(1)
-        } else {
-            self.lnh.is(2)
-        };
-        let is_known = self
-            .is_16b
-            .mux(any(types.map(|l4| self.l4.is(l4))), lnh_is_known);
+        let is_lacking = &self.format.is_unknown | &self.format.lacks_grh;
         let refused = stall.packet(
             "refused",
             1,
-            concat([!length.below(OPA_MAX_PAYLOAD + 1), !is_known]),
+            concat([!length.below(OPA_MAX_PAYLOAD + 1), is_lacking]),
         );
         let refused = stall.carry("refused", refused.any() | &front.bad_opcode, 1, SEQUENCER);
         let pad = Self::pad(builder);
@@ -125,20 +111,10 @@ impl LinkLayer for OmniPath {
         let impossible = refused | (builder.has(SEQUENCER).of(&OPA_FM) & !pad.value.is(FM_PAD));
         let words = builder.carried("packet_words", words, 2);
         let fields = vec![
-            (
-                &OPA_16B,
-                "length",
-                words.map("flits", |words| words.above(1)),
-            ),
-            (&LRH_9B, "pkt_len", words),
-            (
-                &GRH,
-                "pay_len",
-                after_grh.map("pay_len", |words| {
-                    concat([zeros(2), words.clone()]).resize(16)
-                }),
-            ),
-            (&BTH_9B, "pad_cnt", pad),
+            (&OPA_16B.length, words.map("flits", |words| words.above(1))),
+            (&LRH_9B.pkt_len, words),
+            (&GRH.pay_len, after_grh.map("pay_len", grh::length_field)),
+            (&BTH_9B.pad_cnt, pad),
         ];
         Derived { fields, impossible }
     }

@@ -1,10 +1,11 @@
 //! The trailer joins the frame, and the output queue takes up backpressure.
 
-use super::Builder;
+use super::builder::Builder;
 use super::bypass::Passing;
 use super::frame::Frame;
 use super::front::SEQUENCER;
-use super::link::Ending;
+use super::trailer::Ending;
+use crate::blocks::axis::Beat;
 use crate::blocks::queue::{Address, Reader, address_bits, columns, delay_line, pointer};
 use crate::blocks::timed::Timed;
 use crate::rtl::{Expr, concat, ones};
@@ -15,10 +16,8 @@ const ROOM_LAG: usize = 4;
 
 /// The queue's head.
 pub struct Outgoing {
-    pub data: Expr,
-    pub keep: Expr,
     pub valid: Expr,
-    pub last: Expr,
+    pub beat: Beat,
     pub spoiled: Expr,
     /// What was given as `beside`.
     pub beside: Vec<Expr>,
@@ -123,10 +122,12 @@ pub fn queue(
     .into_iter();
     let mut next = || stored.next().expect("one for each");
     Outgoing {
-        data: next(),
-        keep: next(),
         valid: reader.valid,
-        last: next(),
+        beat: Beat {
+            data: next(),
+            keep: next(),
+            last: next(),
+        },
         spoiled: next(),
         beside: stored.collect(),
     }

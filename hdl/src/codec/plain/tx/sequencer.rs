@@ -47,7 +47,7 @@ impl Sequencer {
     /// It puts nothing into the frame unless `turn`.
     pub fn new(stall: &Stall, layouts: &Layouts, bytes: usize, front: &Front, turn: &Expr) -> Self {
         let (m, stage) = (stall.m, SEQUENCER);
-        m.section("Stage 3: the sequencer, which issues one output beat in each cycle.");
+
         let word_lanes = bytes.ilog2() as usize - 2;
         let (start, end) = (
             front.header_words.above(word_lanes),

@@ -3,23 +3,27 @@
 //! A frame shows itself to be RoCE within five segments, so at the latest in the beat after its
 //! first. A beat whose last lane is open therefore waits for the next.
 
-use super::Segments;
+use super::parts::BYPASS;
 use super::queue::ROOM_LAG;
+use super::segments::Segments;
+use crate::blocks::axis::End;
 use crate::blocks::queue::{Address, Reader, columns, pointer};
-use crate::codec::segmented::QUEUE_BITS;
 use crate::codec::segmented::bus::{Bus, Side};
 use crate::codec::segmented::lanes::{Lane, Lanes};
+use crate::codec::segmented::sizes::QUEUE_BITS;
 use crate::rtl::{Expr, any, zeros};
 
 /// Declares the stream, and returns whether its queue has room. `is_rdma` holds from the segment
 /// that decides to the end of the frame.
-pub(super) fn divert(segments: &Segments, is_rdma: &Lanes) -> Expr {
+pub fn divert(segments: &Segments, is_rdma: &Lanes) -> Expr {
     let Segments {
         p, marks, config, ..
     } = segments;
     let (m, top) = (p.m, p.lanes - 1);
-    let output = Bus::output(m, config, Side::Bypass);
-    m.section("The bypass. What a later segment shows holds for all of its frame.");
+    let output = Bus::declare(m, config, End::Source, Side::Bypass);
+    let scope = m.enter(BYPASS);
+    scope.timing("until the next beat, if a frame runs on into it, then that of the queue");
+    m.section("What a later segment shows holds for all of its frame.");
     let (is_settled, is_rdma) = p.next_load("will_be_rdma", is_rdma.stage, |lane| {
         let is_cut = if lane.index < top {
             lane.on(1).get(&marks.first)
@@ -91,5 +95,8 @@ pub(super) fn divert(segments: &Segments, is_rdma: &Lanes) -> Expr {
         m.assign(port, value);
     }
     m.assign(&output.valid, &reader.valid);
-    reader.has_room(m, "bypass", &tail, stage + 2 + ROOM_LAG)
+    m.wire(
+        "bypass_has_room",
+        reader.has_room(m, "bypass", &tail, stage + 2 + ROOM_LAG),
+    )
 }

@@ -1,33 +1,25 @@
 //! Which Ethernet frames are RoCE, and in which framing.
 
-use super::{Segments, segment_of};
-use crate::codec::plain::rx::roce::network;
-use crate::codec::segmented::SEGMENT_BYTES;
+use super::parts::CLASSIFY;
+use super::segments::Segments;
 use crate::codec::segmented::lanes::{Lane, Lanes};
-use crate::protocol::headers::{ETHER_TYPE, Header, Source, UDP, VLANS};
-use crate::protocol::layouts::Framing;
-use crate::protocol::limits::{ROCE_UDP_PORT, VLAN_TPIDS};
+use crate::codec::segmented::sizes::SEGMENT_BYTES;
+use crate::protocol::framings::Framing;
+use crate::protocol::roce::{Sign, Signs};
 use crate::rtl::{Expr, all, any, bits_for, concat, lit, one_hot, zeros};
 
-/// A test of one field, made in every lane as if that were the segment which holds it.
+/// The test of one sign, made in every lane as if that were the segment which holds it.
 struct Probe {
     passes: Lanes,
     nth: usize,
 }
 
 impl Probe {
-    fn new(
-        segments: &Segments,
-        offset: usize,
-        header: &Header,
-        field: &str,
-        test: impl Fn(Expr) -> Expr,
-    ) -> Self {
-        let nth = segment_of(offset, header, &[field]);
-        let passes = |lane: Lane| test(segments.field(lane, nth, offset, header, field));
-        let name = format!("{}_{field}_fits", header.key);
+    fn new(segments: &Segments, sign: &Sign) -> Self {
+        let nth = sign.last_byte() / SEGMENT_BYTES;
+        let passes = |lane: Lane| sign.shows(&segments.bits(lane, nth, &sign.bits));
         Self {
-            passes: segments.p.reg(&name, segments.data.stage, passes),
+            passes: segments.p.reg(&sign.name, segments.data.stage, passes),
             nth,
         }
     }
@@ -43,54 +35,29 @@ fn have_passed(probes: &[Probe], lane: Lane, nth: usize) -> Expr {
 
 /// The tests of the tags, then that of the EtherType.
 fn type_probes(segments: &Segments, framing: &Framing) -> Vec<Probe> {
-    let tag = |tag: &&'static Header| {
-        let is_tag = |tpid: Expr| any(VLAN_TPIDS.map(|code| tpid.is(code)));
-        Some(Probe::new(
-            segments,
-            framing.offset(tag)?,
-            tag,
-            "tpid",
-            is_tag,
-        ))
-    };
-    let (offset, code) = (framing.covered_from - ETHER_TYPE.bytes, network(framing).1);
-    let ether_type = Probe::new(segments, offset, &ETHER_TYPE, "ether_type", |value| {
-        value.is(code)
-    });
-    VLANS.iter().filter_map(tag).chain([ether_type]).collect()
+    let Signs {
+        tags, ether_type, ..
+    } = Signs::of(framing);
+    let signs = tags.iter().chain([&ether_type]);
+    signs.map(|sign| Probe::new(segments, sign)).collect()
 }
 
 /// Every test that a frame must pass, and the last byte that they read.
 fn probes(segments: &Segments, framing: &Framing) -> (Vec<Probe>, usize) {
-    let mut probes = type_probes(segments, framing);
-    let (header, offset) = (network(framing).0, framing.covered_from);
-    let Some(udp) = framing.offset(&UDP) else {
-        return (probes, offset - 1);
-    };
-    for field in header.fields() {
-        let probe =
-            |test: &dyn Fn(Expr) -> Expr| Probe::new(segments, offset, header, field.name, test);
-        match field.source {
-            Source::Fixed(value) => probes.push(probe(&|found| found.is(value))),
-            // The lowest flag says that more fragments follow.
-            _ if field.name == "flags" => probes.push(probe(&|flags| !flags.bit(0))),
-            _ => {}
-        }
-    }
-    probes.push(Probe::new(segments, udp, &UDP, "dst_port", |port| {
-        port.is(ROCE_UDP_PORT)
-    }));
-    let last_bit = UDP.bits("dst_port").into_iter().max().unwrap_or(0);
-    (probes, udp + last_bit / 8)
+    let (mut probes, signs) = (type_probes(segments, framing), Signs::of(framing));
+    let rest = signs.ip.iter().chain(&signs.udp_port);
+    probes.extend(rest.map(|sign| Probe::new(segments, sign)));
+    (probes, signs.deciding_byte())
 }
 
 /// The framing as far as it is known yet, and whether the frame has proved to be RoCE.
-pub(super) fn classify(segments: &Segments) -> (Lanes, Lanes) {
+pub fn classify(segments: &Segments) -> (Lanes, Lanes) {
     let Segments {
         p, kinds, marks, ..
     } = segments;
     let framings = &kinds.layouts.framings;
-    p.m.section("Which frames are RoCE. The tags and the EtherType lie in the first two segments.");
+    let scope = p.m.enter(CLASSIFY);
+    p.m.section("The tags and the EtherType lie in the first two segments.");
     let bits = bits_for(framings.len() - 1);
     let types: Vec<_> = framings
         .iter()
@@ -137,10 +104,9 @@ pub(super) fn classify(segments: &Segments) -> (Lanes, Lanes) {
             .enumerate()
             .map(|(number, (_, byte))| fits.bit(number) & nth.bit(byte / SEGMENT_BYTES)))
     });
-    (
-        framing,
-        p.sticky("is_rdma", &marks.first, proves.stage, |lane| {
-            lane.get(&proves)
-        }),
-    )
+    let is_rdma = p.sticky("is_rdma", &marks.first, proves.stage, |lane| {
+        lane.get(&proves)
+    });
+    scope.latency(is_rdma.stage - segments.data.stage);
+    (framing, is_rdma)
 }

@@ -6,11 +6,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Segments;
 use super::payload::{Extent, Payload, anchor};
+use super::segments::Segments;
 use crate::blocks::choice::Choice;
 use crate::codec::segmented::lanes::{Lane, Lanes};
-use crate::codec::segmented::{PAIR, SEGMENT_BYTES};
+use crate::codec::segmented::sizes::{PAIR, SEGMENT_BYTES};
 use crate::codec::slots::{SLOT, STORAGE};
 use crate::codec::tap::Tap;
 use crate::protocol::layouts::Layout;
@@ -34,7 +34,7 @@ struct Aligned {
     tail: Lanes,
 }
 
-pub(super) struct Gatherer<'a> {
+pub struct Gatherer<'a> {
     segments: &'a Segments<'a>,
     payload: &'a Payload,
     /// For each layout.

@@ -1,31 +1,28 @@
-//! The InfiniBand link layer: the LRH, the trailer, and the checks in their order.
+//! The InfiniBand link layer: the LRH, the lengths and the trailer.
 
+use super::link::Reading;
+use super::parts::{ICRC, LINK, VCRC};
 use super::payload::{Extent, Place};
+use super::segments::{Segments, grh_segment, segment_of};
 use super::transport::Transport;
-use super::{Reading, Segments, icrc_ok, segment_of};
-use crate::Transport::Raw;
-
 use crate::codec::segmented::crc::{Covered, Sums};
 use crate::codec::segmented::framing::due;
 use crate::codec::segmented::lanes::{Lane, Lanes};
+use crate::codec::segmented::sizes::{SEGMENT_BYTES, SEGMENT_WORDS};
+use crate::protocol::grh;
+use crate::protocol::headers::{GRH, LRH};
+use crate::protocol::infiniband::{self, Lnh};
+use crate::protocol::limits::{IB_MIN_BYTES, VCRC_BYTES};
+use crate::protocol::verdicts::Faults;
 use crate::rtl::{Expr, concat, lit, zeros};
 
-use crate::codec::segmented::{SEGMENT_BYTES, SEGMENT_WORDS};
-use crate::protocol::headers::{GRH, LRH};
-
-use crate::protocol::limits::{IB_MAX_WORDS, IB_MIN_BYTES, ICRC_BYTES, VCRC_BYTES};
-use crate::protocol::verdicts::Verdict;
-
-pub(super) fn read(segments: &Segments) -> Reading {
+pub fn read(segments: &Segments) -> Reading {
     let Segments {
-        p,
-        config,
-        kinds,
-        marks,
-        ..
+        p, kinds, marks, ..
     } = segments;
+    let scope = p.m.enter(LINK);
     p.m.section("The LRH.");
-    let lrh = |lane: Lane, name| segments.field(lane, 0, 0, &LRH, name);
+    let lrh = |lane: Lane, field| segments.field(lane, 0, 0, field);
     let names = [
         "framing",
         "lacks_raw",
@@ -36,18 +33,18 @@ pub(super) fn read(segments: &Segments) -> Reading {
     ];
     let [framing, lacks_raw, lacks_grh, has_icrc, bad_lver, pkt_len] =
         p.hold_all(names, &marks.first, 1, |lane| {
-            let lnh = lrh(lane, "lnh");
-            let lacks_raw = !lnh.bit(1) & lit(1, usize::from(!config.has(Raw)));
-            let lacks_grh = lnh.bit(0) & lit(1, usize::from(!config.grh)) & !&lacks_raw;
-            let has_icrc = lnh.bit(1) & !&lacks_grh;
-            let framing = kinds.framing(&kinds.layouts.by_lnh(&lnh));
+            let lnh = Lnh::read(&kinds.layouts, &lrh(lane, &LRH.lnh));
+            let (bad_lver, pkt_len) = (
+                infiniband::is_bad_lver(&lrh(lane, &LRH.lver)),
+                lrh(lane, &LRH.pkt_len),
+            );
             [
-                framing,
-                lacks_raw,
-                lacks_grh,
-                has_icrc,
-                lrh(lane, "lver").any(),
-                lrh(lane, "pkt_len"),
+                kinds.framing(&lnh.outer),
+                lnh.lacks_raw,
+                lnh.lacks_grh,
+                lnh.has_icrc,
+                bad_lver,
+                pkt_len,
             ]
         });
     let is_known = |lane: Lane| !(lane.get(&lacks_raw) | lane.get(&lacks_grh));
@@ -56,24 +53,28 @@ pub(super) fn read(segments: &Segments) -> Reading {
     let vcrc_word = p.groups("vcrc_word", segments.empty.stage, 1, |lane| {
         !lane.get(&segments.empty).above(2)
     });
-    let unframed = p.reg("unframed", segments.nth.stage, |lane| {
+    let misshapen = p.reg("misshapen", segments.nth.stage, |lane| {
         let (nth, empty) = (lane.get(&segments.nth), lane.get(&segments.empty));
         let is_short = nth.bit(0) | nth.bit(1) & !empty.below(2 * SEGMENT_BYTES - IB_MIN_BYTES + 1);
         is_short | !empty.slice(0, 2).is(4 - VCRC_BYTES)
     });
-    let due = due(p, &marks.first, 1, |lane| lrh(lane, "pkt_len").above(2));
+    let due = due(p, &marks.first, 1, |lane| lrh(lane, &LRH.pkt_len).above(2));
     let wrong_word = p.reg("wrong_word", pkt_len.stage, |lane| {
         let pkt_len = lane.get(&pkt_len);
-        pkt_len.slice(0, 2).differs(lane.get(&vcrc_word)) | !pkt_len.below(IB_MAX_WORDS + 1)
+        pkt_len.slice(0, 2).differs(lane.get(&vcrc_word)) | infiniband::is_too_long(&pkt_len)
     });
     let bad_pkt_len = p.sticky("bad_pkt_len", &marks.first, due.stage, |lane| {
         lane.get(&marks.last)
             .mux(!lane.get(&due) | lane.get(&wrong_word), lane.get(&due))
     });
-    let bad_grh = match kinds.layouts.framing("global") {
-        None => lacks_grh.clone(),
-        Some(_) => bad_grh(segments, &framing, &has_icrc, &pkt_len),
+    let bad_grh = match kinds.layouts.dialect.grh {
+        false => lacks_grh.clone(),
+        true => bad_grh(segments, &framing, &has_icrc, &pkt_len),
     };
+    scope.timing(&format!(
+        "up to {} cycles",
+        bad_pkt_len.stage.max(bad_grh.stage)
+    ));
 
     let transport = Transport::decode(segments, &framing);
     let place = Place::new(segments, &transport.kind);
@@ -98,53 +99,48 @@ pub(super) fn read(segments: &Segments) -> Reading {
     });
     let (bad_vcrc, bad_icrc) = bad_crcs(segments, &framing, &vcrc_word);
     let bad_icrc = only_if("bad_icrc", &bad_icrc, &|lane| lane.get(&has_icrc));
-    let faults = vec![
-        (Verdict::PhyError, segments.error.clone()),
-        (Verdict::BadKeep, segments.bad_keep.clone()),
-        (Verdict::BadLength, unframed),
-        (Verdict::BadVcrc, bad_vcrc.clone()),
-        (Verdict::BadIcrc, bad_icrc.clone()),
-        (Verdict::BadLver, bad_lver),
-        (Verdict::BadLength, bad_pkt_len),
-        (Verdict::BadLength, too_short),
-        (Verdict::BadGrh, bad_grh),
-        (
-            Verdict::BadTver,
-            only_if("wrong_tver", &transport.bad_tver, &is_known),
-        ),
-        (Verdict::BadOpcode, transport.bad_opcode),
-        (Verdict::BadOpcode, lacks_raw.clone()),
-    ];
-    let flags = vec![
-        icrc_ok(bad_icrc),
-        ("m_vcrc_ok", "the VCRC is right", bad_vcrc),
-    ];
+    let faults = Faults {
+        phy_error: segments.error.clone(),
+        bad_keep: segments.bad_keep.clone(),
+        misshapen,
+        bad_ip: None,
+        unframed: None,
+        bad_vcrc: Some(bad_vcrc),
+        bad_icrc: Some(bad_icrc),
+        bad_lver: Some(bad_lver),
+        miscounted: Some(bad_pkt_len),
+        too_short,
+        bad_grh: Some(bad_grh),
+        bad_tver: only_if("wrong_tver", &transport.bad_tver, &is_known),
+        bad_opcode: transport.bad_opcode,
+        unknown_framing: Some(lacks_raw.clone()),
+    };
     Reading {
         extent,
         faults,
-        flags,
         has_room: lit(1, 1),
     }
 }
 
 fn bad_grh(segments: &Segments, framing: &Lanes, has_icrc: &Lanes, pkt_len: &Lanes) -> Lanes {
     let Segments { p, kinds, .. } = segments;
-    p.m.section("The GRH.");
-    let nth = segment_of(LRH.bytes, &GRH, &["ip_ver", "nxt_hdr", "pay_len"]);
+    let scope = p.m.nest("grh", "Checks each GRH against its LRH.");
+    let nth = grh_segment(LRH.bytes).max(segment_of(LRH.bytes, &[&GRH.pay_len]));
 
     let words = p.reg("grh_words", pkt_len.stage, |lane| {
-        lane.get(pkt_len).minus((LRH.bytes + GRH.bytes) / 4)
+        infiniband::pay_words(&kinds.layouts, &lane.get(pkt_len))
     });
     let wrong = p.reg("wrong_grh", words.stage, |lane| {
-        let stated = segments.field(lane, nth, LRH.bytes, &GRH, "pay_len");
-        let miscounted =
-            stated.differs(concat([zeros(2), lane.get(&words)]).resize(stated.width()));
+        let stated = segments.field(lane, nth, LRH.bytes, &GRH.pay_len);
+        let miscounted = stated.differs(grh::length_field(&lane.get(&words)));
         miscounted | segments.grh_is_foreign(lane, nth, LRH.bytes)
     });
-    p.sticky("bad_grh", &segments.marks.first, wrong.stage, |lane| {
+    let bad = p.sticky("bad_grh", &segments.marks.first, wrong.stage, |lane| {
         let is_global = kinds.outer(p.m, &lane.get(framing)).of(&GRH) & lane.get(has_icrc);
         lane.get(&wrong) & is_global & lane.get(&segments.nth).bit(nth)
-    })
+    });
+    scope.latency(bad.stage - pkt_len.stage);
+    bad
 }
 
 /// Whether the VCRC and the ICRC are wrong, as of the last segment.
@@ -152,6 +148,7 @@ fn bad_crcs(segments: &Segments, framing: &Lanes, vcrc_word: &Lanes) -> (Lanes, 
     let Segments {
         p, kinds, marks, ..
     } = segments;
+    let scope = p.m.enter(VCRC);
     p.m.section("The bytes under the CRCs.");
     // Bit `w` says that word `w` is no later than the VCRC's.
     let reach = p.reg("reach", 1, |lane| {
@@ -165,11 +162,10 @@ fn bad_crcs(segments: &Segments, framing: &Lanes, vcrc_word: &Lanes) -> (Lanes, 
         concat(halves.map(|(i, half)| half.gate(has_byte(lane, 2 * i))))
     });
     // A packet that is too short for its headers may have its ICRC where a variant field would be.
-    let is_covered =
-        |lane: Lane, word: usize| match 4 * word + ICRC_BYTES + VCRC_BYTES < IB_MIN_BYTES {
-            true => lit(1, 1),
-            false => lane.get(&reach).bit(word % SEGMENT_WORDS + 2),
-        };
+    let is_covered = |lane: Lane, word: usize| match infiniband::may_be_icrc(word) {
+        false => lit(1, 1),
+        true => lane.get(&reach).bit(word % SEGMENT_WORDS + 2),
+    };
     let covered = Covered {
         data: &data,
         first: &marks.first,
@@ -179,8 +175,9 @@ fn bad_crcs(segments: &Segments, framing: &Lanes, vcrc_word: &Lanes) -> (Lanes, 
         is_covered: &is_covered,
     };
     let bad_vcrc = Sums::vcrc(p, &marks.first, &whole).differs(p, vcrc_word, VCRC_BYTES);
-    (
-        bad_vcrc,
-        Sums::icrc(p, kinds, &covered).differs(p, vcrc_word, 0),
-    )
+    scope.latency(bad_vcrc.stage - data.stage);
+    let scope = p.m.enter(ICRC);
+    let bad_icrc = Sums::icrc(p, kinds, &covered).differs(p, vcrc_word, 0);
+    scope.latency(bad_icrc.stage - data.stage);
+    (bad_vcrc, bad_icrc)
 }

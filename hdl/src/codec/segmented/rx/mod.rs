@@ -9,124 +9,37 @@ mod classify;
 mod fields;
 mod gather;
 mod ib;
+mod link;
+mod parts;
 mod payload;
 mod queue;
 mod roce;
+mod segments;
 mod transport;
 
-use self::payload::{Extent, Payload};
-use super::bus::{Bus, Side, per_pair};
+use self::parts::{INPUT, QUEUE};
+use self::payload::Payload;
+use self::segments::Segments;
+use super::bus::{Bus, Side};
 use super::framing::{Marks, Restart, ordinal};
 use super::kinds::Kinds;
-use super::lanes::{Lane, Lanes, Pipe};
-use super::{SEGMENT_BYTES, segments};
-use crate::protocol::headers::{GRH, Header};
-use crate::protocol::layouts::Framing;
-use crate::protocol::limits::NEXT_HEADER_BTH;
-use crate::protocol::verdicts::Verdict;
-use crate::rtl::{Expr, Module, any, concat, lit};
-use crate::{Config, Link};
+use super::lanes::{Lanes, Pipe};
+use super::sizes::segments;
+use crate::blocks::axis::End;
+use crate::config::Config;
+use crate::protocol::keywords::Link;
+use crate::rtl::{Design, Module, lit};
 
-/// The input, with its framing worked out.
-struct Segments<'a> {
-    p: &'a Pipe<'a>,
-    config: &'a Config,
-    kinds: &'a Kinds,
-    data: Lanes,
-    empty: Lanes,
-    error: Lanes,
-    marks: Marks,
-    nth: Lanes,
-    /// These hold to the end of the packet.
-    bad_keep: Lanes,
-    sideband: Option<Lanes>,
-}
-
-impl Segments<'_> {
-    /// A field of the header at `offset`, if `lane` is segment `nth` of its packet.
-    fn field(&self, lane: Lane, nth: usize, offset: usize, header: &Header, name: &str) -> Expr {
-        let from = offset as isize - (nth * SEGMENT_BYTES) as isize;
-        let bit = |bit: usize| {
-            lane.window(&self.data, from + bit as isize / 8, 1)
-                .bit(bit % 8)
-        };
-        concat(header.bits(name).into_iter().map(bit))
-    }
-
-    /// Whether the packet has this byte, if `lane` is the segment that would hold it.
-    fn has_byte(&self, lane: Lane, byte: usize) -> Expr {
-        !lane.get(&self.marks.last)
-            | lane
-                .get(&self.empty)
-                .below(SEGMENT_BYTES - byte % SEGMENT_BYTES)
-    }
-
-    /// Whether `lane` is the segment that `nth` gives for its packet's framing, if it gives one.
-    fn is_at(&self, lane: Lane, framing: &Lanes, nth: impl Fn(&Framing) -> Option<usize>) -> Expr {
-        any(self
-            .kinds
-            .layouts
-            .framings
-            .iter()
-            .enumerate()
-            .filter_map(|(number, own)| {
-                Some(lane.get(&self.nth).bit(nth(own)?) & lane.get(framing).is(number))
-            }))
-    }
-
-    /// A value that depends on the framing, and is free where that gives `None`.
-    fn choose(
-        &self,
-        lane: Lane,
-        framing: &Lanes,
-        value: impl Fn(&Framing) -> Option<Expr>,
-    ) -> Expr {
-        let has = self.kinds.outer(self.p.m, &lane.get(framing));
-        self.kinds
-            .layouts
-            .choose(&has, value)
-            .expect("a framing with a value")
-    }
-
-    /// Whether the GRH at `offset` has the wrong version or next header.
-    fn grh_is_foreign(&self, lane: Lane, nth: usize, offset: usize) -> Expr {
-        let field = |name| self.field(lane, nth, offset, &GRH, name);
-        !(field("ip_ver").is(6) & field("nxt_hdr").is(NEXT_HEADER_BTH))
-    }
-}
-
-/// The segment of a packet that completes these fields of the header at `offset`.
-fn segment_of(offset: usize, header: &Header, fields: &[&str]) -> usize {
-    let bits = fields.iter().flat_map(|name| header.bits(name));
-    (offset + bits.max().unwrap_or(0) / 8) / SEGMENT_BYTES
-}
-
-/// What a link layer tells the rest of the parser.
-struct Reading {
-    extent: Extent,
-    /// As of the last segment, in order of priority.
-    faults: Vec<(Verdict, Lanes)>,
-    flags: Vec<Flag>,
-    /// Whether the link's own queues can take more.
-    has_room: Expr,
-}
-
-/// The name, description and inverse of an output beside the verdict.
-type Flag = (&'static str, &'static str, Lanes);
-
-fn icrc_ok(bad_icrc: Lanes) -> Flag {
-    (
-        "m_icrc_ok",
-        "the ICRC is right, if the packet has one",
-        bad_icrc,
-    )
-}
-
-pub fn build(m: &Module, config: &Config) {
+pub fn design(config: &Config) -> Design<()> {
+    let m = &Module::new(
+        &format!("{}_rx", config.name),
+        &config.purpose("packet parser"),
+    );
     let kinds = Kinds::new(config);
-    let input = Bus::input(m, config, Side::Wire);
-    let output = Bus::output(m, config, Side::User);
+    let input = Bus::declare(m, config, End::Sink, Side::Wire);
+    let output = Bus::declare(m, config, End::Source, Side::User);
 
+    let scope = m.enter(INPUT);
     m.section("The input registers.");
     let ready = m.state("ready", lit(1, 1));
     let p = &Pipe::new(
@@ -136,7 +49,10 @@ pub fn build(m: &Module, config: &Config) {
         m.control("taken", &input.valid & &ready),
     )
     .showing_history();
+    let delay = m.nest("data", "Carries the data along the pipeline.");
+    delay.timing("1 cycle for each stage");
     let data = p.take("data", &input.data);
+    drop(delay);
     let empty = p.take("mty", &input.empty);
     let error = p.take("err", input.error.as_ref().expect("on the wire side"));
     let marks = [
@@ -166,6 +82,9 @@ pub fn build(m: &Module, config: &Config) {
         marks,
     };
 
+    scope.timing(&format!("{} cycles to the marks", stage + 1));
+    drop(scope);
+
     let reading = match config.link {
         Link::Roce => roce::read(&segments),
         _ => ib::read(&segments),
@@ -173,6 +92,7 @@ pub fn build(m: &Module, config: &Config) {
     let payload = Payload::new(&segments, &reading.extent);
     let headers = fields::capture(&segments, &reading.extent, &payload);
 
+    let scope = m.enter(QUEUE);
     let mut ports = vec![
         (output.data.clone(), payload.data.clone()),
         (output.enable.clone(), payload.enable.clone()),
@@ -186,10 +106,8 @@ pub fn build(m: &Module, config: &Config) {
             p.wire("tag_out", tag.stage, |lane| lane.back(tag, 1)),
         ));
     }
-    for (name, description, lanes) in &headers.summary {
-        let port = m.later_output(name, lanes.joined().width(), &per_pair(description));
-        ports.push((port, lanes.clone()));
-    }
+    let summary = headers.declare(m);
+    ports.extend(summary);
     let values: Vec<&Lanes> = ports
         .iter()
         .map(|(_, lanes)| lanes)
@@ -201,5 +119,7 @@ pub fn build(m: &Module, config: &Config) {
     }
     m.next(&ready, has_room & &reading.has_room);
     m.assign(&input.ready, ready);
-    headers.outputs(p, &kinds.layouts, &values[ports.len()..]);
+    headers.outputs(p, &values[ports.len()..]);
+    drop(scope);
+    m.finish(())
 }

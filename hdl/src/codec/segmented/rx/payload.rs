@@ -3,13 +3,15 @@
 //! A payload segment needs a word or two of the wire segment after it, and so does its end mark.
 //! The user side therefore runs one lane behind: its lane 0 is the last lane of the beat before.
 
-use super::Segments;
+use super::parts::{ALIGN, EXTENT};
+use super::segments::Segments;
 use super::transport::Transport;
-use crate::codec::segmented::SEGMENT_BYTES;
 use crate::codec::segmented::lanes::{Lane, Lanes, Pipe};
 use crate::codec::segmented::scan::add;
-use crate::protocol::layouts::{Layout, push_new};
-use crate::protocol::limits::ICRC_BYTES;
+use crate::codec::segmented::sizes::SEGMENT_BYTES;
+use crate::lists::push_new;
+use crate::protocol::layouts::Layout;
+
 use crate::rtl::{Expr, any, bits_for, concat, lit, one_hot, select};
 
 /// The segment of a packet in which its payload starts, after this many bytes of headers.
@@ -33,9 +35,12 @@ pub struct Place {
 }
 
 impl Place {
-    pub(super) fn new(segments: &Segments, kind: &Lanes) -> Self {
+    pub fn new(segments: &Segments, kind: &Lanes) -> Self {
         let Segments { p, kinds, nth, .. } = segments;
-        p.m.section("The start of the payload.");
+        let _scope = p.m.enter(EXTENT);
+        let scope =
+            p.m.nest("start", "Finds the segment in which each payload starts.");
+        scope.latency(2);
         let bits = bits_for(nth.width());
         let index = p.reg("index", nth.stage, |lane| {
             let nth = lane.get(nth).chunks(1).into_iter().enumerate();
@@ -75,7 +80,7 @@ pub struct Extent {
 impl Extent {
     /// The CRCs end in the middle of `word` of the `last` segment. `counted` is the length in bytes
     /// through the ICRC or the pad, from the byte of the packet that `skipped` gives.
-    pub(super) fn new(
+    pub fn new(
         segments: &Segments,
         transport: &Transport,
         place: Place,
@@ -85,7 +90,8 @@ impl Extent {
     ) -> Self {
         let Segments { p, kinds, .. } = segments;
         let (m, kind) = (p.m, &transport.kind);
-        m.section("The end of the payload, and its length.");
+        let scope = m.enter(EXTENT);
+        scope.latency(2);
         // The rest of that word, the CRCs, and the bytes by which the payload moves down.
         let lost = |layout: &Layout| {
             let crcs = kinds.layouts.framing_of(layout).crc_bytes.unwrap_or(0);
@@ -100,12 +106,8 @@ impl Extent {
         });
         let overhead = p.reg("overhead", kind.stage, |lane| {
             let words = |layout: &Layout| {
-                let icrc = if kinds.has_icrc(layout) {
-                    ICRC_BYTES
-                } else {
-                    0
-                };
-                (layout.bytes() - skipped(layout) + icrc) / 4
+                let framing = kinds.layouts.framing_of(layout);
+                (layout.bytes() - framing.bytes() + framing.overhead() - skipped(layout)) / 4
             };
             concat([
                 lane.get(&transport.pad),
@@ -143,9 +145,11 @@ pub struct Payload {
 }
 
 impl Payload {
-    pub(super) fn new(segments: &Segments, extent: &Extent) -> Self {
+    pub fn new(segments: &Segments, extent: &Extent) -> Self {
         let Segments { p, marks, .. } = segments;
         let (m, Place { begins, reached }) = (p.m, &extent.place);
+        let scope = m.enter(ALIGN);
+        scope.timing("2 cycles, and the last lane of a beat waits for the next beat");
         let data = realign(segments, &extent.kind);
 
         m.section("The marks of the user side.");
@@ -223,7 +227,11 @@ fn present(p: &Pipe, inside: &Lanes, last: &Lanes, stage: usize) -> Lanes {
 /// Each packet, headers included, moved so that its payload starts with a segment.
 fn realign(segments: &Segments, kind: &Lanes) -> Lanes {
     let Segments { p, kinds, .. } = segments;
-    p.m.section("Realignment.");
+    let scope = p.m.nest(
+        "data",
+        "Moves each packet so that its payload starts with a segment.",
+    );
+    scope.latency(2);
     let mut shifts = Vec::new();
     for layout in &kinds.layouts.all {
         push_new(&mut shifts, shift(layout.bytes()));

@@ -4,14 +4,16 @@
 //! by one lane at most on InfiniBand, and by any number of beats on Ethernet. Within a beat the
 //! verdict moves down to the payload's end. Failing that, the entry is held until it comes.
 
-use super::Reading;
+use super::link::Reading;
+use super::parts::{QUEUE, VERDICT};
 use super::payload::Payload;
 use crate::blocks::queue::{Address, Reader, column, columns, increment, pointer};
-use crate::codec::segmented::QUEUE_BITS;
+use crate::codec::ports::{Judgement, when};
 use crate::codec::segmented::bus::Bus;
 use crate::codec::segmented::lanes::{Lane, Lanes, Pipe};
-use crate::protocol::verdicts::{self, Verdict, first_of};
-use crate::rtl::{Expr, any, concat, zeros};
+use crate::codec::segmented::sizes::QUEUE_BITS;
+use crate::protocol::verdicts::{self, Verdict};
+use crate::rtl::{Bundle, Expr, any, concat, zeros};
 
 /// Beats that may come after those in the pipeline once a queue is found to be nearly full: the
 /// handshake's, and one for a packet that ends in the last lane.
@@ -19,44 +21,41 @@ pub const ROOM_LAG: usize = 5;
 
 /// The verdict and the link's flags, by wire segment.
 fn status(p: &Pipe, reading: &Reading) -> Lanes {
-    p.m.section("The verdict: the first fault in order of priority.");
-    let stage = reading
-        .faults
+    let faults = reading.faults.ranked();
+    let stage = faults
         .iter()
         .map(|(_, fault)| fault.stage)
         .max()
         .unwrap_or(0);
-    let rank = |lane: Lane, faults: &[(Verdict, Lanes)], otherwise| {
-        let faults = faults
-            .iter()
-            .map(|(verdict, fault)| (*verdict, lane.get(fault)));
-        first_of(&faults.collect::<Vec<_>>(), otherwise)
+    let rank = |lane: Lane, faults: &[(Verdict, &Lanes)], otherwise| {
+        verdicts::first(
+            faults
+                .iter()
+                .map(|(verdict, fault)| (*verdict, lane.get(fault))),
+            otherwise,
+        )
     };
     // What ranks below the CRCs is known sooner than they are.
-    let slow = reading
-        .faults
-        .iter()
-        .rposition(|(_, fault)| fault.stage == stage);
-    let (greater, lesser) = reading.faults.split_at(slow.map_or(0, |index| index + 1));
+    let slow = faults.iter().rposition(|(_, fault)| fault.stage == stage);
+    let (greater, lesser) = faults.split_at(slow.map_or(0, |index| index + 1));
     let lesser = p.reg("lesser_verdict", stage - 1, |lane| {
         rank(lane, lesser, Verdict::Ok.code())
     });
     p.reg("status", stage, |lane| {
-        let flags = reading
-            .flags
-            .iter()
-            .map(|(_, _, inverse)| !lane.get(inverse));
-        concat(
-            [rank(lane, greater, lane.get(&lesser))]
-                .into_iter()
-                .chain(flags),
-        )
+        let is_right = |bad: &Option<Lanes>| bad.as_ref().map(|bad| !lane.get(bad));
+        let judgement = Judgement {
+            verdict: rank(lane, greater, lane.get(&lesser)),
+            icrc: None,
+            icrc_ok: is_right(&reading.faults.bad_icrc),
+            vcrc_ok: is_right(&reading.faults.bad_vcrc),
+        };
+        judgement.packed()
     })
 }
 
 /// Queues `values` with each beat of the user side, and drives the ports that come with an end
 /// mark. Returns the values as they leave, and whether there is room.
-pub(super) fn queue(
+pub fn queue(
     p: &Pipe,
     reading: &Reading,
     payload: &Payload,
@@ -64,6 +63,7 @@ pub(super) fn queue(
     output: &Bus,
 ) -> (Vec<Expr>, Expr) {
     let m = p.m;
+    let scope = m.enter(VERDICT);
     let status = status(p, reading);
     m.section("Each verdict moves down to the end of its payload.");
     let stage = status.stage.max(payload.is_judged.stage);
@@ -76,7 +76,10 @@ pub(super) fn queue(
         )
     });
 
-    m.section("The queue.");
+    scope.timing("2 cycles from the last check");
+
+    let scope = m.enter(QUEUE);
+    scope.timing("2 cycles from a verdict to the output");
     let early = values.iter().map(|lanes| lanes.stage).max().unwrap_or(0);
     let late = found.stage.max(early);
     let writer = |name: &str, stage: usize| {
@@ -137,24 +140,35 @@ pub(super) fn queue(
         .enumerate()
         .map(lane)
         .collect();
-    let flags = reading
-        .flags
-        .iter()
-        .map(|&(name, description, _)| (name, description, 1));
-    let mut end = 0;
-    for (name, description, bits) in [("m_verdict", verdicts::DESCRIPTION, verdicts::BITS)]
-        .into_iter()
-        .chain(flags)
-    {
-        let value = concat(status.iter().map(|status| status.slice(end, bits)));
-        m.output(
-            name,
-            value,
-            &format!("Per segment, with eop: {description}"),
-        );
-        end += bits;
+    let flag = |bad: &Option<Lanes>| bad.as_ref().map(|_| zeros(1));
+    let (icrc_ok, vcrc_ok) = (
+        flag(&reading.faults.bad_icrc),
+        flag(&reading.faults.bad_vcrc),
+    );
+    let (legend, mut end) = (reading.faults.legend(), 0);
+    Judgement {
+        verdict: zeros(verdicts::BITS),
+        icrc: None,
+        icrc_ok,
+        vcrc_ok,
     }
+    .each("m", |label, shape| {
+        let value = concat(status.iter().map(|status| status.slice(end, shape.width())));
+        end += shape.width();
+        let description = if label.description.is_empty() {
+            &legend
+        } else {
+            &label.description
+        };
+        m.output(
+            &label.name,
+            value,
+            &when("Per segment, with eop", description),
+        )
+    });
 
+    let scope = m.nest("entries", "The memories of the payload and of the headers.");
+    scope.latency(1);
     let (push, tail, write) = writer("queue", early);
     let values: Vec<Expr> = values
         .iter()

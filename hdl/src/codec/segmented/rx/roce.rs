@@ -1,21 +1,26 @@
-//! RoCE on Ethernet: where the ICRC lies, and the checks in their order.
+//! RoCE on Ethernet: where the ICRC lies, and the lengths.
 
 use super::bypass::divert;
 use super::classify::classify;
+use super::link::Reading;
+use super::parts::{ICRC, IP_CHECKSUM, LINK};
 use super::payload::{Extent, Place};
+use super::segments::{Segments, grh_segment, segment_of};
 use super::transport::Transport;
-use super::{Reading, Segments, icrc_ok, segment_of};
 use crate::blocks::choice::Choice;
-use crate::codec::plain::rx::roce::network;
-use crate::codec::segmented::checksum::{TERM_BITS, sum};
+use crate::codec::segmented::checksum::sum;
 use crate::codec::segmented::crc::{Covered, Sums};
 use crate::codec::segmented::framing::reaches;
 use crate::codec::segmented::lanes::{Lane, Lanes};
-use crate::codec::segmented::{PAIR, SEGMENT_BYTES, SEGMENT_WORDS};
-use crate::protocol::headers::{BTH, GRH, Header, IPV4, UDP};
-use crate::protocol::layouts::{Framing, Layout, push_new};
-use crate::protocol::limits::{ICRC_BYTES, ROCE_MAX_BYTES};
-use crate::protocol::verdicts::Verdict;
+use crate::codec::segmented::sizes::{PAIR, SEGMENT_BYTES, SEGMENT_WORDS};
+use crate::lists::push_new;
+use crate::protocol::framings::Framing;
+use crate::protocol::header::Field;
+use crate::protocol::headers::{BTH, GRH, IPV4, UDP};
+use crate::protocol::ipv4::{self, TERM_BITS};
+use crate::protocol::layouts::Layout;
+use crate::protocol::roce::{self, Length, Network};
+use crate::protocol::verdicts::Faults;
 use crate::rtl::{concat, lit, ones, zeros};
 
 /// Bits of a length that may be within the limit.
@@ -34,26 +39,21 @@ struct Span {
     past: Lanes,
 }
 
-fn bth_offset(framing: &Framing) -> usize {
-    framing.bytes() - BTH.bytes
-}
-
 /// The segment of the field that `place` gives for some framings, and the field, a cycle later.
 fn field(
     segments: &Segments,
     name: &str,
     framing: &Lanes,
-    place: impl Fn(&Framing) -> Option<(usize, &'static Header, &'static str)>,
+    place: impl Fn(&Framing) -> Option<(usize, &'static Field)>,
 ) -> Option<(Lanes, Lanes)> {
     let Segments { p, kinds, .. } = segments;
     kinds.layouts.framings.iter().find_map(&place)?;
-    let nth = |framing: &Framing| {
-        place(framing).map(|(offset, header, field)| segment_of(offset, header, &[field]))
-    };
+    let nth =
+        |framing: &Framing| place(framing).map(|(offset, field)| segment_of(offset, &[field]));
     let value = p.reg(name, framing.stage, |lane| {
         segments.choose(lane, framing, |framing| {
-            let (offset, header, field) = place(framing)?;
-            Some(segments.field(lane, nth(framing)?, offset, header, field))
+            let (offset, field) = place(framing)?;
+            Some(segments.field(lane, nth(framing)?, offset, field))
         })
     });
     let arrives = |lane: Lane| segments.is_at(lane, framing, nth);
@@ -67,17 +67,13 @@ fn span(segments: &Segments, framing: &Lanes) -> Span {
     let Segments {
         p, kinds, marks, ..
     } = segments;
-    p.m.section(
-        "The ICRC is found by the length field, since Ethernet pad or an FCS may follow it.",
+    let scope = p.m.nest(
+        "span",
+        "Finds each ICRC by the length field, since Ethernet pad or an FCS may follow it.",
     );
-    let place = |framing: &Framing| {
-        let (header, _, field, _) = network(framing);
-        (framing.covered_from, header, field)
-    };
-    let nth = |framing: &Framing| {
-        let (offset, header, field) = place(framing);
-        segment_of(offset, header, &[field])
-    };
+    let length = |framing: &Framing| Network::of(framing).length();
+    let place = |framing: &Framing| (framing.covered_from, length(framing).field);
+    let nth = |framing: &Framing| segment_of(framing.covered_from, &[length(framing).field]);
     let (arrives, stated) = field(segments, "stated_length", framing, |framing| {
         Some(place(framing))
     })
@@ -92,7 +88,7 @@ fn span(segments: &Segments, framing: &Lanes) -> Span {
     };
     // In words from the start of the beat, modulo what a length can state.
     let origin = constant("length_origin", LENGTH_BITS - 2, &|lane, framing| {
-        let words = (bth_offset(framing) - network(framing).3) / 4 + lane.index * SEGMENT_WORDS;
+        let words = roce::length_origin(framing) / 4 + lane.index * SEGMENT_WORDS;
         words.wrapping_sub(nth(framing) * SEGMENT_WORDS)
     });
     let end = p.reg("stated_end", stated.stage, |lane| {
@@ -100,7 +96,7 @@ fn span(segments: &Segments, framing: &Lanes) -> Span {
     });
     let [word, end] = end.parts([("stated_word", 2), ("stated_lane", end.width() - 2)]);
     let counted = constant("counted_before_bth", stated.width() + 1, &|_, framing| {
-        network(framing).3
+        length(framing).before_bth
     });
     let length = p.reg("transport_bytes", stated.stage, |lane| {
         lane.get(&stated).resize(counted.width()) - lane.get(&counted)
@@ -115,6 +111,7 @@ fn span(segments: &Segments, framing: &Lanes) -> Span {
         lane.get(&reaches) & !lane.get(&segments.nth).slice(0, unread).any()
     });
     let past = p.sticky("past_icrc", &marks.first, due.stage, |lane| lane.get(&due));
+    scope.latency(past.stage - framing.stage);
     Span {
         length,
         due,
@@ -123,28 +120,26 @@ fn span(segments: &Segments, framing: &Lanes) -> Span {
     }
 }
 
-pub(super) fn read(segments: &Segments) -> Reading {
+pub fn read(segments: &Segments) -> Reading {
     let Segments {
         p, kinds, marks, ..
     } = segments;
     let (framing, is_rdma) = classify(segments);
     let has_room = divert(segments, &is_rdma);
+    let scope = p.m.enter(LINK);
     let span = span(segments, &framing);
     let before = |lane: Lane, lanes: &Lanes| lane.back(lanes, 1) & !lane.get(&marks.first);
 
     p.m.section("The length against the frame's end, and against its limits.");
     let runt = p.reg("runt", framing.stage, |lane| {
         segments.choose(lane, &framing, |framing| {
-            let (nth, byte) = (lane.get(&segments.nth), framing.bytes() + ICRC_BYTES - 1);
+            let (nth, byte) = (lane.get(&segments.nth), framing.overhead() - 1);
             let at = byte / SEGMENT_BYTES;
             Some(nth.slice(0, at).any() | nth.bit(at) & !segments.has_byte(lane, byte))
         })
     });
     let out_of_range = p.reg("out_of_range", span.length.stage, |lane| {
-        let length = lane.get(&span.length);
-        length.below(BTH.bytes + ICRC_BYTES)
-            | !length.below(ROCE_MAX_BYTES + 1)
-            | length.slice(0, 2).any()
+        roce::is_impossible(&lane.get(&span.length), 0)
     });
     let unframed = p.reg("unframed", span.past.stage, |lane| {
         let most_empty = concat([lit(2, 4 - TAIL_BYTES), !lane.get(&span.word)]);
@@ -152,11 +147,11 @@ pub(super) fn read(segments: &Segments) -> Reading {
         !(before(lane, &span.past) | ends_here) | lane.get(&out_of_range)
     });
     let udp = field(segments, "udp_length", &framing, |framing| {
-        Some((framing.offset(&UDP)?, &UDP, "length"))
+        Some((framing.offset(&UDP)?, Length::udp().field))
     });
     let bad_udp = udp.map(|(arrives, stated)| {
         let counted = p.reg("udp_payload", stated.stage, |lane| {
-            lane.get(&stated).minus(UDP.bytes)
+            lane.get(&stated).minus(Length::udp().before_bth)
         });
         let wrong = p.reg("wrong_udp_length", span.length.stage, |lane| {
             lane.get(&arrives)
@@ -168,6 +163,8 @@ pub(super) fn read(segments: &Segments) -> Reading {
             lane.get(&wrong)
         })
     });
+
+    scope.timing(&format!("up to {} cycles", unframed.stage));
 
     let transport = Transport::decode(segments, &framing);
     let place = Place::new(segments, &transport.kind);
@@ -185,7 +182,7 @@ pub(super) fn read(segments: &Segments) -> Reading {
     let counted = p.groups("counted", span.length.stage, 1, |lane| {
         concat([lane.get(&span.length).resize(LENGTH_BITS), zeros(1)])
     });
-    let skipped = |layout: &Layout| bth_offset(kinds.layouts.framing_of(layout));
+    let skipped = |layout: &Layout| kinds.layouts.framing_of(layout).bytes() - BTH.bytes;
     let extent = Extent::new(
         segments,
         &transport,
@@ -198,30 +195,33 @@ pub(super) fn read(segments: &Segments) -> Reading {
         lane.get(&extent.length).msb()
     });
 
+    let bad_grh = bad_grh(segments, &framing);
+
+    let scope = p.m.enter(ICRC);
     let differs = icrc_differs(segments, &framing, &span);
     let bad_icrc = p.sticky("bad_icrc", &marks.first, differs.stage, |lane| {
         lane.get(&differs) & lane.get(&span.due) & !before(lane, &span.past)
     });
-    let faults = [
-        (Verdict::PhyError, Some(segments.error.clone())),
-        (Verdict::BadKeep, Some(segments.bad_keep.clone())),
-        (Verdict::BadLength, Some(runt)),
-        (Verdict::BadIp, bad_ip(segments, &framing)),
-        (Verdict::BadLength, Some(unframed)),
-        (Verdict::BadIcrc, Some(bad_icrc.clone())),
-        (Verdict::BadLength, bad_udp),
-        (Verdict::BadLength, Some(too_short)),
-        (Verdict::BadGrh, bad_grh(segments, &framing)),
-        (Verdict::BadTver, Some(transport.bad_tver)),
-        (Verdict::BadOpcode, Some(transport.bad_opcode)),
-    ];
-    let faults = faults
-        .into_iter()
-        .filter_map(|(verdict, fault)| Some((verdict, fault?)));
+    scope.latency(bad_icrc.stage - span.due.stage);
+    let faults = Faults {
+        phy_error: segments.error.clone(),
+        bad_keep: segments.bad_keep.clone(),
+        misshapen: runt,
+        bad_ip: bad_ip(segments, &framing),
+        unframed: Some(unframed),
+        bad_vcrc: None,
+        bad_icrc: Some(bad_icrc),
+        bad_lver: None,
+        miscounted: bad_udp,
+        too_short,
+        bad_grh,
+        bad_tver: transport.bad_tver,
+        bad_opcode: transport.bad_opcode,
+        unknown_framing: None,
+    };
     Reading {
         extent,
-        faults: faults.collect(),
-        flags: vec![icrc_ok(bad_icrc)],
+        faults,
         has_room,
     }
 }
@@ -258,13 +258,7 @@ fn bad_grh(segments: &Segments, framing: &Lanes) -> Option<Lanes> {
         .iter()
         .find_map(|framing| framing.offset(&GRH))?;
     p.m.section("The GRH.");
-    let nth = |framing: &Framing| {
-        Some(segment_of(
-            framing.offset(&GRH)?,
-            &GRH,
-            &["ip_ver", "nxt_hdr"],
-        ))
-    };
+    let nth = |framing: &Framing| Some(grh_segment(framing.offset(&GRH)?));
     let wrong = p.reg("wrong_grh", framing.stage, |lane| {
         let is_foreign = |framing: &Framing| {
             Some(segments.grh_is_foreign(lane, nth(framing)?, framing.offset(&GRH)?))
@@ -282,9 +276,7 @@ fn bad_ip(segments: &Segments, framing: &Lanes) -> Option<Lanes> {
     } = segments;
     let framings = &kinds.layouts.framings;
     framings.iter().find_map(|framing| framing.offset(&IPV4))?;
-    p.m.section(
-        "The IPv4 checksum. Its terms may be summed in any order, and in either byte order.",
-    );
+    let scope = p.m.enter(IP_CHECKSUM);
     let nth = |framing: &Framing| Some((framing.offset(&IPV4)? + IPV4.bytes - 1) / SEGMENT_BYTES);
     // A term takes the bytes at one offset modulo the header's length, so that a tag moves few of them.
     let term = |residue: usize| {
@@ -320,16 +312,15 @@ fn bad_ip(segments: &Segments, framing: &Lanes) -> Option<Lanes> {
         p,
         (0..IPV4.bytes).step_by(TERM_BITS / 8).map(term).collect(),
     );
-    // The carries would bring a right sum to all ones.
     let wrong = p.reg_per("wrong_ip_sum", sum.stage, PAIR, |lane| {
-        let sum = lane.get(&sum);
-        sum.slice(0, TERM_BITS)
-            .differs(!sum.above(TERM_BITS).resize(TERM_BITS))
+        ipv4::is_wrong(&lane.get(&sum))
     });
     let ends = p.reg("ipv4_ends", framing.stage, |lane| {
         segments.is_at(lane, framing, nth)
     });
-    Some(p.sticky("bad_ip", &marks.first, wrong.stage, |lane| {
+    let bad = p.sticky("bad_ip", &marks.first, wrong.stage, |lane| {
         lane.get(&ends) & lane.get(&wrong)
-    }))
+    });
+    scope.latency(bad.stage - framing.stage);
+    Some(bad)
 }

@@ -1,8 +1,12 @@
 //! The BTH, from wherever the outer headers put it.
 
-use super::{Segments, segment_of};
+use super::parts::DECODE;
+use super::segments::{Segments, segment_of};
 use crate::codec::segmented::lanes::{Lane, Lanes};
-use crate::protocol::layouts::Framing;
+use crate::protocol::framings::Framing;
+use crate::protocol::header::Field;
+use crate::protocol::headers::BTH;
+use crate::protocol::transport::is_bad_tver;
 use crate::rtl::concat;
 
 /// Until a packet's BTH has come, these describe it with some opcode or other. That is harmless,
@@ -14,21 +18,22 @@ pub struct Transport {
     pub bad_opcode: Lanes,
 }
 
-const FIELDS: [&str; 3] = ["opcode", "pad_cnt", "tver"];
-
 impl Transport {
-    pub(super) fn decode(segments: &Segments, framing: &Lanes) -> Self {
+    pub fn decode(segments: &Segments, framing: &Lanes) -> Self {
         let Segments { p, kinds, .. } = segments;
         let layouts = &kinds.layouts;
-        p.m.section("The BTH and the opcode table.");
+        let scope = p.m.enter(DECODE);
         let place = |framing: &Framing| {
-            let (offset, header) = framing.bth()?;
-            Some((segment_of(offset, header, &FIELDS), offset, header))
+            let offset = framing.bth()?;
+            Some((
+                segment_of(offset, &[&BTH.opcode, &BTH.pad_cnt, &BTH.tver]),
+                offset,
+            ))
         };
-        let field = |lane: Lane, name: &str| {
+        let field = |lane: Lane, field: &Field| {
             segments.choose(lane, framing, |framing| {
-                let (nth, offset, header) = place(framing)?;
-                Some(segments.field(lane, nth, offset, header, name))
+                let (nth, offset) = place(framing)?;
+                Some(segments.field(lane, nth, offset, field))
             })
         };
         let stage = framing.stage;
@@ -36,16 +41,22 @@ impl Transport {
             lane.get(&segments.marks.first)
                 | segments.is_at(lane, framing, |framing| Some(place(framing)?.0))
         });
-        let opcode = p.reg("opcode", stage, |lane| field(lane, "opcode"));
+        let opcode = p.reg("opcode", stage, |lane| field(lane, &BTH.opcode));
         let flags = p.reg("bth_flags", stage, |lane| {
-            concat([field(lane, "tver").any(), field(lane, "pad_cnt")])
+            concat([
+                is_bad_tver(&field(lane, &BTH.tver)),
+                field(lane, &BTH.pad_cnt),
+            ])
         });
+        let table = p.m.nest("opcodes", "The opcode table, once for each lane.");
+        table.latency(1);
         let read = p.reg("bth_read", opcode.stage, |lane| {
             let has = kinds.outer(p.m, &lane.get(framing));
-            let has_bth = layouts.when_framed(&has, |framing| Some(framing.bth().is_some()));
+            let has_bth = layouts.has_bth(&has);
             let (tail, known) = kinds.decode(p.m, &lane.get(&opcode));
             concat([tail, concat([!known, lane.get(&flags)]).gate(has_bth)])
         });
+        drop(table);
         let held = p.hold("bth", &arrives, read.stage, |lane| lane.get(&read));
         let [tail, bad_opcode, bad_tver, pad] = held.parts([
             ("tail", kinds.tail_bits()),
@@ -53,6 +64,7 @@ impl Transport {
             ("bad_tver", 1),
             ("pad", held.width() - kinds.tail_bits() - 2),
         ]);
+        scope.latency(held.stage - stage);
         let kind = |lane: Lane| concat([lane.get(&tail), lane.get(framing)]);
         Self {
             kind: p.wire("kind", held.stage, kind),

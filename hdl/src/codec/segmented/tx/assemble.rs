@@ -3,15 +3,16 @@
 //! A header set goes to the pair in which its packet starts, and a payload segment to its lane.
 //! What spills from there is picked up by the lanes that follow, in this row or the next.
 
-use super::Segments;
 use super::banks::Banks;
 use super::headers::Request;
+use super::parts::{FRAME, MARKS, PAYLOAD_NETWORK, PAYLOAD_QUEUES, SHIFT};
 use super::plan::{LEAST_OFFSET, Notes, Plan};
+use super::segments::Segments;
 use super::sets::{Sets, unit};
 use crate::blocks::choice::Choice;
 use crate::codec::segmented::framing::ordinal;
 use crate::codec::segmented::lanes::{Lane, Lanes, Pipe};
-use crate::codec::segmented::{EMPTY_BITS, SEGMENT_BYTES, SEGMENT_WORDS};
+use crate::codec::segmented::sizes::{EMPTY_BITS, SEGMENT_BYTES, SEGMENT_WORDS};
 use crate::protocol::headers::ETH;
 use crate::protocol::layouts::Layouts;
 use crate::protocol::limits::ETHERNET_MIN_BYTES;
@@ -55,9 +56,9 @@ struct Routed {
 
 fn route(segments: &Segments, rows: &Pipe, row: &Expr, plan: &Plan) -> Routed {
     let Segments { p, beat, .. } = segments;
-    p.m.section(
-        "The payload queues. Bytes past a payload's end go in as zeros, which makes the pad.",
-    );
+    let scope = p.m.enter(PAYLOAD_QUEUES);
+    scope.timing("until the row comes, then 2 cycles");
+    p.m.section("Bytes past a payload's end go in as zeros, which makes the pad.");
     let in_use = p.reg("in_use", beat.marks.last.stage, |lane| {
         let (last, empty) = (lane.get(&beat.marks.last), lane.get(&beat.empty));
         concat((0..SEGMENT_BYTES).map(|byte| !&last | empty.below(SEGMENT_BYTES - byte)))
@@ -82,8 +83,9 @@ fn route(segments: &Segments, rows: &Pipe, row: &Expr, plan: &Plan) -> Routed {
         concat([lane.get(&banks.notes), lane.get(&heads)])
     });
 
-    p.m.section("The network that takes payload segments to their lanes.");
+    let scope = p.m.enter(PAYLOAD_NETWORK);
     let (hit, routed) = banks.spread("spread", &heads);
+    scope.latency(routed.stage - heads.stage);
     let [notes, data] = routed.parts([("notes", notes.width()), ("routed", payload.width())]);
     let notes = Notes::unpack(&notes);
     let bits = notes.passing.width().max(1 + EMPTY_BITS);
@@ -109,7 +111,7 @@ fn route(segments: &Segments, rows: &Pipe, row: &Expr, plan: &Plan) -> Routed {
     }
 }
 
-pub(super) fn frame(
+pub fn frame(
     segments: &Segments,
     rows: &Pipe,
     row: &Expr,
@@ -125,7 +127,8 @@ pub(super) fn frame(
     let moved = move_words(rows, layouts, &routed);
     let sets = Sets::route(segments, (rows, row), plan, request, image, moved.stage);
 
-    m.section("The row: each word is a header's, or else the payload's.");
+    let scope = m.enter(FRAME);
+    scope.latency(1);
     let unit = unit(layouts);
     let data = rows.reg("frame", moved.stage, |lane| {
         let early = rows.lane(lane.stage - 1, lane.index);
@@ -150,7 +153,8 @@ pub(super) fn frame(
         }))
     });
 
-    m.section("The marks, and the places of the CRCs.");
+    let scope = m.enter(MARKS);
+    scope.latency(3);
     let stage = routed.data.stage;
     let closes = rows.wire("closes", stage, |lane| {
         lane.get(hit) & lane.get(&notes.last)
@@ -168,7 +172,7 @@ pub(super) fn frame(
         lane.get(&end_at).any() | lane.get(passes) & lane.get(&closes)
     });
     // The zeros after the trailer are Ethernet's pad.
-    let least = if layouts.headers.contains(&&ETH) {
+    let least = if layouts.has(&ETH) {
         ETHERNET_MIN_BYTES
     } else {
         0
@@ -214,8 +218,8 @@ pub(super) fn frame(
 
 /// The payloads in their final places, and zeros elsewhere.
 fn move_words(rows: &Pipe, layouts: &Layouts, routed: &Routed) -> Lanes {
-    rows.m
-        .section("Payloads move up to the end of their headers.");
+    let scope = rows.m.enter(SHIFT);
+    scope.latency(2);
     let (stage, unit) = (routed.data.stage, unit(layouts));
     let moves = rows
         .wire("moves", stage, |lane| {

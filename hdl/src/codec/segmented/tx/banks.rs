@@ -2,9 +2,9 @@
 
 use crate::blocks::choice::Choice;
 use crate::blocks::queue::{Address, column, pointer};
-use crate::codec::segmented::QUEUE_BITS;
 use crate::codec::segmented::lanes::{Lane, Lanes, Pipe};
-use crate::rtl::{Expr, RamStyle, all, any, concat, one_hot, ones};
+use crate::codec::segmented::sizes::QUEUE_BITS;
+use crate::rtl::{Expr, Module, RamStyle, all, any, concat, one_hot, ones};
 
 /// Cycles that the handshake takes to stop the input, and the most by which an entry is read after
 /// its row was issued.
@@ -28,6 +28,16 @@ pub struct Banks<'a> {
     pub has_room: Expr,
 }
 
+/// New logic goes into the submodule of one queue.
+fn enter<'a>(m: &'a Module, name: &str, bank: usize) -> impl Drop + use<'a> {
+    let scope = m.nest(
+        &format!("{name}{bank}"),
+        &format!("The queue of input {name} {bank}."),
+    );
+    scope.timing("until the row of its head comes");
+    scope
+}
+
 impl<'a> Banks<'a> {
     /// `occupied`, `place` and `notes` have one value for each queue. `row` is being issued in stage 0.
     pub fn new(
@@ -43,6 +53,7 @@ impl<'a> Banks<'a> {
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let notes = input.at(notes, place.stage);
         for bank in 0..place.values.len() {
+            let _scope = enter(m, name, bank);
             let name = |part: &str| format!("{name}{bank}_{part}");
             let pushes = |stage| input.valid(stage) & &input.at(occupied, stage).values[bank];
             let push = m.control(&name("push"), pushes(stage - 1));
@@ -99,6 +110,7 @@ impl<'a> Banks<'a> {
         let (m, heads) = (self.rows.m, self.rows.at(&self.heads, stage - 2));
         let contents = self.input.at(contents, self.stage).values;
         let stored = contents.iter().enumerate().map(|(bank, contents)| {
+            let _scope = enter(m, self.name, bank);
             let (name, (push, write)) = (format!("{}{bank}_{name}", self.name), &self.writes[bank]);
             let read = Address::new(m, &format!("{name}_read"), &heads.values[bank]);
             column(m, &name, push, write, &read, contents)

@@ -1,15 +1,19 @@
 //! The header ports, and the headers of each packet as they go on the wire.
 
-use super::Segments;
+use super::parts::{HEADERS, TAKE};
+use super::segments::Segments;
 use crate::blocks::choice::Choice;
-use crate::codec::LENGTH_BITS;
-use crate::codec::segmented::PAIR;
-use crate::codec::segmented::bus::per_pair;
+use crate::codec::ports::{Order, when};
+use crate::codec::segmented::bus::PER_PAIR;
 use crate::codec::segmented::kinds::Kinds;
 use crate::codec::segmented::lanes::{Lane, Lanes, Pipe};
-use crate::protocol::headers::{BTH, Field, Header, Source};
-use crate::protocol::layouts::{Layouts, port_fields, push_new};
-use crate::rtl::{Expr, Module, any, concat, lit, ones, zeros};
+use crate::codec::segmented::sizes::PAIR;
+use crate::lists::push_new;
+use crate::protocol::header::{Field, Header, Source};
+use crate::protocol::headers::BTH;
+use crate::protocol::layouts::{Layouts, Presence};
+use crate::protocol::transport::{Extended, pad_count};
+use crate::rtl::{Bundle, Expr, Module, any, concat, ones, zeros};
 
 /// Bits that are multiplexed together. Every header's offset is a multiple.
 const CHUNK: usize = 16;
@@ -17,91 +21,52 @@ const CHUNK: usize = 16;
 /// Bits of a length that may be within the limit.
 const SHORT_LENGTH_BITS: usize = 13;
 
-/// One pair's ports, by name without `s_`.
-pub type Ports<'a> = &'a dyn Fn(&str) -> Expr;
-
 /// The ports with one value for each pair of segments.
 pub struct Inputs {
-    pairs: usize,
-    ports: Vec<(String, Expr)>,
+    pairs: Vec<Order>,
     /// When they are loaded into stage 0.
     pub loads: Expr,
 }
 
 impl Inputs {
     pub fn declare(m: &Module, layouts: &Layouts, lanes: usize) -> Self {
-        let mut inputs = Self {
-            pairs: lanes / PAIR,
-            ports: Vec::new(),
-            loads: ones(1),
-        };
-        inputs.add(m, "payload_len", LENGTH_BITS, "payload bytes");
-        for (header, field, width) in layouts
-            .by_key()
-            .iter()
-            .flat_map(|variants| port_fields(variants))
-        {
-            if field.source == Source::Port {
-                inputs.add(m, &header.port(field), width, &header.describe(field));
-            }
-        }
-        inputs
-    }
-
-    pub fn add(&mut self, m: &Module, name: &str, width: usize, description: &str) {
-        let port = m.input(
-            &format!("s_{name}"),
-            self.pairs * width,
-            &per_pair(description),
-        );
-        self.ports.push((name.into(), port));
-    }
-
-    /// In stage 0, what `read` makes of the ports, which it asks for by name.
-    pub fn read(&self, p: &Pipe, name: &str, read: impl Fn(Ports) -> Expr) -> Lanes {
-        let value = |pair: usize| {
-            read(&|wanted| {
-                let port = self.ports.iter().find(|(name, _)| name == wanted);
-                let (_, port) = port.unwrap_or_else(|| panic!("no port for {wanted}"));
-                port.chunks(port.width() / self.pairs).swap_remove(pair)
+        let count = lanes / PAIR;
+        let ports = Order::zeros(layouts).each("s", |label, one| {
+            m.input(
+                &label.name,
+                count * one.width(),
+                &when(PER_PAIR, &label.description),
+            )
+        });
+        let pair = |pair| {
+            ports.each("", |_, port| {
+                port.chunks(port.width() / count).swap_remove(pair)
             })
         };
-        let values = Lanes::new(name, 0, (0..self.pairs).map(value).collect());
-        p.capture(&values, &self.loads)
-    }
-
-    /// A port in stage 0.
-    pub fn take(&self, p: &Pipe, name: &str) -> Lanes {
-        self.read(p, name, |port| port(name))
-    }
-
-    /// The bits of a header in `lane`, in wire order.
-    pub fn emit(
-        &self,
-        p: &Pipe,
-        lane: Lane,
-        header: &Header,
-        derived: impl Fn(&Field) -> Expr,
-    ) -> Expr {
-        let mut bits = vec![zeros(1); 8 * header.bytes];
-        for field in header.fields() {
-            let places = header.bits(field.name);
-            let value = match field.source {
-                Source::Port => lane.get(&self.take(p, &header.port(field))),
-                Source::Fixed(value) => lit(places.len(), value),
-                Source::Derived => derived(field),
-            };
-            places
-                .into_iter()
-                .zip(value.chunks(1))
-                .for_each(|(at, bit)| bits[at] = bit);
+        Self {
+            pairs: (0..count).map(pair).collect(),
+            loads: ones(1),
         }
-        concat(bits)
+    }
+
+    /// In stage 0, what `read` makes of each pair's ports.
+    pub fn read(&self, p: &Pipe, name: &str, read: impl Fn(&Order) -> Expr) -> Lanes {
+        p.capture(
+            &Lanes::new(name, 0, self.pairs.iter().map(read).collect()),
+            &self.loads,
+        )
+    }
+
+    /// A field's port in stage 0.
+    pub fn take(&self, p: &Pipe, field: &Field) -> Lanes {
+        let scope = p.m.enter(TAKE);
+        scope.latency(1);
+        self.read(p, &field.port, |order| order.fields.get(field))
     }
 }
 
-/// A header, one of its fields, and the value for each pair of segments.
-pub type Derived = (&'static Header, &'static str, Lanes);
+/// A field, and its value for each pair of segments.
+pub type Derived = (&'static Field, Lanes);
 
 /// What a link works out for each pair of segments.
 pub struct Request {
@@ -127,19 +92,24 @@ pub struct Decoded {
 }
 
 impl Decoded {
-    /// `link` gives the framing's number, whether that has a BTH, and whether the core lacks it.
-    pub(super) fn new(
+    /// `link` gives the outer headers, and whether the core lacks what is asked for.
+    pub fn new(
         segments: &Segments,
         inputs: &Inputs,
-        link: impl Fn(Ports) -> [Expr; 3],
+        link: impl Fn(&Order) -> (Presence, Expr),
     ) -> Self {
         let Segments { p, kinds, .. } = segments;
         p.m.section("The layout of each pair's packet.");
-        let decoded = inputs.read(p, "decoded", |port| {
-            let [framing, has_bth, is_lacking] = link(port);
-            let (tail, known) = kinds.decode(p.m, &port("bth_opcode"));
-            let too_long = port("payload_len").above(SHORT_LENGTH_BITS).any();
-            concat([is_lacking | too_long | !known & has_bth, tail, framing])
+        let decoded = inputs.read(p, "decoded", |order| {
+            let (outer, is_lacking) = link(order);
+            let (tail, known) = kinds.decode(p.m, &order.fields.get(&BTH.opcode));
+            let is_unknown = !known & kinds.layouts.has_bth(&outer);
+            let too_long = order.payload_len.above(SHORT_LENGTH_BITS).any();
+            concat([
+                is_lacking | too_long | is_unknown,
+                tail,
+                kinds.framing(&outer),
+            ])
         });
         let [refused, kind] = decoded.parts([("refused", 1), ("kind", decoded.width() - 1)]);
         let [_, framing] = kind.parts([
@@ -147,16 +117,18 @@ impl Decoded {
             ("framing", kind.width() - kinds.tail_bits()),
         ]);
         Self {
-            payload_len: inputs.read(p, "payload_len", |port| {
-                port("payload_len").resize(SHORT_LENGTH_BITS)
+            payload_len: inputs.read(p, "payload_len", |order| {
+                order.payload_len.resize(SHORT_LENGTH_BITS)
             }),
-            extended_words: inputs.read(p, "extended_words", |port| {
-                let [_, has_bth, _] = link(port);
-                kinds
-                    .layouts
-                    .decode(p.m, "extended_row", &port("bth_opcode"))
-                    .words
-                    .gate(has_bth)
+            extended_words: inputs.read(p, "extended_words", |order| {
+                let has_bth = kinds.layouts.has_bth(&link(order).0);
+                Extended::decode(
+                    p.m,
+                    &kinds.layouts,
+                    &order.fields.get(&BTH.opcode),
+                    &has_bth,
+                )
+                .words
             }),
             kind,
             framing,
@@ -171,15 +143,16 @@ impl Decoded {
         p: &Pipe,
         inputs: &Inputs,
         name: &str,
-        more: impl Fn(Ports, usize) -> Expr,
+        more: impl Fn(&Order, usize) -> Expr,
     ) -> Lanes {
-        let rest = inputs.read(p, &format!("{name}_rest"), |port| {
-            let length = port("payload_len")
+        let rest = inputs.read(p, &format!("{name}_rest"), |order| {
+            let length = order
+                .payload_len
                 .resize(SHORT_LENGTH_BITS)
                 .resize(SHORT_LENGTH_BITS + 1);
             p.m.wire(
                 &format!("{name}_bytes"),
-                &length + more(port, length.width()),
+                &length + more(order, length.width()),
             )
             .above(2)
         });
@@ -200,9 +173,9 @@ impl Decoded {
             ..
         } = self;
         let pad = p.reg_per("pad_cnt", 0, PAIR, |lane| {
-            zeros(2) - lane.get(&payload_len).slice(0, 2)
+            pad_count(&lane.get(&payload_len))
         });
-        derived.push((&BTH, "pad_cnt", pad));
+        derived.push((&BTH.pad_cnt, pad));
         Request {
             kind,
             framing,
@@ -215,21 +188,13 @@ impl Decoded {
 }
 
 /// `image` with the `value` of a field, wherever the `framing` has it.
-pub fn patched(
-    kinds: &Kinds,
-    image: &Expr,
-    framing: &Expr,
-    (header, field): (&Header, &str),
-    value: &Expr,
-) -> Expr {
+pub fn patched(kinds: &Kinds, image: &Expr, framing: &Expr, field: &Field, value: &Expr) -> Expr {
     let mut bits = image.chunks(1);
     for (number, own) in kinds.layouts.framings.iter().enumerate() {
-        let places = own.offset(header).into_iter().flat_map(|offset| {
-            header
-                .bits(field)
-                .into_iter()
-                .map(move |bit| 8 * offset + bit)
-        });
+        let places = own
+            .find(field)
+            .into_iter()
+            .flat_map(|(offset, field)| field.place(offset));
         for (at, bit) in places.zip(value.chunks(1)) {
             bits[at] = framing.is(number).mux(bit, &bits[at]);
         }
@@ -238,30 +203,40 @@ pub fn patched(
 }
 
 /// The headers from the packet's first byte on. What follows them is undefined.
-pub(super) fn image(segments: &Segments, inputs: &Inputs, request: &Request) -> Lanes {
+pub fn image(segments: &Segments, inputs: &Inputs, request: &Request) -> Lanes {
     let Segments { p, kinds, .. } = segments;
     let (m, layouts) = (p.m, &kinds.layouts);
-    m.section("The headers in wire order: first those after the BTH, then all.");
-    p.reg_per("image", 1, PAIR, |lane| {
-        let emit = |&header: &&'static Header| {
-            let derived = |field: &Field| {
-                let mut derived = request.derived.iter();
-                let found = derived.find(|(of, name, _)| (*of, *name) == (header, field.name));
-                lane.get(&found.expect("the link derives it").2)
-            };
-            (header, inputs.emit(p, lane, header, derived))
+    let scope = m.enter(HEADERS);
+    scope.latency(2);
+    let image = |lane: Lane| {
+        let value = |field: &Field| match field.source {
+            Source::Derived => {
+                let found = request.derived.iter().find(|(known, _)| *known == field);
+                lane.get(&found.expect("the link derives it").1)
+            }
+            _ => lane.get(&inputs.take(p, field)),
         };
-        let emitted: Vec<_> = layouts.headers.iter().map(emit).collect();
-        let run = |headers: &[&Header]| {
+        let emitted: Vec<_> = layouts
+            .headers
+            .iter()
+            .map(|header| (header, header.image(value)))
+            .collect();
+        let run = |headers: &[Header]| {
             let bits = |header| {
                 &emitted
                     .iter()
-                    .find(|(known, _)| known == header)
+                    .find(|(known, _)| *known == header)
                     .expect("listed")
                     .1
             };
             concat(headers.iter().map(bits))
         };
+        let pair = lane.index / PAIR;
+        let scope = m.nest(
+            &format!("pair{pair}"),
+            "The headers of one pair of lanes: first those after the BTH, then all.",
+        );
+        scope.latency(2);
         let early = p.lane(0, lane.index);
         let (tail, framing) = (
             early.get(&request.kind).slice(0, kinds.tail_bits()),
@@ -279,8 +254,12 @@ pub(super) fn image(segments: &Segments, inputs: &Inputs, request: &Request) -> 
                 framing.bth().map_or(zeros(0), |_| tail.clone()),
             ])
         });
-        overlay(m, "framed", &framing, framed.collect())
-    })
+        m.reg(
+            &format!("image_{pair}"),
+            overlay(m, "framed", &framing, framed.collect()),
+        )
+    };
+    Lanes::new("image", 2, p.groups("image", 1, PAIR, image).values)
 }
 
 /// `options[index]`, a cycle after `index`, and anything past that option's end.

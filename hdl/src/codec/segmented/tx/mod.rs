@@ -11,56 +11,65 @@ mod headers;
 mod ib;
 mod input;
 mod output;
+mod parts;
 mod plan;
 mod roce;
+mod segments;
 mod sets;
 mod trailer;
 
 use self::headers::Inputs;
 use self::input::Beat;
+use self::parts::{DERIVE, INPUT, ROWS};
 use self::plan::Plan;
+use self::segments::Segments;
 use super::bus::{Bus, Side};
 use super::kinds::Kinds;
 use super::lanes::Pipe;
-use super::segments;
-use crate::rtl::{Module, lit, zeros};
-use crate::{Config, Link};
+use super::sizes::segments;
+use crate::blocks::axis::End;
+use crate::config::Config;
+use crate::protocol::keywords::Link;
+use crate::rtl::{Design, Module, lit, zeros};
 
-/// The input, with its framing worked out.
-struct Segments<'a> {
-    p: &'a Pipe<'a>,
-    kinds: &'a Kinds,
-    beat: Beat,
-}
-
-pub fn build(m: &Module, config: &Config) {
+pub fn design(config: &Config) -> Design<()> {
+    let m = &Module::new(
+        &format!("{}_tx", config.name),
+        &config.purpose("packet builder"),
+    );
     let (kinds, lanes) = (&Kinds::new(config), segments(config));
     let is_roce = config.link == Link::Roce;
-    let input = Bus::input(m, config, Side::User);
+    let input = Bus::declare(m, config, End::Sink, Side::User);
     let mut inputs = Inputs::declare(m, &kinds.layouts, lanes);
-    match is_roce {
-        true => roce::declare(m, config, &mut inputs),
-        false => ib::declare(m, &kinds.layouts, &mut inputs),
-    }
-    let bypass = is_roce.then(|| Bus::input(m, config, Side::Bypass));
-    let output = Bus::output(m, config, Side::Wire);
+    let bypass = is_roce.then(|| Bus::declare(m, config, End::Sink, Side::Bypass));
+    let output = Bus::declare(m, config, End::Source, Side::Wire);
 
+    let scope = m.enter(INPUT);
     let (ready, valid) = (m.state("ready", lit(1, 1)), m.later_wire("beat_valid", 1));
     let p = &Pipe::new(m, "beat", lanes, valid.clone());
     let beat = match &bypass {
         Some(bypass) => Beat::merged(p, [&input, bypass], &ready, &valid),
         None => Beat::direct(p, &input, &ready, &valid),
     };
+    scope.timing(&format!(
+        "{} cycles to the marks",
+        beat.marks.first.stage + 1
+    ));
+    drop(scope);
     inputs.loads = beat.loads.clone();
     let segments = Segments { p, kinds, beat };
+    let scope = m.enter(DERIVE);
     let request = match is_roce {
-        true => roce::request(&segments, config, &inputs),
-        false => ib::request(&segments, config, &inputs),
+        true => roce::request(&segments, &inputs),
+        false => ib::request(&segments, &inputs),
     };
+    scope.latency(request.impossible.stage + 1);
+    drop(scope);
     let image = headers::image(&segments, &inputs, &request);
     let plan = Plan::new(&segments, &request);
 
-    m.section("The row counter. A row is issued once all its segments have their places.");
+    let scope = m.enter(ROWS);
+    scope.latency(1);
     let issue = m.state("issue", zeros(1));
     let row = m.state("row", zeros(plan.rows_done.width()));
     let next_row = m.state("next_row", lit(row.width(), 1));
@@ -76,4 +85,6 @@ pub fn build(m: &Module, config: &Config) {
     );
     m.next(&issue, is_due & has_room);
     m.next(&ready, &frame.has_room);
+    drop(scope);
+    m.finish(())
 }

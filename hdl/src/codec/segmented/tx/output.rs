@@ -1,12 +1,13 @@
 //! The output queue. A row goes in before its CRCs are ready, and they join it on the way out.
 
 use super::assemble::Frame;
+use super::parts::QUEUE;
 use super::trailer::{PAIR_WORDS, Trailers};
 use crate::blocks::queue::{Address, Reader, columns, pointer};
-use crate::codec::segmented::QUEUE_BITS;
 use crate::codec::segmented::bus::Bus;
 use crate::codec::segmented::lanes::{Lane, Lanes, Pipe};
 use crate::codec::segmented::scan::Scan;
+use crate::codec::segmented::sizes::QUEUE_BITS;
 use crate::rtl::{Expr, concat};
 
 /// Rows that may still be issued after the queue has said that it has no room.
@@ -15,6 +16,8 @@ const ROOM_LAG: usize = 4;
 /// Drives `output`, and says whether another row may be issued.
 pub fn queue(rows: &Pipe, frame: &Frame, trailers: &Trailers, output: &Bus) -> Expr {
     let m = rows.m;
+    let scope = m.enter(QUEUE);
+    scope.timing("2 cycles from the CRCs to the output");
     m.section("The marks of the wire side.");
     let element = |lane: Lane| {
         (

@@ -6,12 +6,13 @@
 //! that have header ports started in the same pair. The extra lane of a last segment makes up for
 //! one disabled segment behind it. Any other gap would break the rules, so it starts a new row.
 
-use super::Segments;
 use super::headers::Request;
+use super::parts::{CHECK, PLACES, PLAN};
+use super::segments::Segments;
 use crate::codec::segmented::framing::due;
 use crate::codec::segmented::lanes::{Lane, Lanes};
 use crate::codec::segmented::scan::{Scan, add};
-use crate::codec::segmented::{EMPTY_BITS, PAIR, QUEUE_BITS, SEGMENT_WORDS};
+use crate::codec::segmented::sizes::{EMPTY_BITS, PAIR, QUEUE_BITS, SEGMENT_WORDS};
 use crate::protocol::layouts::Layout;
 use crate::rtl::{Expr, any, bits_for, concat, lit, zeros};
 
@@ -89,10 +90,10 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(segments: &Segments, request: &Request) -> Self {
+    pub fn new(segments: &Segments, request: &Request) -> Self {
         let Segments { p, kinds, beat } = segments;
         let (m, marks, stage) = (p.m, &beat.marks, beat.marks.first.stage);
-        m.section("The lanes that each segment takes on the wire.");
+        let scope = m.enter(PLAN);
         let of_layout = |name: &str, number: &dyn Fn(&Layout) -> usize| {
             let row = format!("{name}_row");
             p.reg_per(name, 0, PAIR, |lane| {
@@ -101,7 +102,9 @@ impl Plan {
         };
         let lead = of_layout("pair_lead", &|layout| lead_and_offset(layout).0);
         let offset = of_layout("pair_offset", &|layout| lead_and_offset(layout).1);
-        let has_icrc = of_layout("pair_has_icrc", &|layout| kinds.has_icrc(layout).into());
+        let has_icrc = of_layout("pair_has_icrc", &|layout| {
+            kinds.layouts.framing_of(layout).has_icrc().into()
+        });
         let is_second = |lane: Lane| lit(1, lane.index % PAIR);
         let is_orphan = p.wire("orphan", stage, |lane| {
             lane.get(&marks.first)
@@ -140,8 +143,11 @@ impl Plan {
                 is_second(lane) & lane.back(&marks.last, 1) & !lane.back(&began_second, 1);
             !lane.get(&marks.inside) & (!is_made_up_for | lane.get(&beat.is_bypass))
         });
+        scope.latency(weight.stage - stage);
         let spoiled = spoiled(segments, request, &is_orphan);
         let (start, rows_done) = places(segments, &weight, &breaks);
+        let scope = m.enter(PLACES);
+        scope.latency(start.stage + 1 - weight.stage);
         let segment_place = p.reg("segment_place", start.stage, |lane| {
             lane.get(&start) + lane.get(&lead).resize(start.width())
         });
@@ -196,6 +202,7 @@ fn ending(index: usize) -> Expr {
 fn spoiled(segments: &Segments, request: &Request, is_orphan: &Lanes) -> Lanes {
     let Segments { p, beat, .. } = segments;
     let (marks, stage) = (&beat.marks, beat.marks.first.stage);
+    let scope = p.m.enter(CHECK);
     p.m.section("The payload against its stated length.");
 
     let stated = p.reg_per("stated_len", 0, PAIR, |lane| {
@@ -218,15 +225,18 @@ fn spoiled(segments: &Segments, request: &Request, is_orphan: &Lanes) -> Lanes {
         lane.get(&beat.is_bypass).mux(is_marked, is_wrong) | lane.get(&marks.broken)
     });
     let due = due(p, &marks.first, stage, |lane| lane.get(&following));
-    p.sticky("spoiled", &marks.first, due.stage, |lane| {
+    let spoiled = p.sticky("spoiled", &marks.first, due.stage, |lane| {
         lane.get(&wrong) | (lane.get(&due) ^ lane.get(&marks.last)) & !lane.get(&beat.is_bypass)
-    })
+    });
+    scope.latency(spoiled.stage - stage);
+    spoiled
 }
 
 /// The place at which each segment's lanes begin, and the row after the beat in that stage.
 fn places(segments: &Segments, weight: &Lanes, breaks: &Lanes) -> (Lanes, Expr) {
     let p = segments.p;
-    p.m.section("Places: the running sum of lanes within a row, then that of rows.");
+    let _scope = p.m.enter(PLACES);
+    p.m.section("The running sum of lanes within a row, then that of rows.");
     let lane_bits = p.lanes.ilog2() as usize;
     let sum = |width| Scan {
         from_reset: Some(width),

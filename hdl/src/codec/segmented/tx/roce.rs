@@ -1,76 +1,52 @@
 //! RoCE: the IP and UDP lengths, the IPv4 checksum, and what cannot be built.
 
-use super::Segments;
 use super::headers::{Decoded, Inputs, Request};
-use crate::Config;
-use crate::codec::plain::rx::roce::network;
-use crate::codec::segmented::PAIR;
-use crate::codec::segmented::checksum::{TERM_BITS, sum};
+use super::parts::IP_CHECKSUM;
+use super::segments::Segments;
+use crate::codec::segmented::checksum::sum;
 use crate::codec::segmented::lanes::{Lane, Lanes};
-use crate::protocol::headers::{BTH, GRH, IPV4, IPV6, UDP, VLANS};
-use crate::protocol::layouts::Framing;
-use crate::protocol::limits::{ICRC_BYTES, ROCE_MAX_BYTES};
-use crate::rtl::{Module, all, any, bits_for, concat, lit, one_hot, ones, zeros};
+use crate::codec::segmented::sizes::PAIR;
+use crate::protocol::grh::length_field;
+use crate::protocol::headers::{ETHER_TYPE, IPV4};
+use crate::protocol::ipv4::{self, FOLDS, TERM_BITS};
+use crate::protocol::roce::{self, Length, Network, Wanted};
+use crate::rtl::{lit, zeros};
 
-pub fn declare(m: &Module, config: &Config, inputs: &mut Inputs) {
-    let descriptions = ["send the outer VLAN tag", "send the inner VLAN tag too"];
-    for (tag, description) in VLANS[..config.vlan_tags].iter().zip(descriptions) {
-        inputs.add(m, &format!("has_{}", tag.key), 1, description);
-    }
-}
-
-pub(super) fn request(segments: &Segments, config: &Config, inputs: &Inputs) -> Request {
+pub fn request(segments: &Segments, inputs: &Inputs) -> Request {
     let Segments { p, kinds, .. } = segments;
-    let framings = &kinds.layouts.framings;
-    let decoded = Decoded::new(segments, inputs, |port| {
-        let is_wanted = |framing: &Framing| {
-            let tags = VLANS[..config.vlan_tags].iter().map(|tag| {
-                let is_there = lit(1, framing.offset(tag).is_some().into());
-                port(&format!("has_{}", tag.key)).equals(is_there)
-            });
-            all(tags) & port("eth_ether_type").is(network(framing).1)
-        };
-        let bits = bits_for(framings.len() - 1);
-        let cases = framings
-            .iter()
-            .enumerate()
-            .map(|(number, framing)| (is_wanted(framing), lit(bits, number)));
-        [
-            one_hot(bits, cases),
-            ones(1),
-            !any(framings.iter().map(is_wanted)),
-        ]
+    let decoded = Decoded::new(segments, inputs, |order| {
+        let wanted = Wanted::read(
+            &kinds.layouts,
+            &order.fields.get(&ETHER_TYPE.ether_type),
+            &order.fields.tags(),
+        );
+        (wanted.outer, wanted.is_unknown | wanted.skips_tag)
     });
 
     p.m.section("The lengths.");
-    // What a header states, which counts `more` bytes before the BTH.
-    let length = |name: &str, more: usize| {
-        let words = decoded.words(p, inputs, name, |_, bits| {
-            lit(bits, more + BTH.bytes + ICRC_BYTES + 3)
-        });
-        let words = p.register(&words);
+    let stated = |length: Length| {
+        let name = &length.field.port;
+        let words =
+            p.register(&decoded.words(p, inputs, name, |_, bits| lit(bits, length.least() + 3)));
         p.groups(name, words.stage, PAIR, |lane| {
-            concat([zeros(2), lane.get(&words)]).resize(TERM_BITS)
+            length_field(&lane.get(&words))
         })
     };
-    let (transport, datagram) = (length("pay_len", 0), length("udp_length", UDP.bytes));
-    let total_len = length("total_len", IPV4.bytes + UDP.bytes);
+    let transport = stated(Network::V1.length());
     let impossible = p.reg_per("impossible", transport.stage, PAIR, |lane| {
-        lane.get(&decoded.refused) | !lane.get(&transport).below(ROCE_MAX_BYTES + 1)
+        lane.get(&decoded.refused) | roce::is_too_long(&lane.get(&transport))
     });
-    let has_ipv4 = kinds.layouts.headers.contains(&&IPV4);
-    let late = has_ipv4.then(|| (&IPV4, "checksum", checksum(segments, inputs, &total_len)));
-    let derived = vec![
-        (&GRH, "pay_len", transport),
-        (&IPV4, "total_len", total_len),
+    let late = kinds.layouts.has(&IPV4).then(|| {
         (
-            &IPV4,
-            "checksum",
-            p.groups("checksum", 0, PAIR, |_| zeros(TERM_BITS)),
-        ),
-        (&IPV6, "pay_len", datagram.clone()),
-        (&UDP, "length", datagram),
-    ];
+            &IPV4.checksum,
+            checksum(segments, inputs, &stated(Network::Ipv4.length())),
+        )
+    });
+    let mut derived = Vec::from_iter(Length::all().map(|length| (length.field, stated(length))));
+    derived.push((
+        &IPV4.checksum,
+        p.groups("checksum", 0, PAIR, |_| zeros(TERM_BITS)),
+    ));
     Request {
         late,
         ..decoded.request(p, derived, impossible)
@@ -79,24 +55,16 @@ pub(super) fn request(segments: &Segments, config: &Config, inputs: &Inputs) -> 
 
 fn checksum(segments: &Segments, inputs: &Inputs, total_len: &Lanes) -> Lanes {
     let p = segments.p;
-    p.m.section("The IPv4 checksum.");
-    let given = p.groups("ipv4", 0, PAIR, |lane| {
-        inputs.emit(p, lane, &IPV4, |_| zeros(TERM_BITS))
+    let scope = p.m.enter(IP_CHECKSUM);
+    let terms = |lane: Lane| ipv4::terms(|field| lane.get(&inputs.take(p, field)));
+    let term = |index: usize| p.groups("ip_term", 0, PAIR, |lane| terms(lane).swap_remove(index));
+    let count = terms(p.lane(0, 0)).len();
+    let sum = sum(p, (0..count).map(term).chain([total_len.clone()]).collect());
+    let folded = FOLDS.into_iter().fold(sum, |sum, bits| {
+        p.reg_per("ip_folded", sum.stage, PAIR, |lane| {
+            ipv4::fold(&lane.get(&sum), bits)
+        })
     });
-    let term = |at: usize| {
-        let term = |lane: Lane| lane.get(&given).slice(at, TERM_BITS).swap_bytes();
-        p.groups("ip_term", given.stage, PAIR, term)
-    };
-    let terms = (0..given.width()).step_by(TERM_BITS).map(term);
-    let terms = terms.filter(|term| !term.values[0].is_all(false));
-    let sum = sum(p, terms.chain([total_len.clone()]).collect());
-    let folded = [TERM_BITS + 1, TERM_BITS]
-        .into_iter()
-        .fold(sum, |sum, bits| {
-            p.reg_per("ip_folded", sum.stage, PAIR, |lane| {
-                let sum = lane.get(&sum);
-                sum.slice(0, TERM_BITS).resize(bits) + sum.above(TERM_BITS).resize(bits)
-            })
-        });
+    scope.latency(folded.stage + 1);
     p.reg_per("ip_checksum", folded.stage, PAIR, |lane| !lane.get(&folded))
 }

@@ -1,11 +1,12 @@
 //! Header sets, from their queues to the pairs in which their packets start.
 
-use super::Segments;
 use super::banks::Banks;
 use super::headers::{Request, patched};
+use super::parts::{HEADER_NETWORK, HEADER_QUEUES};
 use super::plan::Plan;
+use super::segments::Segments;
 use crate::codec::segmented::lanes::{Lane, Lanes, Pipe};
-use crate::codec::segmented::{PAIR, SEGMENT_BYTES};
+use crate::codec::segmented::sizes::{PAIR, SEGMENT_BYTES};
 use crate::protocol::layouts::{Layout, Layouts};
 use crate::rtl::{Expr, any, concat, ones, zeros};
 
@@ -32,7 +33,7 @@ pub struct Sets {
 
 impl Sets {
     /// Queues the sets, and has their images in the output pairs in `stage`.
-    pub(super) fn route(
+    pub fn route(
         segments: &Segments,
         (rows, row): (&Pipe, &Expr),
         plan: &Plan,
@@ -42,7 +43,8 @@ impl Sets {
     ) -> Self {
         let Segments { p, kinds, beat } = segments;
         let (m, first, unit) = (p.m, &beat.marks.first, unit(&kinds.layouts));
-        m.section("The header queues.");
+        let scope = m.enter(HEADER_QUEUES);
+        scope.timing(&format!("until the row comes, then {} cycles", stage - 1));
         let occupied = p.groups("pair_starts", first.stage, PAIR, |lane| {
             (lane.get(first) | lane.on(1).get(first)) & !lane.get(&beat.is_bypass)
         });
@@ -70,19 +72,20 @@ impl Sets {
             ("head_late", late.width()),
         ]);
         let mut image = banks.carry("image", image, stage - 1);
-        if let Some((header, field, _)) = request.late {
+        if let Some((field, _)) = request.late {
             image = rows.groups("whole_image", image.stage, PAIR, |lane| {
                 patched(
                     kinds,
                     &lane.get(&image),
                     &lane.get(&framing),
-                    (header, field),
+                    field,
                     &lane.get(&late),
                 )
             });
         }
 
-        m.section("The network that takes header sets to the pairs in which their packets start.");
+        let scope = m.enter(HEADER_NETWORK);
+        scope.latency(1);
         let every = |_: Lane| ones(1);
         let starts = rows.reg("header_starts", banks.hit.stage, |lane| {
             let heads = banks.hit.values.iter().zip(&banks.lane.values);
@@ -119,6 +122,8 @@ impl Sets {
         ];
         let [size, framing] = [("row_size", &size), ("row_framing", &framing)]
             .map(|(name, note)| banks.cross(name, &rows.at(note, starts.stage), PAIR, every));
+        let scope = m.nest("covers", "Marks the words that each header takes.");
+        scope.latency(1);
         let covers = rows.reg("header_covers", size.stage, |lane| {
             let covers = |at: usize| lane.get(&starts) & !lane.get(&size).below(at + 1);
             concat((0..kinds.layouts.longest() / unit).map(covers))

@@ -5,14 +5,14 @@
 //! ICRC, which is folded in afterwards.
 
 use super::assemble::Frame;
+use super::parts;
 use crate::blocks::crc::{ICRC, VCRC, xor};
 use crate::codec::segmented::crc::{Covered, Sums};
-use crate::rtl::{Expr, concat, lit, one_hot, ones};
-
 use crate::codec::segmented::kinds::Kinds;
 use crate::codec::segmented::lanes::{Lane, Lanes, Pipe};
-use crate::codec::segmented::{PAIR, SEGMENT_WORDS};
+use crate::codec::segmented::sizes::{PAIR, SEGMENT_WORDS};
 use crate::protocol::limits::ICRC_BYTES;
+use crate::rtl::{Expr, concat, lit, one_hot, ones};
 
 pub const PAIR_WORDS: usize = PAIR * SEGMENT_WORDS;
 const WORD_BITS: usize = PAIR_WORDS.ilog2() as usize;
@@ -25,6 +25,7 @@ pub struct Trailers {
 
 pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
     let m = rows.m;
+    let scope = m.enter(parts::ICRC);
     m.section("Each packet's framing, and the word of each pair in which a trailer starts.");
     let start = &frame.start;
     let framing = rows.hold("row_framed", start, start.stage, |lane| {
@@ -75,16 +76,26 @@ pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
             let matrix = crc
                 .zeros(phase as isize - 4 * words as isize)
                 .after(&accumulator.to_plain);
-            xor::shared(m, &name, &matrix, &first.get(&ended))
+            xor::shared(
+                m,
+                &format!("{name}_pair{}", first.index / PAIR),
+                &matrix,
+                &first.get(&ended),
+            )
         });
         (0..WORD_BITS).fold(past_pair, |sum, bit| {
             let (name, matrix) = (format!("{name}{bit}"), crc.zeros(-4 << bit));
             rows.reg_per(&name, sum.stage, PAIR, |first| {
                 let sum = first.get(&sum);
-                first
-                    .get(&word)
-                    .bit(bit)
-                    .mux(&sum, xor::shared(m, &format!("{name}_step"), &matrix, &sum))
+                first.get(&word).bit(bit).mux(
+                    &sum,
+                    xor::shared(
+                        m,
+                        &format!("{name}_pair{}", first.index / PAIR),
+                        &matrix,
+                        &sum,
+                    ),
+                )
             })
         })
     };
@@ -101,12 +112,14 @@ pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
     let sealed = rows.reg_per("icrc", icrc.stage, PAIR, |first| {
         seal(first, first.get(&icrc))
     });
+    scope.latency(sealed.stage - frame.data.stage);
     // An ICRC that starts in mid-word also ends the trailer. After a whole one comes the VCRC.
     let [start, mut end] = sealed.parts([
         ("icrc_start", ICRC.bits - 8 * phase),
         ("icrc_end", 8 * phase),
     ]);
     if phase == 0 {
+        let scope = m.enter(parts::VCRC);
         let vcrc = unwind(Sums::vcrc(rows, &frame.start, &frame.data));
         m.section(
             "The VCRC runs on over the ICRC. Both go out inverted, unless the packet is spoiled.",
@@ -118,9 +131,15 @@ pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
             !first.get(&icrc) ^ first.get(&vcrc).resize(ICRC.bits)
         });
         end = rows.reg_per("vcrc", both.stage, PAIR, |first| {
-            let folded = xor::shared(m, "vcrc_folded", &over_icrc, &first.get(&both));
+            let folded = xor::shared(
+                m,
+                &format!("vcrc_folded_pair{}", first.index / PAIR),
+                &over_icrc,
+                &first.get(&both),
+            );
             seal(first, first.get(&has_icrc).mux(folded, first.get(&vcrc)))
         });
+        scope.latency(end.stage - frame.data.stage);
     }
     // After an ICRC in the last word of a pair, the trailer ends in the next pair.
     let end = rows.groups("trailer_end", end.stage, PAIR, |first| {

@@ -84,6 +84,30 @@ assign m_axis_sync_rx_tuser[AXIS_SYNC_RX_USER_WIDTH-1:0] = host_out_user[AXIS_SY
     .s_axil_rready(s_axil_app_ctrl_rready)
 );
 
+// verilator lint_off WIDTH
+wire [@SIDEBAND@-1:0] mac_tag = s_axis_sync_tx_cpl_tag[TX_TAG_WIDTH-1:0], completed_tag;
+wire [95:0] mac_time = s_axis_sync_tx_cpl_ts[PTP_TS_WIDTH-1:0], completed_time;
+assign m_axis_sync_tx_cpl_tag[TX_TAG_WIDTH-1:0] = completed_tag;
+assign m_axis_sync_tx_cpl_ts[PTP_TS_WIDTH-1:0] = completed_time;
+// verilator lint_on WIDTH
+
+@NAME@_completions @NAME@_completions_inst (
+    .clk(clk),
+    .rst(rst),
+    .frame_valid(s_axis_sync_tx_tvalid[0]),
+    .frame_ready(s_axis_sync_tx_tready[0]),
+    .frame_last(s_axis_sync_tx_tlast[0]),
+    .frame_tag(host_in_user[@SIDEBAND@:1]),
+    .s_cpl_tag(mac_tag),
+    .s_cpl_ts(mac_time),
+    .s_cpl_valid(s_axis_sync_tx_cpl_valid[0]),
+    .s_cpl_ready(s_axis_sync_tx_cpl_ready[0]),
+    .m_cpl_tag(completed_tag),
+    .m_cpl_ts(completed_time),
+    .m_cpl_valid(m_axis_sync_tx_cpl_valid[0]),
+    .m_cpl_ready(m_axis_sync_tx_cpl_ready[0])
+);
+
 // The other ports
 genvar port;
 generate

@@ -2,16 +2,15 @@
 
 assign mod_rst_done[7:1] = 7'h7f;
 
-wire        cross_reset, cross_in_reset, cross_request, cross_answered, cross_write;
-wire [19:0] cross_address, core_awaddr, core_araddr;
-wire [31:0] cross_data, cross_word, core_wdata, core_rdata;
-wire [1:0]  cross_response, core_bresp, core_rresp;
+wire [19:0] core_awaddr, core_araddr;
+wire [31:0] core_wdata, core_rdata;
+wire [1:0]  core_bresp, core_rresp;
 wire        core_awvalid, core_awready, core_wvalid, core_wready, core_bvalid;
 wire        core_arvalid, core_arready, core_rvalid, core_rst;
 // The port never refuses a beat from the wire.
 wire        unused_rx_ready;
 
-@NAME@_axil_host @NAME@_host_half (
+@NAME@_axil_crossing @NAME@_crossing_inst (
     .clk(axil_aclk),
     .rst(~mod_rstn[0]),
     .reset_done(mod_rst_done[0]),
@@ -31,29 +30,8 @@ wire        unused_rx_ready;
     .s_axil_rresp(s_axil_rresp),
     .s_axil_rvalid(s_axil_rvalid),
     .s_axil_rready(s_axil_rready),
-    .reset(cross_reset),
-    .request(cross_request),
-    .write(cross_write),
-    .address(cross_address),
-    .data(cross_data),
-    .in_reset(cross_in_reset),
-    .answered(cross_answered),
-    .word(cross_word),
-    .response(cross_response)
-);
-
-@NAME@_axil_core @NAME@_core_half (
-    .clk(cmac_clk[0]),
-    .rst(cross_reset),
+    .core_clk(cmac_clk[0]),
     .core_rst(core_rst),
-    .request(cross_request),
-    .write(cross_write),
-    .address(cross_address),
-    .data(cross_data),
-    .in_reset(cross_in_reset),
-    .answered(cross_answered),
-    .word(cross_word),
-    .response(cross_response),
     .m_axil_awaddr(core_awaddr),
     .m_axil_awvalid(core_awvalid),
     .m_axil_awready(core_awready),

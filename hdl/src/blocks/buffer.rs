@@ -1,0 +1,156 @@
+//! A store-and-forward buffer. A packet becomes visible with its last beat, or not at all.
+
+use super::axis::Framed;
+use super::ram::{At, ram};
+use crate::rtl::{Bundle, Expr, Module, Stream, concat, zeros};
+
+/// The latency of [`buffer`].
+pub const TIMING: &str = "2 cycles from a packet's last beat in to its first beat out";
+
+/// What goes into a buffer.
+pub struct Input<'a, B, D> {
+    pub valid: &'a Expr,
+    pub beat: &'a B,
+    /// With the last beat: whether to keep the packet.
+    pub wanted: &'a Expr,
+    /// With the last beat: what is stored once for the packet, and for how many packets.
+    pub descriptor: Option<(&'a D, usize)>,
+}
+
+pub struct Buffer<B, D> {
+    /// With the last beat in: the packet is stored.
+    pub stored: Expr,
+    /// With the last beat in: the packet is wanted, and there was no room.
+    pub overflow: Expr,
+    /// A source that waits for this loses only packets that are larger than the buffer.
+    pub has_room: Expr,
+    pub output: Stream<B>,
+    /// Stands during the whole packet.
+    pub descriptor: Option<D>,
+}
+
+/// Positions in a ring have one more bit than its addresses, which tells full from empty.
+struct Ring {
+    write: Expr,
+    read: Expr,
+    full: Expr,
+}
+
+impl Ring {
+    fn new(m: &Module, name: &str, entries: usize) -> Self {
+        let position = |end| {
+            m.state(
+                &format!("{name}_{end}"),
+                zeros(entries.ilog2() as usize + 1),
+            )
+        };
+        Self {
+            write: position("write"),
+            read: position("read"),
+            full: m.state(&format!("{name}_full"), zeros(1)),
+        }
+    }
+
+    /// Whether the ring would be full with its write position at `write`.
+    fn is_full_at(&self, write: &Expr) -> Expr {
+        let lap_ahead = concat([Self::address(&self.read), !self.read.msb()]);
+        write.equals(lap_ahead)
+    }
+
+    fn address(position: &Expr) -> Expr {
+        position.resize(position.width() - 1)
+    }
+
+    /// Stores `values` when `write`, and moves on to the next ones when `read`.
+    fn carry<B: Bundle>(&self, m: &Module, name: &str, values: &B, write: &Expr, read: &Expr) -> B {
+        m.next_if(&self.read, read, self.read.plus(1));
+        let write = At {
+            enable: write,
+            address: &Self::address(&self.write),
+        };
+        let read = At {
+            enable: read,
+            address: &Self::address(&self.read),
+        };
+        ram(m, name, write, values, read)
+    }
+}
+
+/// A buffer of `beats` entries. Once a packet starts to come out, it has no gap.
+pub fn buffer<B: Framed, D: Bundle>(
+    m: &Module,
+    name: &str,
+    beats: usize,
+    input: &Input<B, D>,
+) -> Buffer<B, D> {
+    let named = |part: &str| format!("{name}_{part}");
+    m.section("Writing. A packet that is not kept gives its room back with its last beat.");
+    let ring = Ring::new(m, "beats", beats);
+    let packets = input
+        .descriptor
+        .map(|(values, count)| (values, Ring::new(m, "packets", count)));
+    let committed = m.state("committed", zeros(ring.write.width()));
+    let damaged = m.state("damaged", zeros(1));
+    let last = input.beat.last();
+    let ends = m.wire("ends", input.valid & &last);
+    let full = ring.full.clone();
+    let no_descriptor = packets
+        .as_ref()
+        .map_or(zeros(1), |(_, ring)| ring.full.clone());
+    let no_room = m.wire("no_room", &damaged | &full | no_descriptor);
+    let stored = m.wire(&named("stored"), &ends & input.wanted & !&no_room);
+    let overflow = m.wire(&named("overflow"), &ends & input.wanted & no_room);
+    let write = m.wire("writes", input.valid & !&full);
+    let following = m.wire("following", ring.write.plus(1));
+    m.next_if(&damaged, input.valid, (&damaged | &full) & !&last);
+    m.next_if(&committed, &stored, &following);
+    let discards = m.wire("discards", &ends & !&stored);
+    m.next_if(
+        &ring.write,
+        &write | &ends,
+        discards.mux(&committed, &following),
+    );
+
+    m.section("Reading.");
+    let (valid, ready) = (
+        m.state(&named("valid"), zeros(1)),
+        m.later_wire(&named("ready"), 1),
+    );
+    let empty = m.wire("empty", committed.equals(&ring.read));
+    let advance = m.wire("advance", !&valid | &ready);
+    let read = m.wire("reads", &advance & !&empty);
+    m.next_if(&valid, advance, !&empty);
+    let fills = &full | input.valid & ring.is_full_at(&following);
+    m.next(
+        &ring.full,
+        !&read & discards.mux(ring.is_full_at(&committed), fills),
+    );
+    let beat = ring.carry(m, &named("beat"), input.beat, &write, &read);
+    let used = m.wire("used", &ring.write - &ring.read);
+    let has_room = m.control(&named("has_room"), used.below(beats - 1) | &empty & !&ends);
+    m.assert(
+        "stays_within_bounds",
+        used.below(beats + 1),
+        "The ring holds no more than its size.",
+    );
+
+    let descriptor = packets.map(|(values, packets)| {
+        m.section("One descriptor for each packet, read with its first beat.");
+        let following = m.wire("following_packet", packets.write.plus(1));
+        m.next_if(&packets.write, &stored, &following);
+        // Whole packets are stored, so the output runs dry only between two of them.
+        let first = m.wire("reads_first", &read & (!&valid | beat.last()));
+        m.next(
+            &packets.full,
+            !&first & (&packets.full | &stored & packets.is_full_at(&following)),
+        );
+        packets.carry(m, &named("descriptor"), values, &stored, &first)
+    });
+    Buffer {
+        stored,
+        overflow,
+        has_room,
+        output: Stream::new(m, name, valid, &ready, beat),
+        descriptor,
+    }
+}

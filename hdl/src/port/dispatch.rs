@@ -1,0 +1,154 @@
+//! From the filter on: the verdict, the PSN check, where the packet goes, its status and its counts.
+
+use super::context::Context;
+use super::counters::{Received, Verdicts};
+use super::delivery::{self, Delivery, Descriptor};
+use super::filter::{Filtered, Notes};
+use super::parts::DISPATCH;
+use super::psn::Steps;
+use crate::blocks::ram::At;
+use crate::protocol::headers::BTH;
+use crate::protocol::transport::PSN_BITS;
+use crate::protocol::verdicts::Verdict;
+use crate::rtl::{Bundle, Expr, any, bundle, ones};
+
+bundle! {
+    /// The `m_status_` ports.
+    pub struct Status {
+        /// Status: high for one cycle for each packet, in wire order.
+        pub valid: Expr,
+        /// Its verdict.
+        pub verdict: Expr,
+        /// It is in the receive buffer.
+        pub delivered: Expr,
+        /// It was dropped for lack of room.
+        pub overflow: Expr,
+        /// As m_recv_psn_gap.
+        pub psn_gap: Expr,
+        /// As m_recv_qp_index.
+        pub qp_index: Expr,
+        /// Its s_rx_sideband.
+        pub sideband: Option<Expr>,
+    }
+}
+
+pub struct Dispatched {
+    pub delivery: Delivery,
+    pub status: Status,
+    pub counts: Received,
+    /// The `RECV_PSN` register of the addressed QP.
+    pub recv_psn: Expr,
+}
+
+pub fn dispatch(context: &Context, packet: &Filtered) -> Dispatched {
+    let (m, checks, sound) = (context.m, &packet.checks, &packet.sound);
+    let scope = m.enter(DISPATCH);
+    scope.timing("none to the receive buffer, and 1 cycle to the status");
+    m.section("Stage 3: the verdict. The parser's comes first.");
+    let good = m.wire("rx3_good", sound & !checks.refusals.packed().any());
+    let verdict = m.wire(
+        "rx3_verdict",
+        sound.mux(checks.refusals.verdict(), &packet.judgement.verdict),
+    );
+
+    m.section("The PSN that a connected QP expects.");
+    let sequenced = &good & &checks.notes.sequenced;
+    let update = m.later_wire("recv_psn_update", 1);
+    let steps = Steps {
+        lookup: At {
+            enable: &packet.first1,
+            address: &packet.qp_index1,
+        },
+        shift: &m.control("rx2_first", &packet.first1),
+        update: &update,
+    };
+    let expected = context.qps.recv_psn(&steps, &checks.notes.following_psn);
+    let differs = expected.current.msb()
+        & expected
+            .current
+            .resize(PSN_BITS)
+            .differs(packet.parsed.fields.get(&BTH.psn));
+    let psn_gap = m.wire("rx3_psn_gap", &sequenced & differs);
+
+    m.section("The user gets each good packet, or every packet of a promiscuous port.");
+    let wanted = m.wire("rx3_wanted", good | &checks.notes.promiscuous);
+    let descriptor = Descriptor::new(packet, &verdict, &psn_gap);
+    let delivered = delivery::deliver(context, packet, &wanted, &descriptor);
+    m.assign(&update, &delivered.stored & sequenced);
+
+    m.section("Stage 4: the status.");
+    let status = Status {
+        valid: ones(1),
+        verdict,
+        delivered: delivered.stored,
+        overflow: delivered.overflow,
+        psn_gap,
+        qp_index: checks.target.qp_index.clone(),
+        sideband: packet.parsed.sideband.clone(),
+    };
+    let valid = m.control("rx4_ends", &packet.valid & &packet.beat.last);
+    let status = Status {
+        valid,
+        ..status.registered(m, "rx4", &ones(1))
+    };
+    let counts = events(
+        context,
+        &status,
+        &m.reg("rx4_sound", sound),
+        &checks.notes.registered(m, "rx4", &ones(1)),
+    );
+    Dispatched {
+        delivery: delivered.ports,
+        status: status.outputs(m, "m_status"),
+        counts,
+        recv_psn: expected.addressed,
+    }
+}
+
+fn events(context: &Context, status: &Status, sound: &Expr, notes: &Notes) -> Received {
+    use Verdict::{
+        BadIcrc, BadIp, BadKeep, BadLength, BadLver, BadPkey, BadQkey, BadVcrc, BadVl, NotRdma, Ok,
+        PhyError,
+    };
+    let (m, link, ends) = (context.m, context.config.link, &status.valid);
+    m.section("The events of the counters.");
+    let is = |verdict: Verdict| {
+        m.wire(
+            &format!("is_{}", verdict.name()),
+            ends & status.verdict.equals(verdict.code()),
+        )
+    };
+    let occurs = |verdict: &Verdict| verdict.occurs_on(link);
+    let (sound, delivered, overflows) = (
+        ends & sound,
+        ends & &status.delivered,
+        ends & &status.overflow,
+    );
+    let lost = &overflows & is(Ok);
+    let damaged = any([BadKeep, BadVcrc, BadIcrc, BadLver, BadIp]
+        .into_iter()
+        .filter(occurs)
+        .map(is));
+    let verdicts = Verdict::ALL
+        .iter()
+        .copied()
+        .filter(|verdict| occurs(verdict) && *verdict != NotRdma);
+    let counts = Received {
+        verdicts: Verdicts(verdicts.map(|verdict| (verdict, is(verdict))).collect()),
+        psn_gaps: &delivered & &status.psn_gap,
+        delivered,
+        overflows,
+        port_rcv_data: notes.words.gate(&sound),
+        port_rcv_errors: damaged
+            | is(BadLength) & !&sound
+            | is(BadVl) & !&notes.vl_usable
+            | &lost & !&notes.on_vl15,
+        port_rcv_pkts: sound,
+        port_rcv_remote_physical_errors: is(PhyError),
+        port_rcv_constraint_errors: is(BadPkey) & !&notes.in_p_key_table,
+        vl15_dropped: context.link.has_qp0().then(|| lost & &notes.on_vl15),
+        p_key_violations: is(BadPkey),
+        q_key_violations: is(BadQkey),
+    };
+    counts.wired(m, "counts")
+}

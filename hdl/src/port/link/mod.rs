@@ -1,0 +1,9 @@
+//! What InfiniBand and RoCE do differently: everything before the BTH.
+
+mod addressing;
+mod infiniband;
+mod roce;
+
+pub use addressing::{Addressing, Arrival, LocalEnd, Source};
+pub use infiniband::InfiniBand;
+pub use roce::Roce;

@@ -1,0 +1,161 @@
+//! What every packet of a message shares, and whether the message may be sent. From stage 1 to stage 2.
+
+use super::position::Position;
+use super::request::Request;
+use crate::port::context::Context;
+use crate::port::link::Source;
+use crate::port::qp_table::Qp;
+use crate::port::settings::Gid;
+use crate::protocol::fields::Fields;
+use crate::protocol::header::Header;
+use crate::protocol::headers::{BTH, DETH, IMMDT, RETH};
+use crate::protocol::keywords::Transport::{Uc, Ud};
+use crate::protocol::limits::ICRC_BYTES;
+use crate::protocol::transport::{management_q_key, partition};
+use crate::rtl::{Bundle, Expr, all, bundle, either, first_of, flag, lit, named, select_each};
+
+const RESULT_BITS: usize = 3;
+/// Holds the words of any headers that the port sends.
+pub const WORD_BITS: usize = 5;
+
+/// The sending QP, whether from the table or one of the two for management.
+pub struct Origin {
+    pub qp: Qp,
+    pub is_qp0: Expr,
+    pub is_qp1: Expr,
+    pub managed: Expr,
+    pub is_ud: Expr,
+    /// The entry of the P_Key table that the request names.
+    pub listed_p_key: Expr,
+}
+
+bundle! {
+    /// Why a message is refused, in order of priority. The codes count from 1.
+    pub struct Refusals {
+        pub bad_qp: Expr,
+        pub bad_operation: Expr,
+        pub too_long: Expr,
+        pub no_route: Expr,
+    }
+}
+
+bundle! {
+    pub struct Envelope {
+        /// All but the opcode, the solicited event and the PSN.
+        pub fields: Fields as "",
+        pub sideband: Option<Expr>,
+        pub refusals: Refusals as "",
+        /// The words that the data counter includes, without payload, RETH and immediate data.
+        pub words: Expr,
+    }
+}
+
+impl Refusals {
+    /// The value of `m_send_result`, and its description.
+    pub fn result(&self) -> (Expr, String) {
+        let codes: Vec<_> = self.signals().into_iter().zip(1..).collect();
+        let legend: Vec<_> = codes
+            .iter()
+            .map(|((label, _), code)| format!("{code} {}", label.name))
+            .collect();
+        let cases = codes.into_iter().map(|((label, holds), code)| {
+            (
+                holds,
+                named(&format!("result_{}", label.name), RESULT_BITS, code),
+            )
+        });
+        (
+            first_of(cases, named("result_accepted", RESULT_BITS, 0)),
+            format!("0 accepted, or refused: {}", legend.join(", ")),
+        )
+    }
+}
+
+/// The envelope is taken when `shift`.
+pub fn envelope(
+    context: &Context,
+    request: &Request,
+    origin: &Origin,
+    position: &Position,
+    shift: &Expr,
+) -> Envelope {
+    let &Context {
+        m, config, link, ..
+    } = context;
+    let scope = m.nest(
+        "envelope",
+        "Addresses a message, and decides whether it may be sent.",
+    );
+    scope.latency(1);
+    let Origin {
+        qp,
+        is_qp0,
+        is_qp1,
+        managed,
+        is_ud,
+        listed_p_key,
+    } = origin;
+    m.section("A datagram names its peer; a connected QP has its own.");
+    let peer = either(is_ud, &request.peer, &qp.peer).wired(m, "to");
+    let gid = match context.tables.gids.as_slice() {
+        [] => Gid::none(),
+        gids => select_each(&peer.route().gid_index, gids).wired(m, "source"),
+    };
+    let source = Source {
+        config,
+        settings: &context.tables.settings,
+        gid: &gid,
+        is_qp0,
+    };
+    let departure = link.departure(m, &source, &peer);
+
+    m.section("The keys and the checks.");
+    let p_key = m.wire(
+        "p_key",
+        is_qp1.mux(listed_p_key, &qp.p_key) | is_qp0.repeat(qp.p_key.width()),
+    );
+    let own_q_key = managed.mux(management_q_key().gate(is_qp1), &qp.q_key);
+    let can_send = |transport| qp.is(transport) & flag(config.has(transport));
+    let in_table = all([
+        qp.send.clone(),
+        qp.number.equals(&request.qp),
+        can_send(Ud) | can_send(Uc),
+    ]);
+    let refusals = Refusals {
+        bad_qp: !managed.mux(flag(config.has(Ud)), in_table),
+        bad_operation: is_ud & &request.write,
+        too_long: &position.over_limit | is_ud & !&position.in_last_packet,
+        no_route: !departure.routable | !partition(&p_key).any(),
+    };
+    let sent: [&Header; 3] = [&DETH, &RETH, &IMMDT];
+    let never_sent = context
+        .layouts
+        .headers
+        .iter()
+        .filter(|header| context.layouts.is_extended(header) && !sent.contains(header));
+    let fields = departure
+        .fields
+        .with(&BTH.p_key, p_key)
+        .with(&BTH.dest_qp, peer.qp)
+        .with_zeros(&[&BTH.mig_req, &BTH.tver, &BTH.fecn, &BTH.becn, &BTH.ack_req])
+        .with(
+            &DETH.q_key,
+            request.q_key.msb().mux(own_q_key, &request.q_key),
+        )
+        .with(&DETH.src_qp, &request.qp)
+        .with(&RETH.va, &request.va)
+        .with(&RETH.r_key, &request.r_key)
+        .with(&RETH.dma_len, &request.length)
+        .with(&IMMDT.data, &request.imm)
+        .without(&Vec::from_iter(never_sent));
+    let words = |bytes: usize| lit(WORD_BITS, (BTH.bytes + bytes + ICRC_BYTES) / 4);
+    let words = departure.words.resize(WORD_BITS) + is_ud.mux(words(DETH.bytes), words(0));
+    m.section("Stage 2.");
+    Envelope {
+        fields,
+        sideband: request.sideband.clone(),
+        refusals,
+        words,
+    }
+    .registered(m, "tx2", shift)
+}

@@ -1,0 +1,78 @@
+//! The rules from the BTH on, which are the same on every link.
+
+use super::framings::bytes_of;
+use super::header::Header;
+use super::headers::DETH;
+use super::layouts::{Layouts, Presence};
+use super::opcodes::Opcode;
+use crate::rtl::{Expr, Module, bits_for, concat, lit, named, ones, zeros};
+
+pub const PSN_BITS: usize = 24;
+/// The bytes of an atomic's target.
+pub const ATOMIC_BYTES: usize = 8;
+/// The bytes of a management datagram.
+pub const MAD_BYTES: usize = 256;
+/// The management class of directed-route packets, in byte 1 of a MAD.
+pub const DIRECTED_ROUTE: usize = 0x81;
+/// The top bit of a P_Key marks a full member.
+const PARTITION_BITS: usize = 15;
+
+/// What an opcode says about the headers after the BTH. A packet without a BTH has none.
+pub struct Extended {
+    /// The packet has a BTH, with an opcode that the core does not know.
+    pub is_unknown: Expr,
+    /// Their length in 4-byte words.
+    pub words: Expr,
+    pub has: Presence,
+}
+
+impl Extended {
+    /// The opcode table, as combinational logic.
+    pub fn decode(m: &Module, layouts: &Layouts, opcode: &Expr, has_bth: &Expr) -> Self {
+        let headers: Vec<&Header> = layouts
+            .headers
+            .iter()
+            .filter(|header| layouts.is_extended(header))
+            .collect();
+        let words = |opcode: &Opcode| bytes_of(&opcode.headers) / 4;
+        let word_bits = bits_for(layouts.opcodes.iter().map(words).max().unwrap_or(0));
+        let row = layouts.opcodes.table(m, "opcode_row", opcode, |opcode| {
+            let flags = Expr::from_bits(headers.iter().map(|header| opcode.has(header)));
+            concat([lit(word_bits, words(opcode)), ones(1), flags])
+        });
+        let flags = row
+            .above(word_bits + 1)
+            .chunks(1)
+            .into_iter()
+            .map(|flag| flag & has_bth);
+        Self {
+            is_unknown: !row.bit(word_bits) & has_bth,
+            words: row.slice(0, word_bits).gate(has_bth),
+            has: headers.into_iter().zip(flags).collect(),
+        }
+    }
+}
+
+/// The bytes that bring a payload to a whole word, from the low bits of its length.
+pub fn pad_count(payload_len: &Expr) -> Expr {
+    zeros(2) - payload_len.slice(0, 2)
+}
+
+pub fn is_bad_tver(tver: &Expr) -> Expr {
+    tver.any()
+}
+
+/// The Q_Key of QP1.
+pub fn management_q_key() -> Expr {
+    named("management_q_key", DETH.q_key.width(), 0x8001_0000)
+}
+
+pub fn partition(p_key: &Expr) -> Expr {
+    p_key.resize(PARTITION_BITS)
+}
+
+/// Whether the holders of two P_Keys of one partition may talk: it is a real one, and at least one
+/// of them is a full member.
+pub fn may_talk(ours: &Expr, theirs: &Expr) -> Expr {
+    partition(theirs).any() & (ours.msb() | theirs.msb())
+}
