@@ -41,6 +41,7 @@ mod packet;
 pub mod port;
 #[doc(hidden)]
 pub mod rc;
+pub mod rdma;
 pub mod record;
 mod verdict;
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::Ipv6Addr;
 
 use super::section::{FileError, Item, Section};
-use super::{Limits, Network, Peer, Qp, Settings};
+use super::{Attributes, Limits, Network, Peer, Qp, Settings, rdma};
 use crate::address::{Gid, Lid, LidKind, Mtu, PKey, QpNumber, grouped};
 use crate::{Link, Transport};
 
@@ -124,7 +124,7 @@ fn gid(item: &Item, limits: &Limits, of_group: bool) -> Result<Gid, FileError> {
     Ok(gid)
 }
 
-fn too_many(entries: usize, flag: &str) -> String {
+pub(super) fn too_many(entries: usize, flag: &str) -> String {
     format!("the table is full at {entries}; {flag} makes it larger")
 }
 
@@ -145,7 +145,8 @@ fn table<T>(
 impl Settings {
     /// Reads a port file for a port on `link` whose tables have these sizes.
     pub fn from_toml(text: &str, link: Link, limits: &Limits) -> Result<Self, FileError> {
-        let file = Item::parse(text.trim_start_matches('\u{feff}'))?.section(&["port", "qp"])?;
+        let file = Item::parse(text.trim_start_matches('\u{feff}'))?
+            .section(&["port", "qp", "region", "listen"])?;
         let head = file.get("port")?;
         head.require(link != Link::Opa, "there is no port for Omni-Path")?;
         let mut settings = Self::new(link);
@@ -153,7 +154,7 @@ impl Settings {
 
         let mut entries: HashMap<usize, (QpNumber, Item)> = HashMap::new();
         for item in file.list("qp") {
-            let section = section(&item, link, QP, CONNECTED)?;
+            let section = section(&item, link, &[QP, rdma::QP_KEYS].concat(), CONNECTED)?;
             let qp = settings.read_qp(&section, limits)?;
             let (number, item) = (qp.number, section.get("number")?);
             if let Some((other, earlier)) =
@@ -170,6 +171,8 @@ impl Settings {
                     .require(fits, too_many(limits.groups, "--groups"))?;
             }
         }
+        settings.read_regions(&file.list("region"), limits)?;
+        settings.read_listeners(&file.list("listen"))?;
         Ok(settings)
     }
 
@@ -234,6 +237,7 @@ impl Settings {
 
         let mut qp = Qp::new(number, transport);
         qp.p_key = self.p_keys.first().copied().unwrap_or_default();
+        qp.attributes = Attributes::read(section)?;
         section.read("p_key", &mut qp.p_key, p_key)?;
         section.read("q_key", &mut qp.q_key, Item::value)?;
         section.read("send", &mut qp.send, Item::flag)?;
@@ -321,7 +325,7 @@ impl Settings {
         let lacking = "port.gids has no address of the same family";
         peer.gid_index = first.ok_or(section.get("peer_gid")?.error(lacking))? as u8;
         section.read("peer_gid_index", &mut peer.gid_index, |item| {
-            let index: u8 = item.number(self.gids.len() as u32 - 1)?;
+            let index: u8 = item.number(self.gids.len() as u64 - 1)?;
             item.require(
                 suits(&self.gids[usize::from(index)]),
                 "that address and peer_gid differ in family",

@@ -20,6 +20,7 @@
 
 mod counters;
 mod file;
+mod rdma;
 mod receive;
 mod section;
 mod send;
@@ -28,6 +29,7 @@ mod settings;
 use std::collections::HashMap;
 
 pub use counters::Counters;
+pub use rdma::{Access, Attributes, Listener, Region};
 pub use receive::Reception;
 pub use section::FileError;
 pub use send::{Message, Refusal};

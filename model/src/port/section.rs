@@ -125,11 +125,15 @@ impl<'a> Item<'a> {
     }
 
     /// A number from 0 to `max`.
-    pub fn number<T: TryFrom<u128>>(&self, max: u32) -> Result<T, FileError> {
+    pub fn number<T: TryFrom<u128>>(&self, max: u64) -> Result<T, FileError> {
         let text = self.text()?;
         let value = number(&text).filter(|&value| value <= max.into());
         let value = value.and_then(|value| value.try_into().ok());
         value.ok_or_else(|| self.error(format!("{text} is not a number from 0 to {max}")))
+    }
+
+    pub fn string(&self) -> Option<&str> {
+        self.value.as_str().map(str::trim)
     }
 
     pub fn flag(&self) -> Result<bool, FileError> {

@@ -1,5 +1,6 @@
 //! What a port file says.
 
+use super::{Attributes, Listener, Region};
 use crate::address::{Gid, Lid, Mtu, PKey, Psn, QKey, QpNumber};
 use crate::{Link, Transport};
 
@@ -15,6 +16,10 @@ pub struct Limits {
     pub groups: usize,
     /// Entries in the P_Key table.
     pub p_keys: usize,
+    /// Entries in an RDMA engine's region table.
+    pub regions: usize,
+    /// Reads and atomics that each QP of an RDMA engine keeps as a responder.
+    pub reads: usize,
 }
 
 impl Default for Limits {
@@ -24,6 +29,8 @@ impl Default for Limits {
             gids: 4,
             groups: 8,
             p_keys: 8,
+            regions: 16,
+            reads: 16,
         }
     }
 }
@@ -65,6 +72,10 @@ pub struct Settings {
     pub gids: Vec<Gid>,
     /// The queue pairs other than QP0 and QP1.
     pub qps: Vec<Qp>,
+    /// The memory that peers of an RDMA engine may reach.
+    pub regions: Vec<Region>,
+    /// Where a connection manager would listen.
+    pub listeners: Vec<Listener>,
 }
 
 impl Settings {
@@ -84,6 +95,8 @@ impl Settings {
             p_keys: vec![PKey::DEFAULT],
             gids: Vec::new(),
             qps: Vec::new(),
+            regions: Vec::new(),
+            listeners: Vec::new(),
         }
     }
 
@@ -149,6 +162,8 @@ pub struct Qp {
     pub recv_psn: Option<Psn>,
     /// The other end of a connected QP.
     pub peer: Peer,
+    /// What an RDMA engine needs besides.
+    pub attributes: Attributes,
 }
 
 impl Qp {
@@ -166,6 +181,7 @@ impl Qp {
             send_psn: Psn(0),
             recv_psn: None,
             peer: Peer::default(),
+            attributes: Attributes::default(),
         }
     }
 
