@@ -31,6 +31,7 @@
 //! | Named fields with `valid` and `ready` | [`Bench::source`], [`Bench::sink`] |
 //! | Packets, on AXI4-Stream or in segments | [`Bench::stream_source`], [`Bench::stream_sink`] |
 //! | AXI4-Lite | [`Bench::lite_master`] |
+//! | An AXI4 master | [`Bench::memory`] |
 //! | Any other | [`Bench::check`], [`Bench::attach`] |
 
 use std::any::Any;

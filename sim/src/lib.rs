@@ -23,6 +23,8 @@
 //! `IBFORGE_CACHE` the cache folder.
 
 #[doc(hidden)]
+pub mod axi;
+#[doc(hidden)]
 pub mod bench;
 #[allow(unsafe_code)]
 mod binding;

@@ -1,6 +1,7 @@
 //! The drivers, against small designs with faults that can be switched on.
 
 mod bundles;
+mod memory;
 mod streams;
 
 use std::fmt::Debug;
