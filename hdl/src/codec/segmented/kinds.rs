@@ -9,7 +9,7 @@ use crate::lists::push_new;
 use crate::protocol::framings::Framing;
 use crate::protocol::header::Header;
 use crate::protocol::layouts::{Layout, Layouts, Presence};
-use crate::rtl::{Expr, Module, bits_for, concat, lit, ones};
+use crate::rtl::{Expr, Module, bits_for, concat, flag, lit, ones};
 
 /// A kind is the number of a tail, which is the run of headers after the BTH, in its low bits, and
 /// the number of a framing above them.
@@ -73,10 +73,20 @@ impl Kinds {
     }
 
     /// The number of the framing with these outer headers.
-    pub fn framing(&self, has: &Presence) -> Expr {
-        let bits = bits_for(self.layouts.framings.len() - 1);
-        self.layouts
-            .constant(has, bits, |framing| self.number_of(framing))
+    ///
+    /// It is a table, since Verilator 5.006 miscompiles RoCE's sum of products with two tags.
+    pub fn framing(&self, m: &Module, has: &Presence) -> Expr {
+        let Layouts {
+            framings, headers, ..
+        } = &self.layouts;
+        let varying = Vec::from_iter(headers.iter().filter(|own| !has.of(own).is_constant()));
+        let bits = bits_for(framings.len() - 1);
+        let rows = framings.iter().enumerate().map(|(number, framing)| {
+            let label = concat(varying.iter().map(|header| flag(framing.has(header))));
+            (label, lit(bits, number))
+        });
+        let index = concat(varying.iter().map(|header| has.of(header)));
+        m.case("framing_row", &index, bits, rows)
     }
 
     /// The outer headers of the framing with this number.

@@ -39,7 +39,7 @@ pub fn read(segments: &Segments) -> Reading {
                 lrh(lane, &LRH.pkt_len),
             );
             [
-                kinds.framing(&lnh.outer),
+                kinds.framing(p.m, &lnh.outer),
                 lnh.lacks_raw,
                 lnh.lacks_grh,
                 lnh.has_icrc,

@@ -108,7 +108,7 @@ impl Decoded {
             concat([
                 is_lacking | too_long | is_unknown,
                 tail,
-                kinds.framing(&outer),
+                kinds.framing(p.m, &outer),
             ])
         });
         let [refused, kind] = decoded.parts([("refused", 1), ("kind", decoded.width() - 1)]);
