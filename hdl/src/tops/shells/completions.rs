@@ -27,7 +27,7 @@ pub fn design(config: &Config, timestamp_bits: usize) -> Design<()> {
     let offered = m.input("frame_valid", 1, "The host offers a beat");
     let ready = m.input("frame_ready", 1, "The port takes it");
     let last = m.input("frame_last", 1, "It is the last of its frame");
-    let tag = m.input("frame_tag", config.sideband, "The frame's tag");
+    let tag = m.input("frame_tag", config.sideband, "Its tag, in its first beat");
     let from_mac = Stream {
         payload: Completion {
             tag: zeros(config.sideband),
@@ -52,6 +52,8 @@ pub fn design(config: &Config, timestamp_bits: usize) -> Design<()> {
         let dropped = m.wire("dropped", moves & last & beats.msb());
         let (due, taken) = (m.state("due", zeros(1)), m.later_wire("taken", 1));
         m.next(&due, &dropped | &due & !&taken);
+        // The port reads a frame's sideband with its first beat, so no other beat need carry the tag.
+        let tag = m.reg_if("first_tag", beats.is(0), tag);
         let own = Completion {
             tag: m.reg_if("dropped_tag", dropped, tag),
             ts: zeros(timestamp_bits),
