@@ -115,7 +115,6 @@ struct Transmitter<const W: usize> {
     is_low: DFF<Bit>,
     takes: DFF<Bit>,
     rest: Constant<Bits<4>>,
-    none: Constant<Bits<4>>,
     one: Constant<Bits<4>>,
     silence: Constant<Bits<8>>,
     lowest: Constant<Bits<8>>,
@@ -132,7 +131,8 @@ impl<const W: usize> Logic for Transmitter<W> {
         self.timer.hold.next = self.rst.val();
         self.takes.d.next = !self.rst.val() & self.timer.tick.val() & !self.left.q.val().any();
         if self.rst.val() {
-            self.left.d.next = self.none.val();
+            // A silent frame comes first, in which a receiver ends the one that the reset cut.
+            self.left.d.next = self.rest.val();
             self.shifter.d.next = self.silence.val();
             self.is_low.d.next = false;
         } else if !self.timer.tick.val() {
@@ -237,7 +237,6 @@ fn sized<const W: usize>(name: &str, cycles_per_bit: usize) -> Design<UartPins> 
             is_low: DFF::default(),
             takes: DFF::default(),
             rest: count(FRAME_BITS - 1),
-            none: count(0),
             one: count(1),
             silence: Constant::new(0.into()),
             lowest: Constant::new(1.into()),
