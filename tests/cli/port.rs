@@ -180,9 +180,11 @@ fn the_register_map_suits_its_tools_and_the_manual_is_current() {
             ],
         };
         let ports = fs::read_to_string(files.path("ib_ports.json")).unwrap();
+        // A verdict has one name on every link, and this one also means another MAC address.
+        let prose = fresh.replace("`BAD_DLID`", "");
         for word in foreign {
             assert!(
-                !fresh.contains(word) && !ports.contains(word),
+                !prose.contains(word) && !ports.contains(word),
                 "{link} has no {word}"
             );
         }
