@@ -3,7 +3,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::support::{built, ibforge, packet_bytes, shared_capture, soft_roce};
+use crate::support::{built, data, ibforge, packet_bytes, shared_capture, soft_roce};
 
 const ACK: &str = "0002000400070001 1140ffff0087040800d40a55 1f000001 a8035550 3081\n";
 
@@ -286,6 +286,21 @@ fn a_port_says_what_it_expected() {
         let table = ibforge(&["decode", "-", "--port", port], &built(&record))
             .success()
             .text();
+        assert!(table.contains(reason), "{reason} in {table}");
+    }
+}
+
+#[test]
+fn a_write_that_contradicts_its_reth_is_told_so() {
+    let port = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/port/roce.toml");
+    let args = ["decode", "-", "--port", port];
+    let table = ibforge(&args, &data("wrong_dma_length.pcap"))
+        .success()
+        .text();
+    for reason in [
+        "the payload's length is 8, expected 1, as reth.dma_len states",
+        "reth.dma_len is 4, expected more than the MTU of 1024",
+    ] {
         assert!(table.contains(reason), "{reason} in {table}");
     }
 }

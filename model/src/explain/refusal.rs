@@ -7,7 +7,7 @@ use super::wrong;
 use crate::address::{Gid, Lid, PKey, QKey, QpNumber};
 use crate::header::Bth;
 use crate::port::{Qp, Settings};
-use crate::{FieldValue, Link, Opcode, Packet, Transport, Verdict};
+use crate::{FieldValue, Link, Opcode, Operation, Packet, Transport, Verdict};
 
 /// Why a port with these settings gave a sound packet this verdict.
 pub fn refusal(verdict: Verdict, packet: &Packet, port: &Settings) -> Option<String> {
@@ -49,16 +49,27 @@ pub fn refusal(verdict: Verdict, packet: &Packet, port: &Settings) -> Option<Str
             wrong("deth.q_key", QKey(packet.deth?.q_key), own)
         }
         Verdict::OverMtu => wrong("the payload's length", len, format!("at most {mtu}")),
-        Verdict::BadLength => {
-            let (least, most) = bth.opcode.operation()?.payload_lens(mtu.bytes());
-            let expected = match least == most {
-                true => least.to_string(),
-                false => format!("{least} to {most}"),
-            };
-            wrong("the payload's length", len, expected)
-        }
+        Verdict::BadLength => length(packet, bth.opcode.operation()?, mtu.bytes()),
         _ => return None,
     })
+}
+
+fn length(packet: &Packet, operation: Operation, mtu: usize) -> String {
+    let (len, (least, most)) = (packet.payload.len(), operation.payload_lens(mtu));
+    let expected = match packet.reth.filter(|_| (least..=most).contains(&len)) {
+        // The payload suits the opcode, so it is the RETH that disagrees.
+        Some(reth) if operation == Operation::WriteFirst => {
+            return wrong(
+                "reth.dma_len",
+                reth.dma_len,
+                format!("more than the MTU of {mtu}"),
+            );
+        }
+        Some(reth) => format!("{}, as reth.dma_len states", reth.dma_len),
+        None if least == most => least.to_string(),
+        None => format!("{least} to {most}"),
+    };
+    wrong("the payload's length", len, expected)
 }
 
 fn any_of(values: impl IntoIterator<Item = impl Display>) -> String {
