@@ -109,9 +109,10 @@ def write_design(work: Path, verilog: str) -> None:
     for path in PROPERTIES.iterdir():
         (work / path.name).write_text(escaped(path.read_text()))
     (work / "core.v").write_text(verilog)
+    # Without opt_reduce each bit of a memory is written out with its own enable, and read back as a port.
     script = """
         read_verilog core.v; hierarchy -auto-top; proc -norom; setattr -mod -set keep_hierarchy 1 *_rx *_tx
-        flatten -noscopeinfo; opt_expr -mux_undef; write_verilog -noattr flat.v
+        flatten -noscopeinfo; opt_expr -mux_undef; opt_reduce; write_verilog -noattr flat.v
     """
     formal.yosys(work, script)
 
