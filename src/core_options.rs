@@ -68,6 +68,21 @@ pub struct CoreOptions {
     /// Size of the port's transmit buffer; 0 for none [default: 16384 on RoCE, else 0]
     #[arg(long, value_name = "BYTES")]
     tx_buffer: Option<usize>,
+    /// Work with the RDMA engine
+    #[arg(long)]
+    rdma: bool,
+    /// The engine's work requests in flight, and its receives; a power of two [default: 256]
+    #[arg(long, value_name = "N")]
+    requests: Option<usize>,
+    /// Entries in the engine's table of memory regions, up to 256 [default: 16]
+    #[arg(long, value_name = "N")]
+    regions: Option<usize>,
+    /// Reads and atomics that each of its QPs keeps as a responder; a power of two [default: 16]
+    #[arg(long, value_name = "N")]
+    reads: Option<usize>,
+    /// The engine's services: all or none [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    services: Option<Vec<String>>,
 }
 
 impl CoreOptions {
@@ -105,6 +120,11 @@ impl CoreOptions {
         config.p_keys = self.p_keys.unwrap_or(config.p_keys);
         config.rx_buffer = self.rx_buffer.unwrap_or(config.rx_buffer);
         config.tx_buffer = self.tx_buffer.or(config.tx_buffer);
+        config.rdma |= self.rdma;
+        config.requests = self.requests.unwrap_or(config.requests);
+        config.regions = self.regions.unwrap_or(config.regions);
+        config.reads = self.reads.unwrap_or(config.reads);
+        config.services = self.services.clone().unwrap_or(config.services);
         config.check()?;
         Ok(config)
     }

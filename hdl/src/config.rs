@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::Error;
 use crate::protocol::framings::Dialect;
@@ -51,6 +51,17 @@ pub struct Config {
     pub rx_buffer: usize,
     /// Bytes in the port's transmit buffer, or 0 for none. `None` gives one to RoCE alone.
     pub tx_buffer: Option<usize>,
+    /// Whether [`generate`](crate::generate) also writes the RDMA engine.
+    pub rdma: bool,
+    /// Work requests in flight over all the engine's QPs, and as many receives: a power of two.
+    pub requests: usize,
+    /// Entries in the engine's table of memory regions.
+    pub regions: usize,
+    /// Reads and atomics that each of the engine's QPs keeps as a responder: a power of two.
+    pub reads: usize,
+    /// The names of the engine's services, or `all`, or `none`.
+    #[serde(deserialize_with = "names")]
+    pub services: Vec<String>,
     /// The opcodes and their headers, from which the options above choose.
     #[serde(skip)]
     pub(crate) catalog: Catalog,
@@ -76,6 +87,11 @@ impl Default for Config {
             p_keys: 8,
             rx_buffer: 32768,
             tx_buffer: None,
+            rdma: false,
+            requests: 256,
+            regions: 16,
+            reads: 16,
+            services: vec!["all".into()],
             catalog: Catalog::default(),
         }
     }
@@ -189,6 +205,13 @@ impl Config {
         if self.link == Link::Roce && !(self.grh || self.ipv4 || self.ipv6) {
             return refuse("a RoCE core needs at least one of the GRH, IPv4 and IPv6".into());
         }
+        let is_known = |name: &&String| ["all", "none"].contains(&name.to_ascii_lowercase().trim());
+        if let Some(name) = self.services.iter().find(|name| !is_known(name)) {
+            return refuse(format!(
+                "unknown service `{}`: expected all or none",
+                name.escape_debug()
+            ));
+        }
         self.sizes().into_iter().try_for_each(Size::check)
     }
 
@@ -219,6 +242,7 @@ impl Config {
             (!self.ipv4, " --no-ipv4"),
             (!self.ipv6, " --no-ipv6"),
             (self.opa_icrc, " --opa-icrc"),
+            (self.rdma, " --rdma"),
         ];
         flags.extend(
             switches
@@ -306,8 +330,25 @@ impl Config {
             size("p_keys", self.p_keys, 1..=128, false),
             size("rx_buffer", self.rx_buffer, BUFFER, true),
             size("tx_buffer", self.tx_buffer_bytes(), BUFFER, true),
+            size("requests", self.requests, 2..=65536, true),
+            size("regions", self.regions, 1..=256, false),
+            size("reads", self.reads, 2..=64, true),
         ]
     }
+}
+
+/// A list, or one name alone.
+fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a name or a list of names")]
+    enum Names {
+        One(String),
+        Several(Vec<String>),
+    }
+    Ok(match Names::deserialize(deserializer)? {
+        Names::One(name) => vec![name],
+        Names::Several(names) => names,
+    })
 }
 
 fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Error> {

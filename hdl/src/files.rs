@@ -9,6 +9,7 @@ use crate::codec::{builder, parser};
 use crate::config::Config;
 use crate::error::Error;
 use crate::port::{port, register_map};
+use crate::rdma::{rdma, rdma_register_map};
 
 /// Names and texts.
 type Files = Vec<(String, String)>;
@@ -27,9 +28,13 @@ impl Config {
     #[doc(hidden)]
     pub fn files(&self) -> Result<Files, Error> {
         let mut cores = vec![parser(self)?, builder(self)?];
-        let registers = register_map(self).ok();
-        if registers.is_some() {
+        let mut maps = Vec::from_iter(register_map(self).ok());
+        if !maps.is_empty() {
             cores.push(port(self)?);
+        }
+        if self.rdma {
+            cores.push(rdma(self)?);
+            maps.push(rdma_register_map(self)?);
         }
         let mut files: Vec<_> = cores
             .iter()
@@ -38,14 +43,14 @@ impl Config {
         let ports = serde_json::json!({ "config": self, "modules": cores });
         files.push((self.ports_file(), format!("{ports:#}\n")));
         files.push((self.config_file(), self.to_toml()));
-        if let Some(map) = registers {
+        for map in maps {
             let forms = [
                 ("h", map.c_header()),
                 ("rdl", map.systemrdl()),
                 ("md", map.markdown()),
             ];
             files.extend(
-                forms.map(|(ending, text)| (format!("{}_port_regs.{ending}", self.name), text)),
+                forms.map(|(ending, text)| (format!("{}_regs.{ending}", map.module), text)),
             );
         }
         Ok(files)

@@ -22,6 +22,7 @@ mod files;
 mod lists;
 mod port;
 mod protocol;
+mod rdma;
 mod rtl;
 mod tops;
 
@@ -33,9 +34,14 @@ pub use port::port;
 #[doc(hidden)]
 pub use port::register_map;
 pub use protocol::keywords::{Link, Transport};
+pub use rdma::rdma;
+#[doc(hidden)]
+pub use rdma::rdma_register_map;
 pub use rtl::{Core, Direction, Port};
 #[doc(hidden)]
 pub use tops::selftest::selftest;
+#[doc(hidden)]
+pub use tops::setup::rdma_setup;
 #[doc(hidden)]
 pub use tops::shells::Shell;
 

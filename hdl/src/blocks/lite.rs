@@ -7,7 +7,7 @@ pub const WORD_BITS: usize = 32;
 pub const SLVERR: usize = 2;
 
 bundle! {
-    /// The ports of a slave.
+    /// The ports of either end.
     pub struct Lite {
         pub awaddr: Expr,
         pub awvalid: Expr,
@@ -55,10 +55,11 @@ states! {
 }
 
 impl Lite {
-    pub fn declare(m: &Module, address_bits: usize) -> Self {
+    pub fn declare(m: &Module, end: End, address_bits: usize) -> Self {
+        let prefix = if matches!(end, End::Sink) { "s" } else { "m" };
         let input =
-            |name, width, what| End::Sink.forward(m, &format!("s_axil_{name}"), width, what);
-        let output = |name, width, what| End::Sink.back(m, &format!("s_axil_{name}"), width, what);
+            |name, width, what| end.forward(m, &format!("{prefix}_axil_{name}"), width, what);
+        let output = |name, width, what| end.back(m, &format!("{prefix}_axil_{name}"), width, what);
         Self {
             awaddr: input("awaddr", address_bits, "Registers: byte address of a write"),
             awvalid: input("awvalid", 1, "The write address is valid"),

@@ -9,6 +9,12 @@ pub struct At<'a> {
     pub address: &'a Expr,
 }
 
+impl<'a> At<'a> {
+    pub fn new(enable: &'a Expr, address: &'a Expr) -> Self {
+        Self { enable, address }
+    }
+}
+
 /// Deeper memories go into block RAM.
 const LUT_RAM_ADDRESS_BITS: usize = 6;
 

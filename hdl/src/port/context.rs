@@ -1,11 +1,12 @@
 //! What both directions of a port work with.
 
-use super::link::Addressing;
+use super::link::{Addressing, Departure, Source};
+use super::peer::Peer;
 use super::qp_table::QpTable;
-use super::settings::Tables;
+use super::settings::{Gid, Tables};
 use crate::config::Config;
 use crate::protocol::layouts::Layouts;
-use crate::rtl::{Expr, Module, flag};
+use crate::rtl::{Bundle, Expr, Module, flag, select_each};
 
 pub struct Context<'a> {
     pub m: &'a Module,
@@ -19,6 +20,21 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// The outer headers of a packet to `peer`.
+    pub fn departure(&self, peer: &Peer, is_qp0: &Expr) -> Departure {
+        let gid = match self.tables.gids.as_slice() {
+            [] => Gid::none(),
+            gids => select_each(&peer.route().gid_index, gids).wired(self.m, "source"),
+        };
+        let source = Source {
+            config: self.config,
+            settings: &self.tables.settings,
+            gid: &gid,
+            is_qp0,
+        };
+        self.link.departure(self.m, &source, peer)
+    }
+
     /// Whether a QP number is that of QP0, and whether it is that of QP1.
     pub fn management(&self, number: &Expr) -> (Expr, Expr) {
         (number.is(0) & flag(self.link.has_qp0()), number.is(1))

@@ -56,15 +56,29 @@ bundle! {
 }
 
 bundle! {
-    /// All that the hardware tells the registers.
-    pub struct Reports {
-        pub received: Received as "",
-        pub bypassed: Option<Bypassed> as "",
-        pub messages: Messages as "",
+    /// From the arbiter to the wire.
+    pub struct Leaving {
         pub transmitted: Transmitted as "",
         pub tx_spoiled: Expr,
         pub tx_oversize: Option<Expr>,
         pub port_xmit_wait: Expr,
+    }
+}
+
+bundle! {
+    /// The events of all the counters.
+    pub struct Counts {
+        pub received: Received as "",
+        pub bypassed: Option<Bypassed> as "",
+        pub messages: Messages as "",
+        pub leaving: Leaving as "",
+    }
+}
+
+bundle! {
+    /// All that the hardware tells the registers.
+    pub struct Reports {
+        pub counts: Counts as "",
         pub recv_psn: Expr,
         pub send_psn: Expr,
     }

@@ -11,7 +11,7 @@ use crate::codec::ports::Parsed;
 use crate::rtl::{Bundle, Expr, bundle};
 
 /// The buffer holds one packet for this many bytes.
-const BYTES_PER_PACKET: usize = 64;
+pub const BYTES_PER_PACKET: usize = 64;
 
 bundle! {
     /// What the port has found.

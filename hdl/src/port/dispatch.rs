@@ -10,7 +10,7 @@ use crate::blocks::ram::At;
 use crate::protocol::headers::BTH;
 use crate::protocol::transport::PSN_BITS;
 use crate::protocol::verdicts::Verdict;
-use crate::rtl::{Bundle, Expr, any, bundle, ones};
+use crate::rtl::{Bundle, Expr, Module, any, bundle, ones};
 
 bundle! {
     /// The `m_status_` ports.
@@ -40,16 +40,29 @@ pub struct Dispatched {
     pub recv_psn: Expr,
 }
 
+/// With a packet's last beat: what has become of it.
+pub struct Fate {
+    pub delivered: Expr,
+    pub overflow: Expr,
+    pub psn_gap: Expr,
+}
+
+/// The parser's verdict comes first.
+fn verdict(m: &Module, packet: &Filtered) -> Expr {
+    let own = packet.checks.refusals.verdict();
+    m.wire(
+        "rx3_verdict",
+        packet.sound.mux(own, &packet.judgement.verdict),
+    )
+}
+
 pub fn dispatch(context: &Context, packet: &Filtered) -> Dispatched {
     let (m, checks, sound) = (context.m, &packet.checks, &packet.sound);
     let scope = m.enter(DISPATCH);
     scope.timing("none to the receive buffer, and 1 cycle to the status");
     m.section("Stage 3: the verdict. The parser's comes first.");
     let good = m.wire("rx3_good", sound & !checks.refusals.packed().any());
-    let verdict = m.wire(
-        "rx3_verdict",
-        sound.mux(checks.refusals.verdict(), &packet.judgement.verdict),
-    );
+    let verdict = verdict(m, packet);
 
     m.section("The PSN that a connected QP expects.");
     let sequenced = &good & &checks.notes.sequenced;
@@ -76,13 +89,30 @@ pub fn dispatch(context: &Context, packet: &Filtered) -> Dispatched {
     let delivered = delivery::deliver(context, packet, &wanted, &descriptor);
     m.assign(&update, &delivered.stored & sequenced);
 
-    m.section("Stage 4: the status.");
-    let status = Status {
-        valid: ones(1),
-        verdict,
+    let fate = Fate {
         delivered: delivered.stored,
         overflow: delivered.overflow,
         psn_gap,
+    };
+    let (status, counts) = report(context, packet, fate);
+    Dispatched {
+        delivery: delivered.ports,
+        status: status.outputs(m, "m_status"),
+        counts,
+        recv_psn: expected.addressed,
+    }
+}
+
+/// A packet's status and counts, a cycle after its last beat.
+pub fn report(context: &Context, packet: &Filtered, fate: Fate) -> (Status, Received) {
+    let (m, checks, sound) = (context.m, &packet.checks, &packet.sound);
+    m.section("Stage 4: the status.");
+    let status = Status {
+        valid: ones(1),
+        verdict: verdict(m, packet),
+        delivered: fate.delivered,
+        overflow: fate.overflow,
+        psn_gap: fate.psn_gap,
         qp_index: checks.target.qp_index.clone(),
         sideband: packet.parsed.sideband.clone(),
     };
@@ -97,12 +127,7 @@ pub fn dispatch(context: &Context, packet: &Filtered) -> Dispatched {
         &m.reg("rx4_sound", sound),
         &checks.notes.registered(m, "rx4", &ones(1)),
     );
-    Dispatched {
-        delivery: delivered.ports,
-        status: status.outputs(m, "m_status"),
-        counts,
-        recv_psn: expected.addressed,
-    }
+    (status, counts)
 }
 
 fn events(context: &Context, status: &Status, sound: &Expr, notes: &Notes) -> Received {

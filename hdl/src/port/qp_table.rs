@@ -3,13 +3,13 @@
 use super::parts::QP_TABLE;
 use super::peer::Peer;
 use super::psn::{self, Psn, Steps};
-use crate::blocks::ram::{At, ram};
-use crate::blocks::registers::{Access, Register, Store, fill};
+use crate::blocks::ram::At;
+use crate::blocks::registers::{Store, Table};
 use crate::config::Config;
 use crate::protocol::headers::{BTH, DETH};
 use crate::protocol::keywords::Transport;
 use crate::protocol::mtu;
-use crate::rtl::{Expr, Module, bundle, concat, ones, zeros};
+use crate::rtl::{Bundle, Expr, Module, bundle, concat, ones, zeros};
 
 bundle! {
     /// The settings of one entry.
@@ -29,7 +29,7 @@ bundle! {
 pub struct QpTable<'a> {
     m: &'a Module,
     shape: Qp,
-    stores: Vec<(&'a Register, Store)>,
+    table: Table<'a>,
 }
 
 impl Qp {
@@ -39,8 +39,7 @@ impl Qp {
 }
 
 impl<'a> QpTable<'a> {
-    /// `stores` are software's writes.
-    pub fn new(m: &'a Module, config: &Config, stores: Vec<(&'a Register, Store)>) -> Self {
+    pub fn new(m: &'a Module, config: &Config, table: Table<'a>) -> Self {
         m.enter(QP_TABLE)
             .timing("1 cycle from a look-up to the settings");
         let shape = Qp {
@@ -53,47 +52,24 @@ impl<'a> QpTable<'a> {
             mtu: zeros(mtu::CODE_BITS),
             peer: Peer::zeros(config),
         };
-        Self { m, shape, stores }
+        Self { m, shape, table }
     }
 
     /// The settings of a QP, from the cycle after `read` until the next one.
     pub fn look_up(&self, reader: &str, read: At) -> Qp {
-        let (m, _scope) = (self.m, self.m.enter(QP_TABLE));
-        m.section(&format!("The copy that gives {reader}."));
-        let settings = self
-            .stores
-            .iter()
-            .filter(|(register, _)| register.access == Access::ReadWrite);
-        fill(
-            &self.shape,
-            settings.map(|(register, store)| {
-                let write = At {
-                    enable: &store.enable,
-                    address: &store.index.resize(read.address.width()),
-                };
-                (
-                    *register,
-                    ram(
-                        m,
-                        &format!("{reader}_{}", register.name),
-                        write,
-                        &store.data,
-                        read,
-                    ),
-                )
-            }),
-        )
+        self.look_up_as(reader, &self.shape, read)
     }
 
-    fn store(&self, name: &str) -> Store {
-        let found = self
-            .stores
-            .iter()
-            .find(|(register, _)| register.name == name);
-        found
-            .unwrap_or_else(|| panic!("the QP table has no register {name}"))
-            .1
-            .clone()
+    /// As [`QpTable::look_up`], for the settings that `shape` names.
+    pub fn look_up_as<B: Bundle>(&self, reader: &str, shape: &B, read: At) -> B {
+        let (m, _scope) = (self.m, self.m.enter(QP_TABLE));
+        m.section(&format!("The copy that gives {reader}."));
+        self.table.look_up(m, reader, shape, read)
+    }
+
+    /// Software's writes of a register.
+    pub fn store(&self, name: &str) -> Store {
+        self.table.store(name)
     }
 
     /// The PSN that each QP sends next.

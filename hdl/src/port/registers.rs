@@ -1,7 +1,8 @@
 //! Every register. Addresses never change: a new register takes a free one.
 
-use crate::blocks::registers::Access::{self, Counter, Live, ReadOnly, ReadWrite};
-use crate::blocks::registers::{Block, ENTRY_BYTES, Field, Register, RegisterMap};
+use crate::blocks::registers::Access::{Counter, Live, ReadOnly};
+use crate::blocks::registers::describe::{bits, part, register, rw};
+use crate::blocks::registers::{Block, ENTRY_BYTES, Register, RegisterMap};
 use crate::config::Config;
 use crate::lists::those;
 use crate::protocol::keywords::Link;
@@ -10,49 +11,6 @@ use crate::rtl::bits_for;
 
 /// The hop limit that hosts send with.
 const USUAL_HOPS: usize = 64;
-
-fn bits(name: &'static str, lsb: usize, width: usize, description: &'static str) -> Field {
-    Field {
-        name,
-        lsb,
-        width,
-        from: 0,
-        reset: 0,
-        description,
-    }
-}
-
-impl Field {
-    fn at_reset(self, reset: usize) -> Self {
-        Self { reset, ..self }
-    }
-}
-
-/// A word of a value that has several.
-fn part(name: &'static str, from: usize, width: usize, description: &'static str) -> Field {
-    Field {
-        from,
-        ..bits(name, 0, width, description)
-    }
-}
-
-fn register(
-    access: Access,
-    offset: usize,
-    name: &'static str,
-    fields: impl IntoIterator<Item = Field>,
-) -> Register {
-    Register {
-        name,
-        offset,
-        access,
-        fields: fields.into_iter().collect(),
-    }
-}
-
-fn rw(offset: usize, name: &'static str, fields: impl IntoIterator<Item = Field>) -> Register {
-    register(ReadWrite, offset, name, fields)
-}
 
 fn gid_words(value: &'static str, names: [&'static str; 4]) -> Vec<Register> {
     let descriptions = [

@@ -16,6 +16,7 @@ pub mod limits;
 pub mod mtu;
 pub mod omnipath;
 pub mod opcodes;
+pub mod reliable;
 pub mod roce;
 pub mod transport;
 pub mod verdicts;

@@ -1,6 +1,6 @@
 //! MTUs, which are powers of two from 256 to 4096.
 
-use crate::rtl::{Expr, concat, ones, zeros};
+use crate::rtl::{Bundle, Expr, Label, concat, ones, zeros};
 
 /// Bits in an MTU's code, which is 1 for the smallest.
 pub const CODE_BITS: usize = 3;
@@ -12,6 +12,12 @@ pub const MOST_BITS: usize = 12;
 /// Bits 11:8 of the MTU less one.
 #[derive(Clone)]
 pub struct Mtu(pub Expr);
+
+impl Bundle for Mtu {
+    fn rebuild(&self, label: &Label, step: &mut dyn FnMut(&Label, &Expr) -> Expr) -> Self {
+        Self(step(label, &self.0))
+    }
+}
 
 impl Mtu {
     pub fn of_port(code: &Expr) -> Self {
@@ -43,6 +49,14 @@ impl Mtu {
     /// Whether this is one of the MTUs that [`Mtu::exceeded_by`] gave.
     pub fn is_among(&self, exceeded: &Expr) -> Expr {
         (exceeded & !self.0.resize(exceeded.width())).any()
+    }
+
+    /// The bytes in `count` MTUs, cut to `width` bits.
+    pub fn times(&self, count: &Expr, width: usize) -> Expr {
+        let shifted = |by: usize| concat([zeros(LEAST_BITS + by), count.clone()]).resize(width);
+        (0..self.0.width()).fold(shifted(0), |less, i| {
+            self.0.bit(i).mux(shifted(i + 1), less)
+        })
     }
 
     /// `width` bits of the number of whole MTUs in `length`.

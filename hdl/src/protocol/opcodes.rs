@@ -90,6 +90,14 @@ impl Opcode {
 }
 
 impl Position {
+    pub fn is_first(self) -> bool {
+        matches!(self, Self::First | Self::Only)
+    }
+
+    pub fn is_last(self) -> bool {
+        matches!(self, Self::Last | Self::Only)
+    }
+
     pub fn of(is_first: bool, is_last: bool) -> Self {
         match (is_first, is_last) {
             (true, false) => Self::First,
@@ -101,6 +109,20 @@ impl Position {
 }
 
 impl Operation {
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Self::CompareSwap | Self::FetchAdd)
+    }
+
+    /// Whether a request takes a PSN for each MTU of its length.
+    pub fn is_cut(self) -> bool {
+        matches!(self, Self::Send | Self::Write | Self::Read)
+    }
+
+    /// Whether only a response of its own completes a request, and no ACK.
+    pub fn has_own_response(self) -> bool {
+        self.is_atomic() || matches!(self, Self::Read | Self::Flush | Self::AtomicWrite)
+    }
+
     pub fn is_response(self) -> bool {
         matches!(
             self,

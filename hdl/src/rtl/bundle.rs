@@ -73,6 +73,13 @@ pub trait Bundle: Sized {
         self.each(prefix, |label, value| m.wire(&label.name, value))
     }
 
+    /// Wires of the same widths, for [`Bundle::connect`] to drive.
+    fn later(&self, m: &Module, prefix: &str) -> Self {
+        self.each(prefix, |label, value| {
+            m.later_wire(&label.name, value.width())
+        })
+    }
+
     /// Inputs of the same widths.
     fn inputs(&self, m: &Module, prefix: &str) -> Self {
         self.each(prefix, |label, value| {

@@ -22,6 +22,25 @@ impl<B: Bundle> Stream<B> {
         }
     }
 
+    /// A stream whose source comes later, and the sink for that source to [`Stream::feed`].
+    pub fn later(m: &Module, name: &str, shape: &B) -> (Self, Self) {
+        let [valid, ready] =
+            ["valid", "ready"].map(|end| m.later_wire(&format!("{name}_{end}"), 1));
+        let payload = shape.later(m, name);
+        let end = || Self {
+            valid: valid.clone(),
+            ready: ready.clone(),
+            payload: payload.each("", |_, wire| wire.clone()),
+        };
+        (end(), end())
+    }
+
+    /// Drives these wires or ports from `source`.
+    pub fn feed(self, m: &Module, source: Self) {
+        m.assign(&self.valid, &source.valid);
+        self.payload.connect(m, &source.take(m, &self.ready));
+    }
+
     /// Takes a transfer in each cycle in which it is offered and `ready` holds.
     pub fn take(self, m: &Module, ready: impl Into<Expr>) -> B {
         m.assign(&self.ready, ready);

@@ -1,4 +1,5 @@
 //! Whole designs around the cores.
 
 pub mod selftest;
+pub mod setup;
 pub mod shells;

@@ -71,6 +71,8 @@ enum Which {
     Tx,
     /// The port, with its parser and builder
     Port,
+    /// The RDMA engine, with all that is in it
+    Rdma,
 }
 
 impl Which {
@@ -79,6 +81,7 @@ impl Which {
             Self::Rx => ibforge_hdl::parser(config),
             Self::Tx => ibforge_hdl::builder(config),
             Self::Port => ibforge_hdl::port(config),
+            Self::Rdma => ibforge_hdl::rdma(config),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::decode::{Decoder, is_at};
 use super::map::{Access, Block, ENTRY_BYTES, Register, RegisterMap};
+use super::table::Table;
 use super::values::{fill, squeeze};
 use crate::blocks::lite::{Lite, WORD_BITS};
 use crate::rtl::{Bundle, Expr, Module, bits_for, concat, lit, ones, zeros};
@@ -153,8 +154,8 @@ impl<'a> RegisterFile<'a> {
         (0..block.entries.unwrap_or(1)).map(flag).collect()
     }
 
-    /// Each register of a table that is kept elsewhere, with its writes.
-    pub fn stores(&self, block: &str) -> Vec<(&'a Register, Store)> {
+    /// A table that is kept elsewhere.
+    pub fn table(&self, block: &str) -> Table<'a> {
         let (m, block) = (self.m, self.block(block));
         m.section(&format!(
             "Writes to block {}.",
@@ -180,7 +181,7 @@ impl<'a> RegisterFile<'a> {
                 },
             )
         };
-        block.registers.iter().map(store).collect()
+        Table(block.registers.iter().map(store).collect())
     }
 }
 

@@ -14,6 +14,8 @@ pub enum Access {
     ReadWrite,
     /// A setting that traffic moves on.
     Live,
+    /// Something that the hardware tells, and that writes leave alone.
+    Reported,
     /// A count, which any write clears.
     Counter {
         /// Whether it stops at its maximum.

@@ -44,6 +44,7 @@ fn block(block: &Block) -> String {
 fn rows(block: &Block, register: &Register) -> String {
     let access = match register.access {
         Access::ReadOnly => "read",
+        Access::Reported => "read; traffic moves it",
         Access::ReadWrite => "read, write",
         Access::Live => "read, write; traffic moves it",
         Access::Counter { saturates: false } => "counter, wraps",

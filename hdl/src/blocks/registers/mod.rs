@@ -2,13 +2,15 @@
 
 mod c_header;
 mod decode;
+pub mod describe;
 mod file;
 mod map;
 mod markdown;
 mod reads;
 mod systemrdl;
+mod table;
 mod values;
 
 pub use file::{RegisterFile, Store};
 pub use map::{ADDRESS_BITS, Access, Block, ENTRY_BYTES, Field, Register, RegisterMap};
-pub use values::fill;
+pub use table::Table;

@@ -110,7 +110,7 @@ impl RegisterFile<'_> {
             });
             let owners: Vec<(Expr, &Register)> = owners.collect();
             if let [(hit, register)] = owners.as_slice()
-                && register.access == Access::Live
+                && matches!(register.access, Access::Live | Access::Reported)
             {
                 words[offset / 4] = spread(register, &live.take(register)).gate(hit);
                 continue;

@@ -33,6 +33,7 @@ fn register(register: &Register) -> String {
     let access = match register.access {
         Access::ReadOnly => "sw = r; hw = na;",
         Access::ReadWrite => "sw = rw; hw = r;",
+        Access::Reported => "sw = r; hw = w;",
         Access::Live => "sw = rw; hw = rw; we;",
         Access::Counter { saturates: false } => "sw = rw; hw = na; onwrite = wclr; counter;",
         Access::Counter { saturates: true } => {

@@ -48,6 +48,7 @@ bundle! {
         /// It is a request to a connected QP.
         pub sequenced: Expr,
         pub following_psn: Expr,
+        pub path_mtu: Mtu,
         pub words: Expr,
     }
 }
@@ -240,6 +241,7 @@ fn check(context: &Context, to: &Stages, parser: &ParserPins, parsed: &Parsed) -
             in_p_key_table: p_key.found,
             sequenced: to.two("in_table", in_table) & entry.connected & operation.is_request,
             following_psn: operation.following_psn,
+            path_mtu: Mtu(to.two("mtu", &path_mtu.0)),
             words: to.two("words", link.words(m, held)),
         },
     }

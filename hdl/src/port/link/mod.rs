@@ -4,6 +4,6 @@ mod addressing;
 mod infiniband;
 mod roce;
 
-pub use addressing::{Addressing, Arrival, LocalEnd, Source};
+pub use addressing::{Addressing, Arrival, Departure, LocalEnd, Source};
 pub use infiniband::InfiniBand;
 pub use roce::Roce;

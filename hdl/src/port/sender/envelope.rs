@@ -3,16 +3,16 @@
 use super::position::Position;
 use super::request::Request;
 use crate::port::context::Context;
-use crate::port::link::Source;
+
 use crate::port::qp_table::Qp;
-use crate::port::settings::Gid;
+
 use crate::protocol::fields::Fields;
 use crate::protocol::header::Header;
 use crate::protocol::headers::{BTH, DETH, IMMDT, RETH};
 use crate::protocol::keywords::Transport::{Uc, Ud};
 use crate::protocol::limits::ICRC_BYTES;
 use crate::protocol::transport::{management_q_key, partition};
-use crate::rtl::{Bundle, Expr, all, bundle, either, first_of, flag, lit, named, select_each};
+use crate::rtl::{Bundle, Expr, all, bundle, either, first_of, flag, lit, named};
 
 const RESULT_BITS: usize = 3;
 /// Holds the words of any headers that the port sends.
@@ -79,9 +79,7 @@ pub fn envelope(
     position: &Position,
     shift: &Expr,
 ) -> Envelope {
-    let &Context {
-        m, config, link, ..
-    } = context;
+    let &Context { m, config, .. } = context;
     let scope = m.nest(
         "envelope",
         "Addresses a message, and decides whether it may be sent.",
@@ -97,17 +95,7 @@ pub fn envelope(
     } = origin;
     m.section("A datagram names its peer; a connected QP has its own.");
     let peer = either(is_ud, &request.peer, &qp.peer).wired(m, "to");
-    let gid = match context.tables.gids.as_slice() {
-        [] => Gid::none(),
-        gids => select_each(&peer.route().gid_index, gids).wired(m, "source"),
-    };
-    let source = Source {
-        config,
-        settings: &context.tables.settings,
-        gid: &gid,
-        is_qp0,
-    };
-    let departure = link.departure(m, &source, &peer);
+    let departure = context.departure(&peer, is_qp0);
 
     m.section("The keys and the checks.");
     let p_key = m.wire(

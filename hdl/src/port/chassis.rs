@@ -1,0 +1,143 @@
+//! What stands around any transport: the registers, the parser and its filter, the builder, and the wire.
+
+use super::context::Context;
+use super::counters::{Bypassed, Leaving};
+use super::link::{InfiniBand, Roce};
+use super::parts::REGS;
+use super::qp_table::QpTable;
+use super::settings::Tables;
+use super::tx_arbiter::{self, Outgoing};
+use super::wire;
+use crate::blocks::axis::{End, Frames, Meaning};
+use crate::blocks::lite::Lite;
+use crate::blocks::registers::{ADDRESS_BITS, RegisterFile, RegisterMap, Table};
+use crate::codec::plain;
+use crate::codec::ports::ParserPins;
+use crate::config::Config;
+use crate::protocol::keywords::Link;
+use crate::rtl::{Bundle, Module, Stream, bundle, ones};
+
+bundle! {
+    /// The ports that face the MAC and the host.
+    pub struct Outside {
+        pub rx: Frames,
+        pub tx: Frames,
+        pub from_host: Option<Frames>,
+        pub to_host: Option<Frames>,
+        pub registers: Lite,
+    }
+}
+
+pub struct Chassis<'a> {
+    pub context: Context<'a>,
+    outside: Outside,
+    file: RegisterFile<'a>,
+    /// The options of the parser and the builder, which are named after the top.
+    cores: Config,
+}
+
+impl Outside {
+    fn declare(m: &Module, config: &Config) -> Self {
+        let frames = |end, prefix, data| {
+            let sideband = if matches!(end, End::Sink) {
+                "any tag"
+            } else {
+                "the frame's tag"
+            };
+            let meaning = Meaning {
+                data,
+                error: "the frame is bad",
+                sideband,
+            };
+            Frames::declare(m, end, prefix, (config.width, config.sideband), &meaning)
+        };
+        let has_bypass = config.link == Link::Roce;
+        Self {
+            rx: frames(End::Sink, "s_rx", "Packets from the wire"),
+            tx: frames(End::Source, "m_tx", "Packets for the wire"),
+            from_host: has_bypass
+                .then(|| frames(End::Sink, "s_bypass", "Other frames for the wire")),
+            to_host: has_bypass
+                .then(|| frames(End::Source, "m_bypass", "Frames that are not RoCE")),
+            registers: Lite::declare(m, End::Sink, ADDRESS_BITS),
+        }
+    }
+}
+
+impl<'a> Chassis<'a> {
+    /// `m` is the module that `map` names.
+    pub fn new(m: &'a Module, config: &'a Config, map: &'a RegisterMap) -> Self {
+        let outside = Outside::declare(m, config);
+        let regs = m.enter(REGS);
+        regs.timing("4 cycles from the address handshake to the response");
+        let file = RegisterFile::new(m, map, &outside.registers);
+        let context = Context {
+            m,
+            config,
+            layouts: config.layouts(),
+            link: if config.link == Link::Roce {
+                &Roce
+            } else {
+                &InfiniBand
+            },
+            tables: Tables::read(config, &file),
+            qps: QpTable::new(m, config, file.table("qp")),
+            clearing: file.clearing.clone(),
+        };
+        let cores = Config {
+            name: map.module.clone(),
+            ..config.clone()
+        };
+        Self {
+            context,
+            outside,
+            file,
+            cores,
+        }
+    }
+
+    /// A table that only the transport reads.
+    pub fn table(&self, block: &str) -> Table<'a> {
+        let _regs = self.context.m.enter(REGS);
+        self.file.table(block)
+    }
+
+    pub fn parser(&self) -> ParserPins {
+        let m = self.context.m;
+        m.section("The parser. Its sinks are always ready, so it never stalls the wire.");
+        let parser = m.instance("parser", &plain::rx::design(&self.cores));
+        m.join(&parser.input, &self.outside.rx);
+        m.assign(&parser.output.ready, ones(1));
+        parser
+    }
+
+    /// On RoCE, gives the other frames to the host.
+    pub fn bypass(&self, parser: &ParserPins) -> Option<Bypassed> {
+        let ends = parser.bypass.as_ref().zip(self.outside.to_host.as_ref());
+        ends.map(|(from, to)| wire::bypass(self.context.m, self.context.config, from, to))
+    }
+
+    pub fn transmit(&self, senders: Vec<Stream<Outgoing>>) -> Leaving {
+        let m = self.context.m;
+        m.section("The builder.");
+        let builder = m.instance("builder", &plain::tx::design(&self.cores));
+        m.join(&builder.bypass, &self.outside.from_host);
+        let (built, wire) = (&builder.output, &self.outside.tx.axis);
+        Leaving {
+            tx_spoiled: m.wire(
+                "counts_tx_spoiled",
+                built.stream().moves() & &built.axis.last & &built.error,
+            ),
+            port_xmit_wait: m.wire("counts_port_xmit_wait", &wire.valid & !&wire.ready),
+            transmitted: tx_arbiter::arbitrate(m, senders, &builder),
+            tx_oversize: wire::transmit(m, self.context.config, built, &self.outside.tx),
+        }
+    }
+
+    /// `reports` drives each register that the hardware moves.
+    pub fn finish(self, reports: &impl Bundle) -> Outside {
+        let _regs = self.context.m.enter(REGS);
+        self.file.finish(reports);
+        self.outside
+    }
+}

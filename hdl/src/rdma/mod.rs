@@ -1,0 +1,187 @@
+//! The RDMA engine: the port's chassis around a transport, memory and completions.
+
+mod complete;
+mod decision;
+mod depart;
+mod engine;
+mod fetch;
+mod headers;
+mod inbox;
+mod parts;
+mod ports;
+mod post;
+mod regions;
+mod registers;
+mod retire;
+mod settings;
+mod store;
+mod verbs;
+mod visit;
+
+use self::decision::{Notice, Probed};
+use self::depart::Departures;
+use self::engine::{Engine, PAYLOAD_BITS};
+use self::regions::Regions;
+use self::retire::SERIAL_BITS;
+use crate::blocks::axi::{Reads, Writes};
+use crate::blocks::registers::RegisterMap;
+use crate::config::Config;
+use crate::error::Error;
+use crate::port::counters::{Counts, Messages, Received};
+use crate::port::filter::filter;
+use crate::port::{Chassis, register_map};
+use crate::protocol::keywords::Transport;
+use crate::protocol::reliable::TIME_BITS;
+use crate::protocol::transport::ATOMIC_BYTES;
+use crate::rtl::{Bundle, Core, Expr, Module, Stream, bundle, zeros};
+
+bundle! {
+    /// All that the hardware tells the registers.
+    struct Reports {
+        port: Counts as "",
+        transport: visit::Counts as "",
+        departed: depart::Counts as "",
+        memory_errors: Expr,
+        completions: Expr,
+        state: Expr,
+        validity: Expr,
+    }
+}
+
+/// The registers of the engine, or why the configuration has no engine.
+pub fn rdma_register_map(config: &Config) -> Result<RegisterMap, Error> {
+    let map = register_map(config)?;
+    if !config.has(Transport::Rc) {
+        return Err(Error::Config(
+            "the RDMA engine needs rc among the transports".into(),
+        ));
+    }
+    Ok(registers::extend(config, map))
+}
+
+/// The RDMA engine, `ib_rdma`. It exists for InfiniBand and RoCE on a plain bus.
+pub fn rdma(config: &Config) -> Result<Core, Error> {
+    let config = &Config {
+        rdma: true,
+        ..config.clone()
+    };
+    let map = rdma_register_map(config)?;
+    let m = &Module::new(&map.module, &config.purpose("RDMA engine"));
+    let chassis = Chassis::new(m, config, &map);
+    let reports = assemble(&chassis);
+    chassis.finish(&reports);
+    Ok(m.finish(()).core(&config.notice()))
+}
+
+fn assemble(chassis: &Chassis) -> Reports {
+    let port = &chassis.context;
+    let (m, config) = (port.m, port.config);
+    let engine = &Engine {
+        m,
+        config,
+        port,
+        sweep: port.qps.store("control").index.resize(config.qp_bits()),
+    };
+    let (writes, reads) = (
+        Writes::declare(m, config.width),
+        Reads::declare(m, config.width),
+    );
+    let time = m.input(
+        "time_us",
+        TIME_BITS,
+        "Microseconds. It wraps, and may jump forward",
+    );
+    let regions = Regions::new(engine, chassis.table("region"));
+    let parser = chassis.parser();
+    let inbox = inbox::inbox(engine, &regions, &filter(port, &parser));
+    let bypassed = chassis.bypass(&parser);
+    let (work, receives) = (post::work(engine), post::receives(engine));
+
+    // What comes back from the later parts.
+    let (faults, to_faults) = Stream::later(m, "fault", &Notice::zeros(engine));
+    let (notices, to_notices) = Stream::later(m, "notice", &Notice::zeros(engine));
+    let departures = Departures {
+        serial: zeros(SERIAL_BITS),
+        starts: zeros(1),
+        length: zeros(PAYLOAD_BITS),
+        has_room: zeros(1),
+    }
+    .later(m, "departures");
+    let probed = Probed {
+        valid: zeros(1),
+        failed: zeros(1),
+        value: zeros(8 * ATOMIC_BYTES),
+    }
+    .later(m, "probed");
+
+    let (posts, posted) = (work.queue.moves(), work.queue.payload.clone());
+    let sources = visit::Sources {
+        faults,
+        notices,
+        packets: inbox.packets,
+        work: work.queue,
+        receives: receives.queue,
+    };
+    let surroundings = visit::Surroundings {
+        regions: &regions,
+        work: &work.slots,
+        receives: &receives.slots,
+        departures: &departures,
+        time: &time,
+    };
+    let visited = visit::transport(engine, sources, &surroundings);
+    let sources = store::Sources {
+        commands: visited.commands,
+        payloads: inbox.payloads,
+        operands: inbox.operands,
+        probed: probed.clone(),
+    };
+    let stored = store::store(engine, &writes, sources);
+    let retired = retire::retire(engine, visited.decisions, stored.answers);
+    let (jobs, payloads) = fetch::fetch(engine, &reads, &work.slots, retired.jobs, stored.probes);
+    let departed = depart::depart(engine, &work.slots, jobs, payloads);
+    let sources = complete::Sources {
+        endings: retired.endings,
+        senders: inbox.senders,
+        work: &work.slots,
+        receives: &receives.slots,
+        stamps: &retired.stamps,
+        open_jobs: [&departures.serial, &retired.serial],
+    };
+    let completed = complete::complete(engine, sources);
+    ports::send(m, "m_event", "An event", visited.events);
+    let leaving = chassis.transmit(vec![departed.packets]);
+
+    m.section("The ways back.");
+    to_faults.feed(m, retired.faults);
+    to_notices.feed(m, departed.notices);
+    departures.connect(m, &departed.departures);
+    probed.connect(m, &departed.probed);
+    m.assign(&work.frees, completed.frees_work);
+    m.assign(&work.freed, &completed.slot);
+    m.assign(&receives.frees, completed.frees_receive);
+    m.assign(&receives.freed, completed.slot);
+
+    let is_refused = posted.ticket.is_stray | posted.asking.is_refused;
+    Reports {
+        port: Counts {
+            received: Received {
+                psn_gaps: visited.meets_gap,
+                ..inbox.counts
+            },
+            bypassed,
+            messages: Messages {
+                send_accepted: &posts & !&is_refused,
+                send_refused: posts & is_refused,
+                port_xmit_discards: departed.has_no_route,
+            },
+            leaving,
+        },
+        transport: visited.counts,
+        departed: departed.counts,
+        memory_errors: m.wire("memory_errors", stored.has_failed | departed.has_failed),
+        completions: completed.has_completed,
+        state: visited.state,
+        validity: regions.validity(),
+    }
+}

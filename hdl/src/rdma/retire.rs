@@ -1,0 +1,223 @@
+//! Decisions take effect in order, each after memory has answered its write.
+//!
+//! The transport is far ahead when a write fails. So the QP is marked here: its packets are cancelled
+//! and its completions turned into errors, until the transport has heard of it and software restarts it.
+
+use super::decision::{Decision, Job, Notice, Outcome};
+use super::engine::{Engine, Entries, JOBS};
+use super::parts::RETIRE;
+use super::store::Answer;
+use super::verbs::Status;
+use crate::blocks::fifo::fifo;
+use crate::blocks::ram::{At, ram};
+use crate::blocks::stage::Refill::{AtOnce, WhenEmpty};
+use crate::blocks::stage::stage;
+use crate::protocol::reliable::Nak;
+use crate::rtl::{Bundle, Expr, RamStyle, Stream, bundle, concat, either, ones, zeros};
+
+/// The endings that wait for the reader of completions.
+const ENDINGS: usize = 128;
+/// Counts jobs, with room to tell those on their way from all others.
+pub const SERIAL_BITS: usize = JOBS.ilog2() as usize + 2;
+
+bundle! {
+    /// A job that may go.
+    pub struct Released {
+        pub qp: Expr,
+        pub job: Job as "",
+        /// For a reply: the address of its Read, or the result of its atomic.
+        pub word: Expr,
+        /// It only gives its room back.
+        pub is_cancelled: Expr,
+    }
+}
+
+bundle! {
+    pub struct Ending {
+        pub completes: Expr,
+        pub outcome: Outcome as "",
+        pub has_sender: Expr,
+    }
+}
+
+bundle! {
+    /// One side of a QP.
+    struct Mark {
+        is_spoilt: Expr,
+        /// The request whose write has failed is still to complete.
+        is_unreported: Expr,
+    }
+}
+
+bundle! {
+    struct Marks {
+        requester: Mark,
+        responder: Mark,
+    }
+}
+
+pub struct Retired {
+    pub jobs: Stream<Released>,
+    pub endings: Stream<Ending>,
+    /// The first failed write of each side.
+    pub faults: Stream<Notice>,
+    /// By slot, the serial number of its last job.
+    pub stamps: Entries<Expr>,
+    /// That of the next job.
+    pub serial: Expr,
+}
+
+pub fn retire(engine: &Engine, decisions: Stream<Decision>, answers: Stream<Answer>) -> Retired {
+    let m = engine.m;
+    let scope = m.enter(RETIRE);
+    scope.timing("4 cycles from memory's answer");
+    let decisions = stage(m, "retire1", AtOnce, decisions);
+    let (has_room, fault_ready) = (m.later_wire("has_room", 1), m.later_wire("fault_ready", 1));
+    let waits = decisions.payload.pending.present.clone();
+    let may_go = m.wire(
+        "may_go",
+        (!&waits | &answers.valid) & &has_room & &fault_ready,
+    );
+    let goes = m.wire("goes", &decisions.valid & &may_go);
+    let (decision, answer) = (decisions.take(m, may_go), answers.take(m, &goes & &waits));
+    let Decision {
+        qp,
+        pending,
+        note,
+        job,
+        outcome,
+        ..
+    } = &decision;
+
+    m.section("The marks of failed writes.");
+    let mark = Mark {
+        is_spoilt: zeros(1),
+        is_unreported: zeros(1),
+    };
+    let shape = Marks {
+        requester: mark.clone(),
+        responder: mark,
+    };
+    let next = shape.later(m, "next");
+    let write = engine.wiped(&goes, qp, &next);
+    let memory = m.memory(
+        "marks_ram",
+        RamStyle::Distributed,
+        &write.enable,
+        &write.index,
+        &write.data.packed(),
+    );
+    let before = next.unpacked(&m.read("marks", &memory, qp));
+    let fails = m.wire("fails", waits & &answer.failed);
+    let spoils = |mark: &Mark, is_own: Expr, has_request: &Expr| {
+        let spoils = m.wire("spoils", &fails & is_own & !&mark.is_spoilt);
+        let now = Mark {
+            is_spoilt: &mark.is_spoilt | &spoils,
+            is_unreported: &mark.is_unreported | &spoils & has_request,
+        };
+        (now, spoils)
+    };
+    let (requester, spoils_requester) = spoils(&before.requester, !&pending.is_responder, &ones(1));
+    let (responder, spoils_responder) = spoils(
+        &before.responder,
+        pending.is_responder.clone(),
+        &pending.is_send,
+    );
+    let now = Marks {
+        requester,
+        responder,
+    }
+    .wired(m, "now");
+    let ends = m.wire("ends", &decision.completes & !&outcome.is_stray);
+    let after = |mark: &Mark, is_own: Expr, restarts: &Expr| Mark {
+        is_spoilt: &mark.is_spoilt & !restarts,
+        is_unreported: &mark.is_unreported & !restarts & !(&ends & is_own),
+    };
+    let after = Marks {
+        requester: after(
+            &now.requester,
+            !&outcome.is_receive,
+            &decision.restarts_requester,
+        ),
+        responder: after(
+            &now.responder,
+            outcome.is_receive.clone(),
+            &decision.restarts_responder,
+        ),
+    };
+    next.connect(m, &after);
+    let fault = Notice {
+        qp: qp.clone(),
+        psn: pending.psn.clone(),
+        is_responder: pending.is_responder.clone(),
+        ..Notice::zeros(engine)
+    };
+    let is_news = &goes & (spoils_requester | spoils_responder);
+    let faults = stage(
+        m,
+        "fault",
+        WhenEmpty,
+        Stream::new(m, "new_fault", is_news, &fault_ready, fault),
+    );
+
+    m.section("Completions.");
+    let side = either(&outcome.is_receive, &now.responder, &now.requester);
+    let error = side
+        .is_unreported
+        .mux(Status::Protection.code(), Status::Flushed.code());
+    let ending = Ending {
+        completes: decision.completes.clone(),
+        has_sender: decision.has_sender.clone(),
+        outcome: Outcome {
+            status: (side.is_spoilt & !&outcome.is_stray).mux(error, &outcome.status),
+            ..outcome.clone()
+        },
+    };
+    let push = m.wire(
+        "has_ending",
+        &goes & (&ending.completes | &ending.has_sender),
+    );
+    let (endings, level) = fifo(m, "endings", ENDINGS, &push, &ending);
+    m.assign(&has_room, level.has_room(m, 2));
+
+    m.section("Jobs. What a reply needs is read here, in order with the notes that replace it.");
+    let tells_of_fault = &job.is_ack & job.syndrome.equals(Nak::Operation.syndrome());
+    let is_cancelled = job.is_request.mux(
+        &now.requester.is_spoilt,
+        &now.responder.is_spoilt & !tells_of_fault,
+    );
+    let word = ram(
+        m,
+        "reply_word",
+        At::new(&(&goes & &note.present), &concat([&note.entry, qp])),
+        &note.is_atomic.mux(&answer.original, &note.address),
+        At::new(&ones(1), &concat([&decision.entry, qp])),
+    );
+    let released = Released {
+        qp: m.reg("retire2_qp", qp),
+        job: job.registered(m, "retire2", &ones(1)),
+        is_cancelled: m.reg("retire2_is_cancelled", is_cancelled),
+        word,
+    };
+    let releases = m.wire("releases", goes & &decision.sends);
+    let serial = m.state("serial", zeros(SERIAL_BITS));
+    m.next_if(&serial, &releases, serial.plus(1));
+    Retired {
+        jobs: fifo(
+            m,
+            "jobs",
+            JOBS,
+            &m.control("retire2_releases", &releases),
+            &released,
+        )
+        .0,
+        stamps: Entries {
+            enable: releases & &job.is_request,
+            index: job.slot.clone(),
+            data: serial.clone(),
+        },
+        endings,
+        faults,
+        serial,
+    }
+}

@@ -1,0 +1,392 @@
+//! The transport. All that happens to a QP happens in a visit, so one pipeline serves any number of them.
+
+mod agenda;
+mod asking;
+mod choose;
+mod cycles;
+mod hearing;
+mod jobs;
+mod life;
+mod list;
+mod news;
+mod owed;
+mod progress;
+mod replies;
+mod requester;
+mod responder;
+mod turns;
+
+use self::choose::{Offer, Offers};
+use self::cycles::CYCLES;
+use self::life::Life;
+use self::list::List;
+use self::owed::Owed;
+use self::replies::Replies;
+use self::requester::Requester;
+use super::decision::{Command, Decision, Note, Notice, Outcome, Pending};
+use super::depart::Departures;
+use super::engine::{DECISIONS, Engine, Entries, LATE};
+use super::inbox::Packet;
+use super::parts::TRANSPORT;
+use super::ports::{Event, ReceiveRequest, WorkRequest};
+use super::post::{Ticket, Work};
+use super::regions::Regions;
+use super::settings::Settings;
+use super::verbs::Status;
+use crate::blocks::fifo::fifo;
+use crate::protocol::keywords::Transport::{Uc, Ud};
+use crate::protocol::transport::PSN_BITS;
+use crate::rtl::{Bundle, Expr, Stream, any, bundle, first_of};
+
+pub struct Sources {
+    /// Writes that have failed.
+    pub faults: Stream<Notice>,
+    /// What has become of packets on their way out.
+    pub notices: Stream<Notice>,
+    pub packets: Stream<Packet>,
+    pub work: Stream<Work>,
+    pub receives: Stream<Ticket>,
+}
+
+pub struct Surroundings<'a> {
+    pub regions: &'a Regions<'a>,
+    pub work: &'a Entries<WorkRequest>,
+    pub receives: &'a Entries<ReceiveRequest>,
+    pub departures: &'a Departures,
+    pub time: &'a Expr,
+}
+
+bundle! {
+    pub struct Counts {
+        resends: Expr,
+        timeouts: Expr,
+        naks_received: Expr,
+        rnr_naks_received: Expr,
+        duplicates: Expr,
+        qp_errors: Expr,
+    }
+}
+
+pub struct Visited {
+    pub commands: Stream<Command>,
+    pub decisions: Stream<Decision>,
+    pub events: Stream<Event>,
+    pub counts: Counts,
+    pub meets_gap: Expr,
+    /// The `STATE` register of the addressed QP.
+    pub state: Expr,
+}
+
+pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visited {
+    let (m, port) = (engine.m, engine.port);
+    let scope = m.enter(TRANSPORT);
+    scope.timing(&format!(
+        "{CYCLES} cycles for a visit, and 3 more to its decision"
+    ));
+    let (faults, notices) = news::sort(m, from.faults, from.notices);
+    let (turns, to_turns) = Stream::later(m, "turn", &engine.any_qp());
+    let (sent, sent_length) = (
+        m.later_wire("sent", 1),
+        from.packets.payload.length.later(m, "sent_length"),
+    );
+    let credit = turns::credit(engine, &sent, &sent_length, around.departures);
+    let (packet, work, receive) = (
+        &from.packets.payload.clone(),
+        &from.work.payload.clone(),
+        &from.receives.payload.clone(),
+    );
+    let (fault, notice) = (&faults.payload.clone(), &notices.payload.clone());
+    let offer = |valid: &Expr, qp| Offer {
+        valid: valid.clone(),
+        qp,
+    };
+    let offers = Offers {
+        fault: offer(&faults.valid, &fault.qp),
+        notice: offer(&notices.valid, &notice.qp),
+        work: offer(&from.work.valid, &work.ticket.qp),
+        receive: offer(&from.receives.valid, &receive.qp),
+        turn: offer(&(&turns.valid & &credit.for_payload), &turns.payload),
+        packet: offer(&from.packets.valid, &packet.qp),
+    };
+    let has_room = m.later_wire("has_room", 1);
+    let (v, [one, two, three]) = &choose::choose(engine, &offers, &has_room);
+    let is_visit = &m.wire("is_visit", &three.is_live | &three.fault);
+
+    m.section("The QP's settings and lists.");
+    let [settings1, settings2, settings3] =
+        [1, 2, 3].map(|cycle| Settings::look_up(port, &format!("c{cycle}_qp"), v.at(cycle)));
+    let service = port.qps.look_up("c1_qp", v.at(1)).transport;
+    let is_reliable2 = &v.two(
+        "is_reliable",
+        !engine.serves(&service, Uc) & !engine.serves(&service, Ud),
+    );
+    let is_reliable = &v.three("is_reliable", is_reliable2);
+    let (appends, restarts) = (
+        m.later_wire("appends_work", 1),
+        m.later_wire("restarts_requester", 1),
+    );
+    let requester = Requester::recall(v, work, &appends, (&restarts, &settings3.send_psn));
+    let receives = List::new(v, "receive", &receive.slot);
+    let first_receive = receives.walker("receive");
+    let has_any = [
+        &requester.head.at[1].is_valid,
+        &first_receive.at[1].is_valid,
+    ];
+    let life = Life::new(v, two, &settings2, &fault.is_responder, has_any);
+    let chores = &life.three.clone();
+    let agenda = agenda::agenda(
+        v,
+        two,
+        &life.two,
+        [&work.ticket, receive],
+        &progress::is_head_bad(v, &requester),
+    );
+    m.assign(&appends, &agenda.appends_work);
+    m.assign(&restarts, &chores.restarts_requester);
+
+    // What has arrived.
+    let response = news::response(one, packet, notice);
+    let heard = hearing::hear(v, &requester, &response, packet, &agenda.listens);
+    let msn = m.later_wire("new_msn", PSN_BITS);
+    let (replies, owed) = (Replies::recall(v, packet, &msn), Owed::recall(v));
+    let buffers = [2, 3].map(|cycle| {
+        around.receives.columns(
+            m,
+            &format!("c{cycle}_receive"),
+            v.read(&first_receive.at[cycle - 2].slot),
+        )
+    });
+    let step = responder::Step {
+        packet,
+        regions: around.regions,
+        head: &first_receive.at[1],
+        buffer: buffers.each_ref(),
+        is_reliable: is_reliable2,
+        has_packet: &two.packet,
+        is_live: &three.is_live,
+        listens: &agenda.listens,
+        chores,
+        settings: &settings3,
+        msn: &msn,
+    };
+    let judged = responder::respond(v, &replies, &step);
+
+    m.section("A payload goes in its QP's turn, or when no QP waits. A response may move a cursor that is at the head.");
+    let may_send = v.two(
+        "may_send",
+        &one.is_live & &credit.for_payload & (&one.turn | !&turns.valid),
+    );
+    let is_steady = !(v.two("has_response", &response.present) & &requester.is_at_head);
+    let may_respond = m.wire(
+        "may_respond",
+        &two.is_live & !&life.two.is_restarting & !&life.two.halts,
+    );
+    let ask = asking::ask(v, &requester, &settings2, is_reliable2);
+    let candidates = jobs::Candidates {
+        ask: &ask,
+        may_ask: &(v.three("may_ask", &may_send & is_steady) & &agenda.acts),
+        reply: &replies.reply,
+        may_reply: &v.three("may_reply", may_send & &may_respond),
+        acknowledgement: &owed.acknowledgement,
+        may_acknowledge: &(v.three(
+            "may_acknowledge",
+            may_respond & v.two("has_credit", &credit.for_packet),
+        ) & &owed.is_owed),
+        msn: &judged.msn,
+    };
+    let chosen = jobs::choose(v, &candidates);
+
+    m.section("The sources that have been dealt with.");
+    let is_done = m.wire(
+        "packet_is_done",
+        &three.packet & &agenda.may_pass & !&heard.reaches_further & !&judged.searches_on,
+    );
+    from.packets.take(m, &is_done);
+    notices.take(
+        m,
+        &three.notice & &agenda.may_pass & !&heard.reaches_further,
+    );
+    faults.take(m, &three.fault);
+    from.work
+        .take(m, &agenda.appends_work | &agenda.rejects_work);
+    from.receives
+        .take(m, &agenda.appends_receive | &agenda.rejects_receive);
+    turns.take(m, &three.turn);
+
+    // The QP's next state.
+    let step = progress::Step {
+        is_live: &three.is_live,
+        chores,
+        settings: &settings3,
+        is_reliable,
+        drops_head: &agenda.drops_head,
+        acts: &agenda.acts,
+        heard: &heard,
+        rnr_timer: &packet.rnr_timer,
+        ask: &ask,
+        asks: &chosen.asks,
+        appends: &agenda.appends_work,
+        timeout1: &settings1.timeout,
+        time: around.time,
+    };
+    let landing = around
+        .work
+        .columns(m, "c3_head", v.read(&requester.head.at[1].slot))
+        .local_addr;
+    let progress = progress::advance(v, requester, &step);
+    let (has_later_reply, replied_entry) =
+        (replies.search.is_later.clone(), replies.reply.entry.clone());
+    let changes = replies::Changes {
+        is_visit,
+        adds: &m.wire("adds_reply", &judged.accepts & &packet.request.is_answered),
+        repeats: &judged.repeats,
+        searches_on: &judged.searches_on,
+        is_done: &is_done,
+        sends: &chosen.replies,
+        drops: &(&chores.halts | &chores.breaks),
+        restarts: &chores.restarts_responder,
+    };
+    let (entry, plans, has_replies) = replies.update(v, packet, &changes);
+    let changes = owed::Changes {
+        is_visit,
+        is_reliable,
+        judged: &judged,
+        has_later_reply: &has_later_reply,
+        min_rnr_timer: &settings3.min_rnr_timer,
+        breaks: &chores.breaks,
+        broken_psn: &fault.psn,
+        sends: &chosen.acknowledges,
+        forgets: &(&chores.halts | &chores.restarts_responder),
+    };
+    let owes = owed.update(v, packet, &changes);
+    let ends_receive = m.wire("ends_receive", &judged.completes | &chores.flushes_receive);
+    let oldest_receive = first_receive.at[2].clone();
+    let next_receive = first_receive.moved(&ends_receive);
+    first_receive.write(v, &three.is_live, &next_receive);
+    receives.append(&agenda.appends_receive, &oldest_receive);
+    let refusal = Status::of([
+        (judged.is_invalid.clone(), Status::RemoteInvalid),
+        (judged.is_denied.clone(), Status::RemoteAccess),
+    ]);
+    let faults = [
+        (progress.fails.clone(), progress.cause.clone()),
+        (&judged.is_invalid | &judged.is_denied, refusal),
+    ];
+    let reported = life.finish(v, three, faults);
+    let has_chores =
+        !&chores.is_free | &chores.failed & (&agenda.appends_work | &agenda.appends_receive);
+    let wants = any([
+        &progress.is_eager,
+        &has_replies,
+        &owes,
+        &reported.has_failed,
+        &has_chores,
+    ]);
+    to_turns.feed(m, turns::queue(v, is_visit, &wants, &three.turn));
+
+    m.section("The decision.");
+    let has_bytes = m.wire("has_bytes", &packet.has_payload | &packet.has_operands);
+    let writes = m.wire("writes", (&judged.accepts | &heard.lands) & &has_bytes);
+    let is_response = !&packet.request.present;
+    let command = Command {
+        writes: writes.clone(),
+        base: is_response.mux(landing, &judged.base),
+        offset: is_response.mux(&heard.offset, &judged.offset),
+        length: packet.length.clone(),
+        has_payload: packet.has_payload.clone(),
+        has_operands: packet.has_operands.clone(),
+        is_atomic: packet.request.is_atomic.clone(),
+        swaps: packet.swaps.clone(),
+    };
+    let is_stray = m.wire("is_stray", &agenda.rejects_work | &agenda.rejects_receive);
+    let slots = [
+        (agenda.rejects_work.clone(), work.ticket.slot.clone()),
+        (agenda.rejects_receive.clone(), receive.slot.clone()),
+        (ends_receive.clone(), oldest_receive.slot),
+    ];
+    let own = Status::of([
+        (is_stray.clone(), Status::Operation),
+        (chores.flushes_receive.clone(), Status::Flushed),
+    ]);
+    let decision = Decision {
+        qp: v.qp[3].clone(),
+        pending: Pending {
+            present: writes,
+            is_responder: packet.request.present.clone(),
+            is_send: packet.request.is_send.clone(),
+            psn: packet.psn.clone(),
+        },
+        note: Note {
+            present: plans,
+            entry,
+            address: packet.request.address.clone(),
+            is_atomic: packet.request.is_atomic.clone(),
+        },
+        sends: any([&chosen.asks, &chosen.replies, &chosen.acknowledges]),
+        job: chosen.job,
+        entry: replied_entry,
+        completes: any([&progress.completes, &ends_receive, &is_stray]),
+        outcome: Outcome {
+            is_receive: &ends_receive | &agenda.rejects_receive,
+            slot: first_of(slots, progress.slot.clone()),
+            status: own | &judged.status | progress.status.gate(&progress.completes),
+            has_gone: &progress.completes & &progress.has_gone,
+            message: judged.message.clone(),
+            is_stray,
+        },
+        has_sender: &is_done & &packet.request.is_datagram,
+        restarts_requester: chores.restarts_requester.clone(),
+        restarts_responder: chores.restarts_responder.clone(),
+    };
+    let (decision, is_live) = (
+        v.carry(4, "", &decision),
+        m.control("c4_is_live", &three.is_live),
+    );
+    let reasons = [
+        &decision.pending.present,
+        &decision.note.present,
+        &decision.sends,
+        &decision.completes,
+        &decision.has_sender,
+        &decision.restarts_requester,
+        &decision.restarts_responder,
+    ];
+    let (decisions, decided) = fifo(
+        m,
+        "decisions",
+        DECISIONS,
+        &m.wire("decides", &is_live & any(reasons)),
+        &decision,
+    );
+    let commands = m.control("c4_commands", &is_done & has_bytes);
+    let (commands, commanded) = fifo(
+        m,
+        "commands",
+        DECISIONS,
+        &commands,
+        &v.carry(4, "command", &command),
+    );
+    m.assign(
+        &has_room,
+        decided.has_room(m, LATE) & commanded.has_room(m, LATE),
+    );
+    m.assign(&sent, is_live & &decision.sends);
+    m.assign(&sent_length, &decision.job.length);
+
+    let counts = Counts {
+        resends: progress.resends,
+        timeouts: progress.times_out,
+        naks_received: &is_done & (&packet.response.is_gap | &packet.response.is_fatal),
+        rnr_naks_received: &is_done & &packet.response.is_rnr,
+        duplicates: is_done & judged.is_duplicate,
+        qp_errors: reported.has_failed,
+    };
+    Visited {
+        commands,
+        decisions,
+        events: reported.events,
+        counts: counts.wired(m, "counts"),
+        meets_gap: judged.meets_gap,
+        state: reported.state,
+    }
+}
