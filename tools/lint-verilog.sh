@@ -32,14 +32,14 @@ for verilator in "${verilators[@]}"; do
 done
 
 configurations=(
-    "--width 64"
-    "--width 128 --sideband 1 --transports rc,raw --no-grh"
+    "--width 64 --rdma --qps 2 --requests 2 --regions 1 --reads 2"
+    "--width 128 --sideband 1 --transports rc,raw --no-grh --rdma"
     "--width 256 --transports uc,rd,xrc,cnp"
     "--width 512"
     "--width 512 --transports ud --no-grh"
     "--width 1024 --sideband 80"
     "--width 64 --link roce"
-    "--width 512 --link roce --no-ipv6 --vlan-tags 0 --sideband 16"
+    "--width 512 --link roce --no-ipv6 --vlan-tags 0 --sideband 16 --rdma --qps 4096 --regions 5"
     "--width 128 --link opa --opa-icrc"
     "--width 512 --link opa"
     "--width 512 --segmented --sideband 4"

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ibforge_hdl::{Config, Error, Link, Transport, builder, generate, parser};
+use ibforge_hdl::{Config, Error, Link, Transport, builder, generate, parser, rdma};
 
 fn config(text: &str) -> Config {
     Config::from_toml(text).unwrap()
@@ -37,6 +37,10 @@ fn a_wrong_option_is_named() {
         ("name = '9b'", "name `9b`"),
         ("transports = ['raw']", "at least one"),
         ("sideband = 5000", "sideband 5000"),
+        ("requests = 100", "requests 100 is not a power of two"),
+        ("regions = 0", "regions 0"),
+        ("services = 'ping'", "unknown service `ping`"),
+        ("services = 3", "a name or a list of names"),
         ("link = 'roce'\nvlan_tags = 3", "vlan_tags 3"),
         (
             "link = 'roce'\ngrh = false\nipv4 = false\nipv6 = false",
@@ -118,4 +122,34 @@ fn the_written_configuration_and_port_description_match_the_cores() {
 
     let error = generate(&config, &dir.path().join("ib_rx.v/below")).unwrap_err();
     assert!(matches!(error, Error::Write { .. }), "{error}");
+}
+
+#[test]
+fn the_engine_needs_rc_on_a_plain_bus() {
+    for (text, words) in [
+        ("transports = ['ud']", "needs rc"),
+        ("link = 'opa'", "Omni-Path"),
+        ("segmented = true", "segmented"),
+    ] {
+        let message = rdma(&config(text)).unwrap_err().to_string();
+        assert!(message.contains(words), "{text}: {message}");
+    }
+}
+
+#[test]
+fn an_engine_without_ud_has_no_ports_for_its_addresses() {
+    let names = |transports: &str| {
+        let config = config(&format!(
+            "width = 64\nservices = 'None'\ntransports = {transports}"
+        ));
+        let ports = rdma(&config).unwrap().ports;
+        Vec::from_iter(ports.into_iter().map(|port| port.name))
+    };
+    let (mut more, fewer) = (names("['rc', 'ud']"), names("['rc']"));
+    more.retain(|name| !fewer.contains(name));
+    assert!(more.iter().any(|name| name == "m_wc_peer_lid"));
+    assert!(
+        more.iter()
+            .all(|name| name.contains("_peer_") || name == "s_wr_q_key")
+    );
 }

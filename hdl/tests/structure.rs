@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use ibforge_hdl::{Config, Link, builder, parser, port};
+use ibforge_hdl::{Config, Link, builder, parser, port, rdma};
 
 /// Each may use only those before it.
 const LAYERS: [&str; 11] = [
@@ -104,12 +104,19 @@ fn every_module_is_short_and_named_after_its_top_and_states_its_latency() {
         "",
         "link = 'roce'\nwidth = 64",
         "link = 'opa'",
+        "rdma = true\nlink = 'roce'",
         "segmented = true\nwidth = 1024",
     ] {
         let config = Config::from_toml(options).unwrap();
         let cores = port(&config).map_or_else(
             |_| vec![parser(&config).unwrap(), builder(&config).unwrap()],
-            |port| vec![port],
+            |port| {
+                vec![if config.rdma {
+                    rdma(&config).unwrap()
+                } else {
+                    port
+                }]
+            },
         );
         for core in cores {
             let mut is_past_matrices = false;
@@ -121,7 +128,7 @@ fn every_module_is_short_and_named_after_its_top_and_states_its_latency() {
                 let (comment, rest) = text.split_once("\nmodule ").unwrap();
                 let (name, is_matrix) =
                     (rest.split_once(' ').unwrap().0, comment.contains("XOR of"));
-                let is_core = ["_rx", "_tx", "_port"]
+                let is_core = ["_rx", "_tx", "_port", "_rdma"]
                     .iter()
                     .any(|end| name.ends_with(end));
                 assert!(

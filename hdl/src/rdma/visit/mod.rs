@@ -4,6 +4,7 @@ mod agenda;
 mod asking;
 mod choose;
 mod cycles;
+mod decide;
 mod hearing;
 mod jobs;
 mod life;
@@ -23,9 +24,9 @@ use self::list::List;
 use self::owed::Owed;
 use self::replies::Replies;
 use self::requester::Requester;
-use super::decision::{Command, Decision, Note, Notice, Outcome, Pending};
+use super::decision::{Command, Decision, Notice};
 use super::depart::Departures;
-use super::engine::{DECISIONS, Engine, Entries, LATE};
+use super::engine::{Engine, Entries};
 use super::inbox::Packet;
 use super::parts::TRANSPORT;
 use super::ports::{Event, ReceiveRequest, WorkRequest};
@@ -33,10 +34,9 @@ use super::post::{Ticket, Work};
 use super::regions::Regions;
 use super::settings::Settings;
 use super::verbs::Status;
-use crate::blocks::fifo::fifo;
 use crate::protocol::keywords::Transport::{Uc, Ud};
 use crate::protocol::transport::PSN_BITS;
-use crate::rtl::{Bundle, Expr, Stream, any, bundle, first_of};
+use crate::rtl::{Bundle, Expr, Stream, any, bundle};
 
 pub struct Sources {
     /// Writes that have failed.
@@ -284,94 +284,28 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
     ]);
     to_turns.feed(m, turns::queue(v, is_visit, &wants, &three.turn));
 
-    m.section("The decision.");
-    let has_bytes = m.wire("has_bytes", &packet.has_payload | &packet.has_operands);
-    let writes = m.wire("writes", (&judged.accepts | &heard.lands) & &has_bytes);
-    let is_response = !&packet.request.present;
-    let command = Command {
-        writes: writes.clone(),
-        base: is_response.mux(landing, &judged.base),
-        offset: is_response.mux(&heard.offset, &judged.offset),
-        length: packet.length.clone(),
-        has_payload: packet.has_payload.clone(),
-        has_operands: packet.has_operands.clone(),
-        is_atomic: packet.request.is_atomic.clone(),
-        swaps: packet.swaps.clone(),
+    let results = decide::Results {
+        is_live: &three.is_live,
+        chores,
+        agenda: &agenda,
+        tickets: [&work.ticket, receive],
+        packet,
+        is_done: &is_done,
+        heard: &heard,
+        landing: &landing,
+        progress: &progress,
+        judged: &judged,
+        ends_receive: &ends_receive,
+        receive_slot: &oldest_receive.slot,
+        plans: &plans,
+        entry: &entry,
+        chosen: &chosen,
+        replied_entry: &replied_entry,
     };
-    let is_stray = m.wire("is_stray", &agenda.rejects_work | &agenda.rejects_receive);
-    let slots = [
-        (agenda.rejects_work.clone(), work.ticket.slot.clone()),
-        (agenda.rejects_receive.clone(), receive.slot.clone()),
-        (ends_receive.clone(), oldest_receive.slot),
-    ];
-    let own = Status::of([
-        (is_stray.clone(), Status::Operation),
-        (chores.flushes_receive.clone(), Status::Flushed),
-    ]);
-    let decision = Decision {
-        qp: v.qp[3].clone(),
-        pending: Pending {
-            present: writes,
-            is_responder: packet.request.present.clone(),
-            is_send: packet.request.is_send.clone(),
-            psn: packet.psn.clone(),
-        },
-        note: Note {
-            present: plans,
-            entry,
-            address: packet.request.address.clone(),
-            is_atomic: packet.request.is_atomic.clone(),
-        },
-        sends: any([&chosen.asks, &chosen.replies, &chosen.acknowledges]),
-        job: chosen.job,
-        entry: replied_entry,
-        completes: any([&progress.completes, &ends_receive, &is_stray]),
-        outcome: Outcome {
-            is_receive: &ends_receive | &agenda.rejects_receive,
-            slot: first_of(slots, progress.slot.clone()),
-            status: own | &judged.status | progress.status.gate(&progress.completes),
-            has_gone: &progress.completes & &progress.has_gone,
-            message: judged.message.clone(),
-            is_stray,
-        },
-        has_sender: &is_done & &packet.request.is_datagram,
-        restarts_requester: chores.restarts_requester.clone(),
-        restarts_responder: chores.restarts_responder.clone(),
-    };
-    let (decision, is_live) = (
-        v.carry(4, "", &decision),
-        m.control("c4_is_live", &three.is_live),
-    );
-    let reasons = [
-        &decision.pending.present,
-        &decision.note.present,
-        &decision.sends,
-        &decision.completes,
-        &decision.has_sender,
-        &decision.restarts_requester,
-        &decision.restarts_responder,
-    ];
-    let (decisions, decided) = fifo(
-        m,
-        "decisions",
-        DECISIONS,
-        &m.wire("decides", &is_live & any(reasons)),
-        &decision,
-    );
-    let commands = m.control("c4_commands", &is_done & has_bytes);
-    let (commands, commanded) = fifo(
-        m,
-        "commands",
-        DECISIONS,
-        &commands,
-        &v.carry(4, "command", &command),
-    );
-    m.assign(
-        &has_room,
-        decided.has_room(m, LATE) & commanded.has_room(m, LATE),
-    );
-    m.assign(&sent, is_live & &decision.sends);
-    m.assign(&sent_length, &decision.job.length);
+    let decided = decide::decide(v, &results);
+    m.assign(&has_room, decided.has_room);
+    m.assign(&sent, decided.sends);
+    m.assign(&sent_length, decided.length);
 
     let counts = Counts {
         resends: progress.resends,
@@ -382,8 +316,8 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         qp_errors: reported.has_failed,
     };
     Visited {
-        commands,
-        decisions,
+        commands: decided.commands,
+        decisions: decided.decisions,
         events: reported.events,
         counts: counts.wired(m, "counts"),
         meets_gap: judged.meets_gap,
