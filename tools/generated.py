@@ -19,6 +19,11 @@ def cores(ibforge: str, options: list[str], names: list[str]) -> dict[str, str]:
         return {name: path.read_text() for name, path in paths.items() if path.exists()}
 
 
+def width(verilog: str) -> int:
+    """The bus width, from the options that a file opens with."""
+    return int(re.findall(r"Options:.*--width (\d+)", verilog)[0])
+
+
 def modules(verilog: str) -> dict[str, str]:
     """The text of each module, by its name."""
     return {match[1]: match[0] for match in MODULE.finditer(verilog)}

@@ -2,9 +2,9 @@
 
 import random
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from generated import MODULE
@@ -31,6 +31,8 @@ class Mutant:
     replacement: str
     # The module, and the signal that the statement assigns, or for a condition the first that it guards.
     target: str
+    # Which it is, such as " (3 of 34)", if the target has the same change in several places.
+    which: str = ""
 
     def apply(self, verilog: str) -> str:
         return verilog[: self.start] + self.replacement + verilog[self.end :]
@@ -39,7 +41,7 @@ class Mutant:
         return verilog.count("\n", 0, self.start) + 1
 
     def describe(self, verilog: str) -> str:
-        return f"{self.target}: {verilog[self.start : self.end]} -> {self.replacement}"
+        return f"{self.target}: {verilog[self.start : self.end]} -> {self.replacement}{self.which}"
 
 
 def operands(text: str, widths: Widths) -> Iterator[tuple[re.Match[str], int]]:
@@ -126,9 +128,22 @@ def statements(verilog: str) -> Iterator[list[Mutant]]:
             ]
 
 
+def told_apart(groups: list[list[Mutant]], verilog: str) -> list[list[Mutant]]:
+    """With a description for each mutant that no other has, so that a survivor's reason excuses it alone."""
+    totals = Counter(mutant.describe(verilog) for mutant in chain(*groups))
+    seen: Counter[str] = Counter()
+
+    def numbered(mutant: Mutant) -> Mutant:
+        name = mutant.describe(verilog)
+        seen[name] += 1
+        return replace(mutant, which=f" ({seen[name]} of {totals[name]})") if totals[name] > 1 else mutant
+
+    return [[numbered(mutant) for mutant in group] for group in groups]
+
+
 def draw(verilog: str, by: str, seed: int) -> Iterator[Mutant]:
     """Distinct mutants. Each draws a place or a statement, then a kind of fault, then one of those."""
-    groups = [mutants for mutants in statements(verilog) if mutants]
+    groups = told_apart([mutants for mutants in statements(verilog) if mutants], verilog)
     if by == "place":
         places = defaultdict(list)
         for mutant in chain(*groups):

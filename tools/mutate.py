@@ -48,11 +48,12 @@ class Campaign:
 
     def judge(self, mutant: mutants.Mutant) -> tuple[str, str]:
         """What became of a mutant, and its line of the report."""
-        name = f"ib_{self.core}.v:{mutant.line(self.verilog)} {mutant.describe(self.verilog)}"
+        name = f"{generated.width(self.verilog)} {mutant.describe(self.verilog)}"
+        place = f"ib_{self.core}.v:{mutant.line(self.verilog)}"
         if test := self.first_failure(mutant.apply(self.verilog)):
-            return CAUGHT, f"{name}: caught by {test}"
+            return CAUGHT, f"{place} {name}: caught by {test}"
         result = EXPLAINED if name in SURVIVORS.read_text().splitlines() else UNEXPLAINED
-        return result, f"{name}: {result}"
+        return result, f"{place} {name}: {result}"
 
 
 def run(campaign: Campaign, args: argparse.Namespace) -> bool:
