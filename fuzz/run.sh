@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 cargo build --quiet
 ibforge=${CARGO_TARGET_DIR:-target}/debug/ibforge
 corpus=fuzz/corpus
-mkdir -p $corpus/{capture,frame,hexdump,port,record,text}
+mkdir -p $corpus/{capture,explain,flows,frame,hexdump,port,record,text}
 
 n=0
 while read -r record; do
@@ -28,11 +28,25 @@ csplit --quiet --elide-empty-files --suppress-matched --prefix $corpus/capture/d
     capture/tests/capture/dumps.txt '/^\$ /' '{*}'
 cp tests/data/*.txt $corpus/capture
 cp $corpus/frame/seed* $corpus/hexdump
+cp $corpus/frame/seed* $corpus/explain
+for name in erspan vxlan ipv4_options; do
+    # The first frame follows 40 bytes of pcap headers.
+    { printf '\x03\x00'; tail -c +41 tests/data/$name.pcap; } >$corpus/explain/$name
+done
+for capture in tests/data/soft-roce/*.pcap.gz; do
+    { printf '\x00'; "$ibforge" decode --json --range 1-60 "$capture" | "$ibforge" build - -o -; } \
+        >"$corpus/flows/$(basename "$capture" .pcap.gz)"
+done
+# A subnet agent's answer with its node description.
+mad=01010181$(printf '%024d' 0)0010$(printf '%092d' 0)$(printf '<script>\x1b[2J' | xxd -p)$(printf '%0360d' 0)
+{ printf '\x00\x00'; xxd -r -p <<<"$mad"; } >$corpus/explain/description
+record='{"lrh":{"vl":15},"bth":{"opcode":"ud_send_only","dest_qp":0},"payload":"'$mad'"}'
+{ printf '\x00'; "$ibforge" build - -o - <<<"$record"; } >$corpus/flows/description
 cp examples/port/*.toml $corpus/port
 iconv -t UTF-16 examples/port/roce.toml >$corpus/text/seed
 
 # The crates have no unsafe code, and without a sanitizer stable Rust will do.
-for target in capture frame hexdump port record text; do
+for target in capture explain flows frame hexdump port record text; do
     cargo fuzz run --sanitizer none --debug-assertions $target -- \
         -max_total_time="$seconds" -timeout=10 -print_final_stats=1
 done
