@@ -68,7 +68,7 @@ soak: release ## Run ten million random packets through each core of each link
 	$(RELEASE) conform --packets 10000000 --link roce
 	$(RELEASE) conform --packets 10000000 --link opa
 
-bench-decode: ## Compare the speed of `decode` with tshark's, and measure its memory
+bench-decode: ## Compare the speed of `decode` and `flows` with tshark's, and measure memory
 	@tools/setup.sh sim check soak
 	tools/measure-decode.sh
 

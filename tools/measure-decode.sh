@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Measures `decode` against tshark, and the peak memory of `decode` and `sim` on a large capture.
-# Usage: [MEGABYTES=2000] measure-decode.sh [speed] [decode] [sim]   (default: all three)
+# Measures `decode` and `flows` against tshark, and the peak memory of `decode` and `sim` on a large capture.
+# Usage: [MEGABYTES=2000] measure-decode.sh [speed] [flows] [decode] [sim]   (default: all)
 # Needs tshark and GNU time.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-steps=" ${*:-speed decode sim} "
+steps=" ${*:-speed flows decode sim} "
 if [[ -z ${IBFORGE:-} ]]; then
     cargo build --quiet --release
     IBFORGE=${CARGO_TARGET_DIR:-target}/release/ibforge
@@ -51,6 +51,28 @@ END
     measure "tshark -T fields" tshark -n -r "$work/small.pcap" -T fields "${fields[@]}"
     measure "decode --json" "$IBFORGE" decode --json "$work/small.pcap"
     measure "decode" "$IBFORGE" decode "$work/small.pcap"
+fi
+
+if [[ $steps == *" flows "* ]]; then
+    # 100 RoCE connections take turns to send a Write of three packets, and to acknowledge it.
+    awk -v payload="$(zeros 256)" 'BEGIN {
+        split("rc_write_first rc_write_middle rc_write_last", opcode)
+        there = "{\"ipv4\":{\"src\":\"10.0.0.1\",\"dst\":\"10.0.0.2\"},"
+        back = "{\"ipv4\":{\"src\":\"10.0.0.2\",\"dst\":\"10.0.0.1\"},"
+        bth = "\"bth\":{\"opcode\":\"%s\",\"dest_qp\":%d,\"psn\":%d},"
+        for (round = 0; round < 500; round++) for (qp = 2; qp < 102; qp++) {
+            psn = 10000 * qp + 3 * round
+            for (n = 1; n <= 3; n++) printf there bth "%s\"payload\":\"%s\"}\n", \
+                opcode[n], qp, psn + n - 1, n == 1 ? "\"reth\":{\"dma_len\":768}," : "", payload
+            printf back bth "\"aeth\":{\"syndrome\":31,\"msn\":%d}}\n", "rc_acknowledge", qp, psn + 2, round + 1
+        }
+    }' | "$IBFORGE" build - -o "$work/flows.pcap"
+    fields=(-e frame.time_epoch -e ip.src -e ip.dst)
+    for field in bth.{opcode,destqp,a,psn} reth.dmalen aeth.{syndrome,msn}; do
+        fields+=(-e "infiniband.$field")
+    done
+    measure "tshark -T fields" tshark -n -r "$work/flows.pcap" -T fields "${fields[@]}"
+    measure "flows --check" "$IBFORGE" flows --check --all "$work/flows.pcap"
 fi
 
 if [[ $steps == *" decode "* || $steps == *" sim "* ]]; then
