@@ -30,6 +30,8 @@ pub mod bench;
 mod binding;
 #[doc(hidden)]
 pub mod bundle;
+#[doc(hidden)]
+pub mod cable;
 mod cache;
 mod design;
 mod handshake;

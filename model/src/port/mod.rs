@@ -89,6 +89,28 @@ impl Port {
         self.expected_psns.get(&qp).copied()
     }
 
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub(crate) fn count_one(&mut self, name: &'static str) {
+        self.counters.add(name, 1);
+    }
+
+    /// Adds a QP, or replaces the one of its number.
+    pub(crate) fn set_qp(&mut self, qp: Qp) {
+        let qps = &mut self.settings.qps;
+        match *self.qps.entry(qp.number).or_insert(qps.len()) {
+            index if index < qps.len() => qps[index] = qp,
+            _ => qps.push(qp),
+        }
+        self.groups = self.settings.groups();
+    }
+
     fn qp(&self, number: QpNumber) -> Option<&Qp> {
         self.qps.get(&number).map(|&i| &self.settings.qps[i])
     }
@@ -97,7 +119,7 @@ impl Port {
         number == QpNumber::SUBNET_MANAGEMENT && self.settings.link != Link::Roce
     }
 
-    fn path_mtu(&self, qp: Option<&Qp>) -> Mtu {
+    pub(crate) fn path_mtu(&self, qp: Option<&Qp>) -> Mtu {
         let port = self.settings.mtu;
         qp.and_then(|qp| qp.mtu).map_or(port, |own| own.min(port))
     }

@@ -55,6 +55,11 @@ fn gids(packet: &Packet) -> Option<(Gid, Gid)> {
         .or(packet.grh.map(|grh| (Gid(grh.sgid), Gid(grh.dgid))))
 }
 
+/// Whether the opcode is among those of RC, defined or not.
+fn is_reliable(opcode: Opcode) -> bool {
+    opcode.0 >> 5 == 0
+}
+
 fn is_on_vl15(packet: &Packet) -> bool {
     packet.lrh.is_some_and(|lrh| lrh.vl == 15)
 }
@@ -100,6 +105,14 @@ impl Port {
 
     /// Checks and counts a packet. Whether there is `room` depends on timing, which the model lacks.
     pub fn receive_with_room(&mut self, parsed: &Parsed, room: bool) -> Reception {
+        let (reception, following) = self.judge(parsed, room);
+        self.expected_psns.extend(following);
+        self.count(parsed, &reception);
+        reception
+    }
+
+    /// The second result is the PSN that a connected QP expects next.
+    fn judge(&self, parsed: &Parsed, room: bool) -> (Reception, Option<(QpNumber, Psn)>) {
         let packet = &parsed.packet;
         let target = require(parsed.verdict == Verdict::Ok, parsed.verdict)
             .and_then(|()| self.check(packet));
@@ -140,9 +153,31 @@ impl Port {
             }
             Err(_) => {}
         }
-        self.expected_psns.extend(following);
+        (reception, following)
+    }
+
+    /// Checks and counts a packet for a transport, and names the QP that takes it and its sender.
+    ///
+    /// An RC QP also takes a packet of a wrong size or an unknown opcode, as it owes that a NAK.
+    pub(crate) fn admit(&mut self, parsed: &Parsed) -> (Verdict, Option<(QpNumber, Peer)>) {
+        let packet = &parsed.packet;
+        let opcode = packet.bth.map(|bth| bth.opcode);
+        let is_rc = opcode.is_some_and(is_reliable);
+        let target = match parsed.verdict {
+            Verdict::Ok | Verdict::BadOpcode if is_rc => self.find_target(packet),
+            Verdict::Ok => self.check(packet),
+            other => Err(other),
+        };
+        let is_cnp = opcode == Some(Opcode::cnp(self.settings.link));
+        let number = match target {
+            Ok(Target::Qp(qp)) if !is_cnp => Some(qp.number),
+            Ok(Target::Group(index)) => Some(self.groups[index].qp),
+            _ => None,
+        };
+        let (mut reception, _) = self.judge(parsed, true);
+        (reception.delivered, reception.psn_gap) = (number.is_some(), false);
         self.count(parsed, &reception);
-        reception
+        (reception.verdict, number.zip(Some(reception.sender)))
     }
 
     /// The PSN of a connected QP's request, and how many it takes.
@@ -157,6 +192,20 @@ impl Port {
     }
 
     fn check(&self, packet: &Packet) -> Result<Target<'_>, Verdict> {
+        let target = self.find_target(packet)?;
+        let qp = if let Target::Qp(qp) = target {
+            Some(qp)
+        } else {
+            None
+        };
+        let (len, mtu) = (packet.payload.len(), self.path_mtu(qp).bytes());
+        let opcode = packet.bth.unwrap_or_default().opcode;
+        require(len <= mtu, Verdict::OverMtu)?;
+        require(has_right_size(opcode, packet, mtu), Verdict::BadLength)?;
+        Ok(target)
+    }
+
+    fn find_target(&self, packet: &Packet) -> Result<Target<'_>, Verdict> {
         let bth = packet.bth.ok_or(Verdict::BadOpcode)?;
         require(self.is_addressed(packet), Verdict::BadDlid)?;
         let to_qp0 = self.is_qp0(QpNumber(bth.dest_qp));
@@ -187,14 +236,6 @@ impl Port {
             _ => return Err(Verdict::BadQp),
         };
 
-        let qp = if let Target::Qp(qp) = target {
-            Some(qp)
-        } else {
-            None
-        };
-        let (len, mtu) = (packet.payload.len(), self.path_mtu(qp).bytes());
-        require(len <= mtu, Verdict::OverMtu)?;
-        require(has_right_size(bth.opcode, packet, mtu), Verdict::BadLength)?;
         Ok(target)
     }
 
@@ -260,6 +301,7 @@ impl Port {
             .ok_or(Verdict::BadQp)?;
         let suits = match bth.opcode.transport(self.settings.link) {
             Some(Transport::Cnp) => self.settings.accept_cnp,
+            None if is_reliable(bth.opcode) => qp.transport == Transport::Rc,
             transport => transport == Some(qp.transport),
         };
         let (peer, sender) = (qp.peer, self.sender(packet));

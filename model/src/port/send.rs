@@ -129,13 +129,7 @@ impl Port {
             return Err(Refusal::TooLong);
         }
         let peer = if is_datagram { &message.peer } else { &qp.peer };
-        let outer = match self.settings.link {
-            Link::Roce => self.ethernet_headers(peer),
-            _ => self.route_headers(peer, self.is_qp0(qp.number)),
-        };
-        let outer = outer
-            .filter(|_| qp.p_key.is_valid())
-            .ok_or(Refusal::NoRoute)?;
+        let outer = self.envelope(&qp, peer).ok_or(Refusal::NoRoute)?;
 
         let packet = |index: usize| {
             let (first, last) = (index == 0, index + 1 == count);
@@ -172,6 +166,24 @@ impl Port {
             Ok(packet)
         };
         (0..count).map(packet).collect()
+    }
+
+    /// The headers before the BTH, if there is a route from `qp` to `peer`.
+    pub(crate) fn envelope(&self, qp: &Qp, peer: &Peer) -> Option<Packet> {
+        let outer = match self.settings.link {
+            Link::Roce => self.ethernet_headers(peer),
+            _ => self.route_headers(peer, self.is_qp0(qp.number)),
+        };
+        outer.filter(|_| qp.p_key.is_valid())
+    }
+
+    /// Fills in the lengths of a transport's packet, and counts it as sent.
+    pub(crate) fn finish(&mut self, mut packet: Packet) -> Option<Packet> {
+        derive(&mut packet, &self.options).ok()?;
+        self.counters.add("port_xmit_pkts", 1);
+        self.counters
+            .add("port_xmit_data", counters::words(&packet));
+        Some(packet)
     }
 
     fn source_gid(&self, peer: &Peer) -> Option<Gid> {

@@ -5,6 +5,7 @@ mod infiniband;
 mod omnipath;
 mod port;
 mod properties;
+mod rdma;
 mod rdma_file;
 mod reasons;
 mod records;

@@ -1,0 +1,247 @@
+//! A port with a transport around it.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::context::Context;
+use super::queue_pair::QueuePair;
+use super::regions::Regions;
+use super::{Completion, Event, EventKind, Memory, ReceiveRequest, Status, WcOpcode, WorkRequest};
+use crate::address::{Psn, QpNumber};
+use crate::port::{Counters, Limits, Port, Qp, Region, Settings};
+use crate::{Frame, Options, Transport, Verdict, emit, parse};
+
+#[derive(Clone, Debug)]
+struct Entry {
+    qp: Qp,
+    state: QueuePair,
+    /// It is among those that take turns to send.
+    is_awake: bool,
+}
+
+/// An RDMA engine in software, with its memory. It takes any number of requests.
+#[derive(Clone, Debug)]
+pub struct Engine<M> {
+    port: Port,
+    memory: M,
+    regions: Regions,
+    qps: BTreeMap<QpNumber, Entry>,
+    turns: VecDeque<QpNumber>,
+    /// In microseconds. Its low bits are the time that was last set.
+    now: u64,
+    /// No timer ends before this.
+    quiet_until: u64,
+    completions: VecDeque<Completion>,
+    events: VecDeque<Event>,
+}
+
+impl<M: Memory> Engine<M> {
+    /// An engine that has been reset and then given `settings`, at time 0.
+    pub fn new(settings: Settings, limits: Limits, options: Options, memory: M) -> Self {
+        let qps = settings.qps.clone();
+        let mut engine = Self {
+            regions: Regions::new(&settings.regions),
+            port: Port::new(settings, limits, options),
+            memory,
+            qps: BTreeMap::new(),
+            turns: VecDeque::new(),
+            now: 0,
+            quiet_until: u64::MAX,
+            completions: VecDeque::new(),
+            events: VecDeque::new(),
+        };
+        qps.into_iter().for_each(|qp| engine.add(qp));
+        engine
+    }
+
+    fn add(&mut self, qp: Qp) {
+        let is_supported = matches!(qp.transport, Transport::Rc | Transport::Uc | Transport::Ud);
+        if is_supported && self.port.options().transports.contains(&qp.transport) {
+            let entry = Entry {
+                state: QueuePair::new(&qp),
+                is_awake: false,
+                qp,
+            };
+            self.qps.insert(entry.qp.number, entry);
+        }
+    }
+
+    /// Its settings, with each QP as it was last started and the regions that it began with.
+    pub fn settings(&self) -> &Settings {
+        self.port.settings()
+    }
+
+    /// Its memory.
+    pub fn memory(&self) -> &M {
+        &self.memory
+    }
+
+    /// Its memory. A buffer is the engine's from its request to its completion.
+    pub fn memory_mut(&mut self) -> &mut M {
+        &mut self.memory
+    }
+
+    /// The port's counters, and those of the hardware's block `RDMA`.
+    pub fn counters(&self) -> &Counters {
+        self.port.counters()
+    }
+
+    /// Runs `act` on a QP, if there is one, and notes what that leads to.
+    fn with<T>(
+        &mut self,
+        number: QpNumber,
+        act: impl FnOnce(&mut QueuePair, &mut Context) -> T,
+    ) -> Option<T> {
+        let Entry { qp, state, .. } = self.qps.get_mut(&number)?;
+        let was_sound = state.failure.is_none();
+        let mut cx = Context {
+            qp,
+            mtu: self.port.path_mtu(Some(qp)).bytes() as u32,
+            now: self.now,
+            port: &mut self.port,
+            memory: &mut self.memory,
+            regions: &mut self.regions,
+            completions: &mut self.completions,
+        };
+        let outcome = act(state, &mut cx);
+        // Only `halt` gives that cause.
+        let cause = state
+            .failure
+            .filter(|&it| was_sound && it != Status::WrFlushErr);
+        if let Some(cause) = cause {
+            cx.count("qp_errors");
+            let event = Event::new(EventKind::QpError, number, cause);
+            self.events.push_back(event);
+        }
+        self.quiet_until = self.quiet_until.min(state.deadline().unwrap_or(u64::MAX));
+        Some(outcome)
+    }
+
+    fn wake(&mut self, number: QpNumber) {
+        if let Some(entry) = self.qps.get_mut(&number)
+            && !std::mem::replace(&mut entry.is_awake, true)
+        {
+            self.turns.push_back(number);
+        }
+    }
+
+    fn refuse(&mut self, id: u32, qp: QpNumber, opcode: WcOpcode) {
+        self.port.count_one("completions");
+        let completion = Completion::new(id, qp, opcode, Status::LocQpOpErr);
+        self.completions.push_back(completion);
+    }
+
+    /// Takes a work request. One that is wrong completes with an error.
+    pub fn post(&mut self, request: WorkRequest) {
+        if self.qps.get(&request.qp).is_some_and(|entry| entry.qp.send) {
+            self.port.count_one("send_accepted");
+            self.with(request.qp, |state, cx| state.post(cx, request));
+            self.wake(request.qp);
+        } else {
+            self.port.count_one("send_refused");
+            self.refuse(request.id, request.qp, request.opcode.completion());
+        }
+    }
+
+    /// Takes a receive request.
+    pub fn post_receive(&mut self, request: ReceiveRequest) {
+        let posted = self.with(request.qp, |state, cx| state.post_receive(cx, request));
+        if posted.is_none() {
+            self.refuse(request.id, request.qp, WcOpcode::Recv);
+        }
+    }
+
+    /// Takes a frame from the wire, and gives the port's verdict on it.
+    pub fn receive(&mut self, frame: &Frame) -> Verdict {
+        let parsed = parse(frame, self.port.options());
+        let (verdict, delivery) = self.port.admit(&parsed);
+        if let Some((number, sender)) = delivery {
+            self.with(number, |state, cx| {
+                state.receive(cx, &parsed.packet, sender)
+            });
+            self.wake(number);
+        }
+        verdict
+    }
+
+    /// The next frame for the wire. QPs take turns, and memory is read only now.
+    pub fn transmit(&mut self) -> Option<Frame> {
+        while let Some(number) = self.turns.pop_front() {
+            if let Some(packet) = self.with(number, QueuePair::transmit).flatten() {
+                self.turns.push_back(number);
+                return Some(emit(&packet));
+            }
+            if let Some(entry) = self.qps.get_mut(&number) {
+                entry.is_awake = false;
+            }
+        }
+        None
+    }
+
+    /// Moves the clock forward to `time_us`, which wraps, and lets the timers run out.
+    pub fn set_time(&mut self, time_us: u32) {
+        self.now += u64::from(time_us.wrapping_sub(self.now as u32));
+        if self.now < self.quiet_until {
+            return;
+        }
+        self.quiet_until = u64::MAX;
+        let timed = self.qps.values().filter(|it| it.state.deadline().is_some());
+        for number in timed.map(|entry| entry.qp.number).collect::<Vec<_>>() {
+            self.with(number, QueuePair::tick);
+            self.wake(number);
+        }
+    }
+
+    /// The time at which the next timer runs out, if one is running.
+    pub fn deadline(&self) -> Option<u32> {
+        let deadlines = self.qps.values().filter_map(|it| it.state.deadline());
+        deadlines.min().map(|time| time as u32)
+    }
+
+    /// The oldest completion that has not been taken.
+    pub fn completion(&mut self) -> Option<Completion> {
+        self.completions.pop_front()
+    }
+
+    /// The oldest event that has not been taken.
+    pub fn event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    /// Why a QP is in error, if it is. After [`halt`](Self::halt) that is `WrFlushErr`.
+    pub fn failure(&self, qp: QpNumber) -> Option<Status> {
+        self.qps.get(&qp)?.state.failure
+    }
+
+    /// The PSN that a connected QP expects, once it expects one.
+    pub fn recv_psn(&self, qp: QpNumber) -> Option<Psn> {
+        self.qps.get(&qp)?.state.recv_psn()
+    }
+
+    /// Puts a QP in error, which flushes its work.
+    pub fn halt(&mut self, qp: QpNumber) {
+        self.with(qp, |state, cx| state.stop(cx, Status::WrFlushErr));
+    }
+
+    /// Adds a QP, or starts the one of this number again from its first PSNs.
+    ///
+    /// Posted receives stay. Sends that are still open are flushed, and then the receives too.
+    pub fn start(&mut self, qp: Qp) {
+        self.port.set_qp(qp.clone());
+        self.with(qp.number, |state, cx| state.restart(cx, &qp));
+        let earlier = self.qps.remove(&qp.number);
+        let number = qp.number;
+        self.add(qp);
+        if let (Some(earlier), Some(entry)) = (earlier, self.qps.get_mut(&number)) {
+            (entry.state, entry.is_awake) = (earlier.state, earlier.is_awake);
+        }
+    }
+
+    /// Rewrites or empties an entry of the region table. Returns whether the table has that entry.
+    pub fn set_region(&mut self, index: usize, region: Option<Region>) -> bool {
+        let exists = index < self.port.limits().regions;
+        if exists {
+            self.regions.set(index, region);
+        }
+        exists
+    }
+}
