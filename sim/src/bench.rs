@@ -131,6 +131,7 @@ pub struct Bench {
     slots: Vec<Slot>,
     clocks: Vec<SlowClock>,
     stuck_for: u64,
+    has_moved: bool,
 }
 
 impl Bench {
@@ -144,6 +145,7 @@ impl Bench {
             slots: Vec::new(),
             clocks: Vec::new(),
             stuck_for: 0,
+            has_moved: false,
         }
     }
 
@@ -232,6 +234,7 @@ impl Bench {
                 moved |= driver.sample(sim)?;
             }
         }
+        self.has_moved = moved;
         let awaited = || self.slots.iter().filter_map(|slot| slot.driver.waits_for());
         let is_stuck = !moved && (overdue.is_some() || awaited().next().is_some());
         self.stuck_for = if is_stuck { self.stuck_for + 1 } else { 0 };
@@ -246,6 +249,11 @@ impl Bench {
         }
         sim.tick()?;
         Ok(moved || is_stuck)
+    }
+
+    /// Whether anything moved in the last cycle.
+    pub fn has_moved(&self) -> bool {
+        self.has_moved
     }
 
     pub fn run(&mut self, cycles: u64) -> Result<(), Error> {

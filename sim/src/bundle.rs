@@ -87,6 +87,11 @@ impl Source {
     pub fn queued(&self) -> usize {
         self.queue.len()
     }
+
+    /// Whether it has a beat that it is not offering.
+    pub fn is_pausing(&self) -> bool {
+        !self.queue.is_empty() && !self.offer.is_offering()
+    }
 }
 
 impl Driver for Source {

@@ -173,7 +173,12 @@ impl Dut {
     }
 }
 
-fn check_ports(top: &str, model: &Model, core: &Core, config: &Config) -> Result<(), Error> {
+pub(crate) fn check_ports(
+    top: &str,
+    model: &Model,
+    core: &Core,
+    config: &Config,
+) -> Result<(), Error> {
     let describe = |is_input, width| {
         let direction = if is_input { "input" } else { "output" };
         format!("a {width}-bit {direction}")

@@ -18,6 +18,7 @@ pub mod loopback;
 pub mod mismatch;
 mod parallel;
 pub mod port;
+pub mod rdma;
 pub mod scenario;
 pub mod scoreboard;
 mod text;
@@ -27,7 +28,7 @@ use std::path::PathBuf;
 use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
-pub use text::{escape_markup, json_line, shell_word, write_whole};
+pub use text::{escape_markup, json_line, mac_address, shell_word, write_whole};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -31,3 +31,9 @@ pub fn write_whole(path: &Path, text: &str) -> Result<(), Error> {
 pub fn json_line(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("all keys are strings") + "\n"
 }
+
+/// As a port file has it.
+pub fn mac_address(mac: u64) -> String {
+    let bytes = mac.to_be_bytes().map(|byte| format!("{byte:02x}"));
+    bytes[2..].join(":")
+}

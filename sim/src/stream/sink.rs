@@ -16,6 +16,11 @@ pub struct Sink {
 }
 
 impl Sink {
+    /// Whether a beat waits for `tready`.
+    pub fn is_waiting(&self) -> bool {
+        self.accept.is_waiting()
+    }
+
     /// Whether part of a packet has been offered.
     pub fn is_mid_packet(&self) -> bool {
         self.assembly.open.is_some() || self.accept.is_waiting()

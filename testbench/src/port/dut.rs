@@ -17,6 +17,7 @@ pub fn limits(target: &Target) -> Limits {
     limits.gids = if has_gids { config.gids } else { 0 };
     limits.groups = if has_gids { config.groups } else { 0 };
     limits.p_keys = config.p_keys;
+    (limits.regions, limits.reads) = (config.regions, config.reads);
     limits
 }
 

@@ -11,8 +11,8 @@ mod traffic;
 
 pub use board::Board;
 pub use dut::{PortDut, limits, twin};
-pub use program::{Write, program, program_qp};
+pub use program::{Write, halt_qp, program, program_qp, program_region};
 pub use receiver::Reading;
 pub use rig::{Rig, Status};
-pub use signals::{peer_of, request};
+pub use signals::{of_peer, peer_in, peer_of, request};
 pub use traffic::PortTraffic;

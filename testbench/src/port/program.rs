@@ -1,7 +1,7 @@
-//! From a port's settings to register writes.
+//! From a port's settings to register writes. A value for which the map has no field is left out.
 
 use ibforge_hdl::registers::RegisterMap;
-use ibforge_model::port::{Limits, Qp, Settings};
+use ibforge_model::port::{Limits, Qp, Region, Settings};
 use ibforge_model::{Opcode, Operation};
 use ibforge_sim::bench::{Fields, fields};
 
@@ -27,12 +27,12 @@ fn entry(
         .map_err(Error::Input)
 }
 
-/// The writes that set a QP up, PSNs included.
-pub fn program_qp(map: &RegisterMap, limits: &Limits, qp: &Qp) -> Result<Vec<Write>, Error> {
+/// All of a QP's entry but its PSNs.
+fn of_qp(qp: &Qp) -> Result<Fields, Error> {
     let opcode = Opcode::new(qp.transport, Operation::SendOnly);
     let opcode =
         opcode.ok_or_else(|| Error::Input(format!("no QP has transport {}", qp.transport)))?;
-    let mut values = of_peer(&qp.peer);
+    let (mut values, own) = (of_peer(&qp.peer), &qp.attributes);
     values.extend(fields([
         ("number", qp.number.0.into()),
         ("transport", (opcode.0 >> 5).into()),
@@ -41,11 +41,62 @@ pub fn program_qp(map: &RegisterMap, limits: &Limits, qp: &Qp) -> Result<Vec<Wri
         ("p_key", qp.p_key.0.into()),
         ("q_key", qp.q_key.0.into()),
         ("mtu", qp.mtu.map_or(0, |mtu| mtu.code().into())),
+        ("timeout", own.timeout.into()),
+        ("retry_cnt", own.retry_cnt.into()),
+        ("rnr_retry", own.rnr_retry.into()),
+        ("min_rnr_timer", own.min_rnr_timer.into()),
+        ("max_rd_atomic", own.max_rd_atomic.into()),
+        ("window", (own.window / 32).max(1).ilog2().into()),
+        ("pd", own.pd.into()),
+        ("allow_read", own.access.read.into()),
+        ("allow_write", own.access.write.into()),
+        ("allow_atomic", own.access.atomic.into()),
+        ("halt", 0),
+    ]));
+    Ok(values)
+}
+
+/// The writes that set a QP up, PSNs included.
+pub fn program_qp(map: &RegisterMap, limits: &Limits, qp: &Qp) -> Result<Vec<Write>, Error> {
+    let mut values = of_qp(qp)?;
+    values.extend(fields([
         ("send_psn", qp.send_psn.0.into()),
         ("recv_psn", qp.recv_psn.unwrap_or_default().0.into()),
         ("psn_known", qp.recv_psn.is_some().into()),
     ]));
     entry(map, "qp", limits.qp_index(qp.number), &values)
+}
+
+/// The writes that put an engine's QP in the error state.
+pub fn halt_qp(map: &RegisterMap, limits: &Limits, qp: &Qp) -> Result<Vec<Write>, Error> {
+    let mut values = of_qp(qp)?;
+    values.insert("halt".into(), 1);
+    entry(map, "qp", limits.qp_index(qp.number), &values)
+}
+
+/// The writes that fill or empty an entry of an engine's region table.
+pub fn program_region(
+    map: &RegisterMap,
+    index: usize,
+    region: Option<&Region>,
+) -> Result<Vec<Write>, Error> {
+    let Some(region) = region else {
+        return entry(map, "region", index, &fields([("enable", 0)]));
+    };
+    let values = fields([
+        ("enable", 1),
+        ("r_key", region.r_key.into()),
+        ("va", region.va.into()),
+        ("length", region.length.into()),
+        ("address", region.address.into()),
+        ("read", region.access.read.into()),
+        ("write", region.access.write.into()),
+        ("atomic", region.access.atomic.into()),
+        ("persist", region.access.persist.into()),
+        ("pd", region.pd.into()),
+        ("pinned", region.pinned.into()),
+    ]);
+    entry(map, "region", index, &values)
 }
 
 /// The writes that take a port from reset to `settings`. The last one makes it active.
@@ -80,6 +131,11 @@ pub fn program(
             ("enable", 1),
         ]);
         writes.extend(entry(map, "group", index, &values)?);
+    }
+    if map.block("region").is_some() {
+        for (index, region) in settings.regions.iter().enumerate() {
+            writes.extend(program_region(map, index, Some(region))?);
+        }
     }
     for qp in &settings.qps {
         writes.extend(program_qp(map, limits, qp)?);

@@ -34,10 +34,15 @@ pub fn of_peer(peer: &Peer) -> Fields {
 /// The sender of a delivered packet. What the packet leaves undefined is at its default.
 /// There is none if the code of its network means nothing.
 pub fn peer_of(link: Link, user: &Frame) -> Option<Peer> {
-    let get = |name: &str| user.fields.get(name).copied().unwrap_or(0);
+    peer_in(link, &user.fields)
+}
+
+/// The same among any signals.
+pub fn peer_in(link: Link, values: &Fields) -> Option<Peer> {
+    let get = |name: &str| values.get(name).copied().unwrap_or(0);
     // A header that every packet has comes without a flag.
     let when = |flag: &str, name: &str| {
-        if user.fields.get(flag) == Some(&0) {
+        if values.get(flag) == Some(&0) {
             0
         } else {
             get(name)
@@ -47,8 +52,7 @@ pub fn peer_of(link: Link, user: &Frame) -> Option<Peer> {
     peer.qp = QpNumber(when("has_deth", "peer_qp") as u32);
     (peer.lid, peer.sl) = (Lid(get("peer_lid") as u16), get("peer_sl") as u8);
     peer.path_bits = get("peer_path_bits") as u8;
-    peer.hop_lmt = user
-        .fields
+    peer.hop_lmt = values
         .get("peer_hop_lmt")
         .map_or(u8::MAX, |&hops| hops as u8);
     if link == Link::Roce || get("peer_has_gid") == 1 {

@@ -1,0 +1,9 @@
+//! The RDMA engine in simulation.
+
+pub mod command;
+mod device;
+mod dut;
+mod signals;
+
+pub use device::{Device, Setup};
+pub use dut::EngineDut;

@@ -1,0 +1,77 @@
+//! Between the model's requests, completions and events and the engine's signals.
+
+use ibforge_model::Link;
+use ibforge_model::address::QpNumber;
+use ibforge_model::rdma::{
+    Completion, Event, EventKind, ReceiveRequest, Status, WcOpcode, WorkRequest,
+};
+use ibforge_sim::bench::{Fields, fields};
+
+use crate::port::{of_peer, peer_in};
+
+pub fn of_work(request: &WorkRequest) -> Fields {
+    let mut values = of_peer(&request.peer);
+    values.extend(fields([
+        ("id", request.id.into()),
+        ("qp", request.qp.0.into()),
+        ("opcode", request.opcode.code().into()),
+        ("local_addr", request.local_addr.into()),
+        ("length", request.length.into()),
+        ("remote_addr", request.remote_addr.into()),
+        ("r_key", request.r_key.into()),
+        ("imm", request.imm.into()),
+        ("compare", request.compare.into()),
+        ("swap_add", request.swap_add.into()),
+        ("signaled", request.signaled.into()),
+        ("fence", request.fence.into()),
+        ("solicited", request.solicited.into()),
+        ("q_key", request.q_key.0.into()),
+    ]));
+    values
+}
+
+pub fn of_receive(request: &ReceiveRequest) -> Fields {
+    fields([
+        ("id", request.id.into()),
+        ("qp", request.qp.0.into()),
+        ("local_addr", request.local_addr.into()),
+        ("length", request.length.into()),
+    ])
+}
+
+fn known<T>(
+    prefix: &str,
+    values: &Fields,
+    name: &str,
+    of: fn(u8) -> Option<T>,
+) -> Result<T, String> {
+    let code = values[name];
+    of(code as u8).ok_or_else(|| format!("{prefix}{name} is {code}, which means nothing"))
+}
+
+/// The error names a signal whose value has no meaning.
+pub fn completion(link: Link, values: &Fields) -> Result<Completion, String> {
+    let mut completion = Completion::new(
+        values["id"] as u32,
+        QpNumber(values["qp"] as u32),
+        known("m_wc_", values, "opcode", WcOpcode::from_code)?,
+        known("m_wc_", values, "status", Status::from_code)?,
+    );
+    let imm = |flag: &str| (values[flag] == 1).then_some(values["imm"] as u32);
+    completion.length = values["length"] as u32;
+    (completion.imm, completion.invalidated) = (imm("has_imm"), imm("has_invalidated"));
+    completion.solicited = values["solicited"] == 1;
+    let mut sender = values.iter().filter(|(name, _)| name.starts_with("peer_"));
+    if sender.any(|(_, &value)| value != 0) {
+        completion.peer = peer_in(link, values).ok_or("m_wc_peer_network means nothing")?;
+    }
+    Ok(completion)
+}
+
+pub fn event(values: &Fields) -> Result<Event, String> {
+    Ok(Event::new(
+        known("m_event_", values, "kind", EventKind::from_code)?,
+        QpNumber(values["qp"] as u32),
+        known("m_event_", values, "status", Status::from_code)?,
+    ))
+}
