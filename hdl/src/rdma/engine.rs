@@ -1,12 +1,12 @@
 //! What every part of the engine works with.
 
-use crate::blocks::ram::{At, ram};
+use crate::blocks::ram::{At, ram, ram_of_fields};
 use crate::config::Config;
 use crate::port::Context;
 use crate::protocol::keywords::Transport;
 use crate::protocol::mtu::{MOST_BITS, Mtu};
 use crate::protocol::transport::PSN_BITS;
-use crate::rtl::{Bundle, Expr, Module, bundle, flag, zeros};
+use crate::rtl::{Bundle, Expr, Module, any, bundle, flag, zeros};
 
 /// Holds the length of any payload, plus a beat.
 pub const PAYLOAD_BITS: usize = MOST_BITS + 1;
@@ -18,6 +18,9 @@ pub const DECISIONS: usize = 128;
 pub const JOBS: usize = 128;
 /// What the transport may still give after it has been told that there is no room.
 pub const LATE: usize = 8;
+
+/// Those that the engine can serve.
+pub const TRANSPORTS: [Transport; 3] = [Transport::Rc, Transport::Uc, Transport::Ud];
 
 pub struct Engine<'a> {
     pub m: &'a Module,
@@ -47,6 +50,11 @@ impl Engine<'_> {
         service.equals(transport.service()) & flag(self.config.has(transport))
     }
 
+    /// As [`Engine::serves`], for any of them.
+    pub fn serves_any(&self, service: &Expr) -> Expr {
+        any(TRANSPORTS.map(|transport| self.serves(service, transport)))
+    }
+
     /// The write of a memory that holds a word for each QP, and that is zero after reset.
     pub fn wiped<B: Bundle>(&self, enable: &Expr, qp: &Expr, data: &B) -> Entries<B> {
         let clearing = &self.port.clearing;
@@ -67,7 +75,7 @@ pub struct Entries<B> {
 
 impl<B: Bundle> Entries<B> {
     pub fn read(&self, m: &Module, name: &str, at: At) -> B {
-        ram(m, name, At::new(&self.enable, &self.index), &self.data, at)
+        ram_of_fields(m, name, At::new(&self.enable, &self.index), &self.data, at)
     }
 
     /// As [`Entries::read`], with a memory for each signal, so that those which go unread take none.

@@ -1,6 +1,6 @@
 //! From the user's ports to the transport. What a request says stays in its slot until it completes.
 
-use super::engine::{Cut, Engine, Entries, Extent, LENGTH_BITS, PAYLOAD_BITS};
+use super::engine::{Cut, Engine, Entries, Extent, LENGTH_BITS, PAYLOAD_BITS, TRANSPORTS};
 use super::parts::POST;
 use super::ports::{ReceiveRequest, WorkRequest, channel};
 use super::settings::Settings;
@@ -10,13 +10,12 @@ use crate::blocks::fifo::pool;
 use crate::blocks::stage::Refill::{AtOnce, WhenEmpty};
 use crate::blocks::stage::Stage;
 use crate::port::Qp;
-use crate::protocol::keywords::Transport::{self, Rc, Uc, Ud};
+use crate::protocol::keywords::Transport::Ud;
 use crate::protocol::mtu::Mtu;
 use crate::protocol::opcodes::{Operation, Position};
 use crate::protocol::transport::{ATOMIC_BYTES, PSN_BITS};
 use crate::rtl::{Bundle, Expr, Module, Stream, any, bundle, lit};
 
-const TRANSPORTS: [Transport; 3] = [Rc, Uc, Ud];
 /// A Read of 2 to this power PSNs goes alone, so that no two open PSNs are half a circle apart.
 const HUGE_BITS: usize = PSN_BITS - 2;
 
@@ -101,7 +100,7 @@ fn admit<B: Bundle>(engine: &Engine, ports: Stream<B>) -> Posted<Expr, B> {
 
 /// Whether `qp` is the entry of QP `number`, and one that the engine serves.
 fn is_entry(engine: &Engine, qp: &Qp, number: &Expr) -> Expr {
-    let is_served = any(TRANSPORTS.map(|transport| engine.serves(&qp.transport, transport)));
+    let is_served = engine.serves_any(&qp.transport);
     qp.number.equals(number) & !number.below(2) & is_served
 }
 

@@ -9,13 +9,13 @@ use crate::port::filter::Filtered;
 use crate::port::{BYTES_PER_PACKET, Peer};
 use crate::protocol::header::Field;
 use crate::protocol::headers::{AETH, ATOMIC_ACK_ETH, ATOMIC_ETH, BTH, FETH, IETH, IMMDT, RETH};
-use crate::protocol::keywords::Transport::{Rc, Uc, Ud};
+use crate::protocol::keywords::Transport::Ud;
 use crate::protocol::mtu::Mtu;
 use crate::protocol::opcodes::{Opcode, Operation, service};
 use crate::protocol::reliable::{Syndrome, precedes};
 use crate::protocol::verdicts::{Refusals, Verdict};
 use crate::rdma::engine::{Engine, PAYLOAD_BITS};
-use crate::rtl::{Bundle, Expr, Stream, any, bundle, ones, zeros};
+use crate::rtl::{Bundle, Expr, Stream, bundle, ones, zeros};
 
 /// The packets that may be accepted after the queues have been asked for room.
 const LATE: usize = 4;
@@ -136,7 +136,7 @@ fn is_wanted(engine: &Engine, packet: &Filtered) -> Expr {
     };
     let is_intact = &packet.sound | packet.judgement.verdict.equals(Verdict::BadOpcode.code());
     let service = service(&packet.parsed.fields.get(&BTH.opcode));
-    let is_served = any([Rc, Uc, Ud].map(|transport| engine.serves(&service, transport)));
+    let is_served = engine.serves_any(&service);
     let is_managed = checks.target.qp_index.msb();
     m.wire(
         "is_wanted",

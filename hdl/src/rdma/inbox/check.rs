@@ -9,7 +9,7 @@ use crate::protocol::headers::{IETH, IMMDT, RETH};
 use crate::protocol::opcodes::{Opcode, Operation};
 use crate::protocol::reliable::{Nak, Syndrome};
 use crate::protocol::transport::ATOMIC_BYTES;
-use crate::rdma::engine::{Cut, Engine, Extent, LENGTH_BITS};
+use crate::rdma::engine::{Cut, Engine, Extent, LENGTH_BITS, TRANSPORTS};
 use crate::rdma::regions::Regions;
 use crate::rdma::settings::Settings;
 use crate::rdma::verbs::Status;
@@ -44,7 +44,10 @@ bundle! {
 fn kind(engine: &Engine, opcode: &Expr) -> Kind {
     use Operation::{Acknowledge, AtomicWrite, CompareSwap, Flush, Read, Send, Write};
     let opcodes = &engine.port.layouts.opcodes;
-    let test = |name, holds: &dyn Fn(&Opcode) -> bool| opcodes.test(engine.m, name, opcode, holds);
+    let test = |name, holds: &dyn Fn(&Opcode) -> bool| {
+        let holds = |opcode: &Opcode| TRANSPORTS.contains(&opcode.transport) && holds(opcode);
+        opcodes.test(engine.m, name, opcode, holds)
+    };
     let is = |name, operation| test(name, &|opcode| opcode.operation == operation);
     Kind {
         is_known: test("is_known", &|_| true),
@@ -132,7 +135,9 @@ pub fn check(
         packet.is_misshapen.clone(),
         &is.has_reth & !&is.is_flush & extent.is_too_long(),
         &is_word & packet.va.resize(ATOMIC_BYTES.ilog2() as usize).any(),
-        &is.writes_word & !packet.dma_len.is(ATOMIC_BYTES),
+        // The filter has checked the payloads too. Here they are part of the proof that memory is safe.
+        &is.writes_word & !(packet.dma_len.is(ATOMIC_BYTES) & packet.length.is(ATOMIC_BYTES)),
+        (&is.is_read | &is.is_atomic | &is.is_flush) & &packet.has_payload,
     ]);
     let has_key = any([
         &is_word,

@@ -66,7 +66,11 @@ pub fn decide(v: &Cycles, of: &Results) -> Decided {
         ..
     } = of;
     let has_bytes = m.wire("has_bytes", &packet.has_payload | &packet.has_operands);
-    let writes = m.wire("writes", (&judged.accepts | &heard.lands) & &has_bytes);
+    let changes_memory = &packet.has_payload | &packet.request.is_atomic;
+    let writes = m.wire(
+        "writes",
+        &judged.accepts & changes_memory | &heard.lands & &has_bytes,
+    );
     let is_response = !&packet.request.present;
     let command = Command {
         writes: writes.clone(),

@@ -271,7 +271,7 @@ impl Replies {
         );
         let starts_anew = m.wire(
             "starts_anew",
-            restarts | changes.is_visit & &steps | goes_back,
+            restarts | changes.drops | changes.is_visit & &steps | goes_back,
         );
         self.count.write(
             m,

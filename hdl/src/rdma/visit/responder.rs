@@ -161,9 +161,10 @@ pub fn respond(v: &Cycles, replies: &Replies, step: &Step) -> Judged {
         "is_starved",
         is_new & !is_misplaced & is_starved & is_reliable,
     );
+    let dma_len = request.is_first.mux(&request.dma_len, &limit.value);
     let room = request
         .is_send
-        .mux(&step.buffer[0].length, &limit.value)
+        .mux(&step.buffer[0].length, dma_len)
         .resize(LENGTH_BITS + 1);
     let room = m.wire("room", room);
     let overruns = v.three("overruns", room.less(&total));
@@ -189,7 +190,7 @@ pub fn respond(v: &Cycles, replies: &Replies, step: &Step) -> Judged {
         [is_request, is_sound, is_wrong, is_starved, is_old, is_ahead]
             .map(|case| case & step.listens);
     let is_misfit = &request.is_send & &overruns
-        | &request.is_write & !&request.is_first & (overruns | fills.differs(&request.is_last));
+        | &request.is_write & (overruns | fills.differs(&request.is_last));
     let is_misfit = m.wire("is_misfit", is_misfit);
     let fits = m.wire("fits", &is_sound & !&is_misfit);
     let accepts = m.wire("accepts", &fits & &is_allowed);
