@@ -29,6 +29,12 @@ def modules(verilog: str) -> dict[str, str]:
     return {match[1]: match[0] for match in MODULE.finditer(verilog)}
 
 
+def with_submodules(verilog: str, top: str) -> str:
+    """The file's opening comment, and one module with those below it."""
+    own = (text for name, text in modules(verilog).items() if f"{name}_".startswith(f"{top}_"))
+    return "\n".join([verilog[: verilog.index("\n\n")], *own, ""])
+
+
 def outputs(verilog: str) -> list[str]:
     """The output ports of the first module."""
     return re.findall(r"^ +output +wire +(?:\[\d+:0\])? *(\w+)", verilog[: verilog.index("\n);")], re.MULTILINE)

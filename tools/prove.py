@@ -7,59 +7,13 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 import formal
 import generated
+from claims import CLAIMS, CORES, ENGINE, ENGINE_OPTIONS, Claim
 
 PROPERTIES = Path(__file__).resolve().parent.parent / "testbench/formal"
-
-
-@dataclass(frozen=True)
-class Claim:
-    name: str
-    # The labels of its assertions, as patterns.
-    labels: list[str]
-    # What is assumed: earlier claims, or single labels of them.
-    lemmas: list[str]
-    # A fault under which the proof must fail: a pattern in the Verilog, and what replaces it.
-    fault: tuple[str, str]
-    # The most cycles in an induction step. Most need those from `tready` to the queue and back.
-    depth: int = 20
-
-
-HANDSHAKE = ["valid_resets", "valid_holds", "payload_holds"]
-EARLY_POP = (r"(out_pop = out_valid) & \w+", r"\1")
-RX = [
-    Claim("queue", ["queue_*"], [], (r"ready <= ~out_used\[3\] &", "ready <= ~out_used[3] |")),
-    Claim("handshake", HANDSHAKE, ["queue"], (r"(lane0_entry) <= entry;", r"\1 <= entry + 4'h4;"), 4),
-    Claim("tkeep", ["keep_*"], ["queue"], (r"(out_keep_s\d+ <= )last_s\d+", r"\1valid_s0")),
-    Claim("line rate", ["rate_*", "takes_every_beat"], ["queue"], (r"(ready <= ~out_used\[3\])", r"\1 & ~out_used[1]")),
-    Claim("drain", ["drain_*"], ["queue"], (r"(out_pop = out_valid & m_axis_tready)", r"\1 & valid_s0")),
-    Claim("count", ["count_*", "none_is_*"], ["queue", "tkeep", "drain"], (r" \| \(valid_s\d+ & last_s\d+\);", ";")),
-]
-TX = [
-    Claim("queue", ["queue_*"], [], (r"has_room = ~\(&out_used\[3:2\]\)", "has_room = ~&out_used[3:0]")),
-    Claim("handshake", HANDSHAKE, ["queue"], EARLY_POP, 4),
-    Claim("tkeep", ["keep_*"], ["queue"], (r"(out_mark_s\d+ <= )~ends_s\d+ \|", r"\1")),
-    Claim("count", ["count_*", "none_is_*"], ["queue"], (r"(ends_s4 <= last_s3) & is_final", r"\1")),
-]
-PORT = [
-    Claim("queues", ["queue_*"], [], RX[0].fault),
-    Claim("handshake", HANDSHAKE, ["queues"], (r"(advance = )~rx_buffer_valid", r"\1beats_full"), 4),
-    Claim("line rate", ["rate_*", "takes_every_beat"], ["queues"], RX[3].fault),
-    Claim("buffer", ["rx_beats.*", "rx_drops.*"], [], (r"(assign writes = \w+) & ~beats_full", r"\1"), 2),
-    Claim("memory", ["memory_*"], [], (r"(rx_buffer_beat_ram\[)beats_read", r"\1beats_write"), 2),
-    Claim(
-        "descriptors",
-        ["rx_descriptors.*", "numbered_*"],
-        ["buffer", "memory_reads_back"],
-        (r" \| packets_full;", ";"),
-        2,
-    ),
-]
-CLAIMS = {"rx": RX, "tx": TX, "port": PORT}
 
 
 def find(pattern: str, verilog: str) -> str:
@@ -75,8 +29,10 @@ def macros(core: str, name: str, verilog: str) -> dict[str, str]:
 
     def payload(prefix: str) -> str:
         ports = generated.outputs(modules[name])
-        return f"{{{', '.join(port for port in ports if port.startswith(prefix) and 'tvalid' not in port)}}}"
+        return f"{{{', '.join(port for port in ports if port.startswith(prefix) and port[-5:] != 'valid')}}}"
 
+    if core in ENGINE:
+        return {"M_WC_PAYLOAD": payload("m_wc_")}
     if core == "port":
         return {"M_RECV_PAYLOAD": payload("m_recv_"), "M_TX_PAYLOAD": payload("m_tx_")}
     queue = modules[f"{name}_queue"]
@@ -104,14 +60,18 @@ def escaped(properties: str) -> str:
     return re.sub(r"\b(?:\w+_inst\.)+\w+", r"\\\g<0> ", properties)
 
 
-def write_design(work: Path, verilog: str) -> None:
+def top_of(core: str) -> str:
+    return f"ib_rdma_{core}" if core in ENGINE else f"ib_{core}"
+
+
+def write_design(work: Path, top: str, verilog: str) -> None:
     """Flattens each core and puts its properties at its end, since Yosys has no `bind` and no hierarchical names."""
-    for path in PROPERTIES.iterdir():
+    for path in PROPERTIES.rglob("*.*"):
         (work / path.name).write_text(escaped(path.read_text()))
     (work / "core.v").write_text(verilog)
     # Without opt_reduce each bit of a memory is written out with its own enable, and read back as a port.
-    script = """
-        read_verilog core.v; hierarchy -auto-top; proc -norom; setattr -mod -set keep_hierarchy 1 *_rx *_tx
+    script = f"""
+        read_verilog core.v; hierarchy -top {top}; proc -norom; setattr -mod -set keep_hierarchy 1 *_rx *_tx
         flatten -noscopeinfo; opt_expr -mux_undef; opt_reduce; write_verilog -noattr flat.v
     """
     formal.yosys(work, script)
@@ -122,7 +82,7 @@ def write_design(work: Path, verilog: str) -> None:
         lines = [f"`undef {macro.split('(')[0]}\n`define {macro} {escaped(text)}\n" for macro, text in defined]
         return f'{module}{"".join(lines)}`include "{core}.svh"\nendmodule'
 
-    cores = re.compile(r"^(module (\w+_(rx|tx|port))\(.*?)^endmodule", re.MULTILINE | re.DOTALL)
+    cores = re.compile(rf"^(module (\w+?_({'|'.join(CLAIMS)}))\(.*?)^endmodule", re.MULTILINE | re.DOTALL)
     (work / "design.sv").write_text(cores.sub(extend, (work / "flat.v").read_text()))
 
 
@@ -136,12 +96,12 @@ def prove(core: str, verilog: str, claim: Claim) -> str | None:
     lemmas = [label for name in claim.lemmas for label in earlier.get(name, [name])]
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        write_design(work, verilog)
+        write_design(work, top_of(core), verilog)
         is_there = "; ".join(f"select -assert-any {cells([label])}" for label in claim.labels)
         script = f"""
             read_verilog -formal forgetful_memory.v; design -stash forgetful
             read_verilog -sv -formal -DPROVING_{claim.name.upper().replace(" ", "_")} design.sv checkers.sv
-            hierarchy -check -top ib_{core}; proc; setattr -unset keep; flatten; delete -output
+            hierarchy -check -top {top_of(core)}; proc; setattr -unset keep; flatten; delete -output
             async2sync; chformal -lower
             {is_there}
             {f"chformal -assert2assume {cells(lemmas)}" if lemmas else ""}
@@ -164,7 +124,7 @@ def check(core: str, verilog: str, claim: Claim, with_fault: bool) -> bool:
         result = "refused with its fault" if failure else "FAILED: proved in spite of its fault"
     else:
         result = f"FAILED: {failure}" if failure else "proved"
-    print(f"{core:<5}{claim.name:<12}{time.monotonic() - start:5.0f} s  {result}", flush=True)
+    print(f"{core:<12}{claim.name:<12}{time.monotonic() - start:5.0f} s  {result}", flush=True)
     return bool(failure) == with_fault
 
 
@@ -176,7 +136,11 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="proofs to run at once")
     parser.add_argument("--claim", action="append", help="only this claim, with its lemmas taken for granted")
     args, options = parser.parse_known_args()
-    sources = generated.cores(args.ibforge, options, args.core or list(CLAIMS))
+    wanted = args.core or list(CLAIMS)
+    sources = generated.cores(args.ibforge, options, [core for core in wanted if core in CORES])
+    if parts := [part for part in wanted if part in ENGINE]:
+        engine = generated.cores(args.ibforge, options + ENGINE_OPTIONS, ["rdma"])["rdma"]
+        sources |= {part: generated.with_submodules(engine, top_of(part)) for part in parts}
     if not sources or not all(re.search("Options:(?!.*--segmented).*--link ib", text) for text in sources.values()):
         sys.exit("the properties are written for InfiniBand on a plain bus")
     work = [(core, verilog, claim, args.faults) for core, verilog in sources.items() for claim in CLAIMS[core]]

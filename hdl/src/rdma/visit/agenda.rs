@@ -40,20 +40,20 @@ pub fn agenda(
         &matters.receive & &receive.is_stray,
     );
     let is_sound = m.wire("is_sound", &chores.is_free & !&chores.failed);
-    let listens = v.three("would_listen", &is_sound & !&stray_work & !&stray_receive);
-    let is_sound = v.three("is_sound", is_sound);
-    let is_deaf = v.three("is_deaf", &chores.failed & !&chores.is_restarting);
+    let listens = v.permit("would_listen", &is_sound & !&stray_work & !&stray_receive);
+    let is_sound = v.permit("is_sound", is_sound);
+    let is_deaf = v.permit("is_deaf", &chores.failed & !&chores.is_restarting);
     Agenda {
-        appends_work: v.three(
+        appends_work: v.permit(
             "appends_work",
             &matters.work & !&work.is_stray & !&chores.is_restarting,
         ),
-        appends_receive: v.three(
+        appends_receive: v.permit(
             "appends_receive",
             &matters.receive & !&receive.is_stray & !&chores.is_restarting,
         ),
-        rejects_work: v.three("would_reject_work", &chores.is_free & &stray_work) & !is_head_bad,
-        rejects_receive: v.three(
+        rejects_work: v.permit("would_reject_work", &chores.is_free & &stray_work) & !is_head_bad,
+        rejects_receive: v.permit(
             "would_reject_receive",
             &chores.is_free & !stray_work & stray_receive,
         ) & !is_head_bad,

@@ -100,6 +100,11 @@ impl<'a> Cycles<'a> {
         self.m.reg(&format!("c3_{name}"), value)
     }
 
+    /// As [`Cycles::three`], for what lets a visit act, which reset must clear.
+    pub fn permit(&self, name: &str, value: impl Into<Expr>) -> Expr {
+        self.m.control(&format!("c3_{name}"), value)
+    }
+
     /// From cycle 1 to cycle 3.
     pub fn both(&self, name: &str, value: impl Into<Expr>) -> Expr {
         self.three(name, self.two(name, value))

@@ -129,7 +129,7 @@ impl Life {
         }
         .wired(m, "c2");
         Self {
-            three: v.carry(3, "", &two),
+            three: two.each("", |label, chore| v.permit(&label.name, chore)),
             health,
             restarted,
             two,
