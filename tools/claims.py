@@ -33,7 +33,7 @@ TX = [
     Claim("count", ["count_*", "none_is_*"], ["queue"], (r"(ends_s4 <= last_s3) & is_final", r"\1")),
 ]
 PORT = [
-    Claim("queues", ["queue_*"], [], RX[0].fault),
+    Claim("queues", ["queue_*"], [], TX[0].fault),
     Claim("handshake", HANDSHAKE, ["queues"], (r"(advance = )~rx_buffer_valid", r"\1beats_full"), 4),
     Claim("line rate", ["rate_*", "takes_every_beat"], ["queues"], RX[3].fault),
     Claim("buffer", ["rx_beats.*", "rx_drops.*"], [], (r"(assign writes = \w+) & ~beats_full", r"\1"), 2),
