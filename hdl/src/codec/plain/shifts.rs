@@ -127,20 +127,24 @@ impl Shifts {
             // common then have different selects, and synthesis keeps each as one multiplexer.
             let top = digit.start + bits_for(amounts.len() - 1) - 1;
             let copies = (source.width() / SELECT_LOAD).clamp(1, 8);
-            let selects: Vec<Expr> = (0..copies)
+            // A wide parser's selects reach across its queue, so each nibble gets copies of its own.
+            let splits = matches!(towards, Towards::LaneZero) && copies == 8;
+            let pieces = if splits { 2 } else { 1 };
+            let selects: Vec<Expr> = (0..copies * pieces)
                 .map(|_| m.copy(&format!("rotate_by_s{stage}"), &index))
                 .collect();
-            let part = |byte: usize| {
+            let part = |at: usize| {
+                let (byte, bits) = (at / pieces, 8 / pieces);
                 let copy = (byte % 4 * 2 + ((byte / 4) >> top & 1)) % copies;
                 select(
-                    &selects[copy],
+                    &selects[copy * pieces + at % pieces],
                     &options
                         .iter()
-                        .map(|option| option.byte(byte))
+                        .map(|option| option.slice(at * bits, bits))
                         .collect::<Vec<_>>(),
                 )
             };
-            rotated = Timed::new("rotated", stage, concat((0..self.bytes).map(part)));
+            rotated = Timed::new("rotated", stage, concat((0..self.bytes * pieces).map(part)));
         }
         rotated
     }
