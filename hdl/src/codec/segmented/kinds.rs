@@ -8,6 +8,7 @@ use crate::config::Config;
 use crate::lists::push_new;
 use crate::protocol::framings::Framing;
 use crate::protocol::header::Header;
+use crate::protocol::headers::VLANS;
 use crate::protocol::layouts::{Layout, Layouts, Presence};
 use crate::rtl::{Expr, Module, bits_for, concat, flag, lit, ones};
 
@@ -73,14 +74,18 @@ impl Kinds {
     }
 
     /// The number of the framing with these outer headers.
-    ///
-    /// It is a table, since Verilator 5.006 miscompiles RoCE's sum of products with two tags.
     pub fn framing(&self, m: &Module, has: &Presence) -> Expr {
         let Layouts {
             framings, headers, ..
         } = &self.layouts;
-        let varying = Vec::from_iter(headers.iter().filter(|own| !has.of(own).is_constant()));
         let bits = bits_for(framings.len() - 1);
+        if !self.layouts.has(&VLANS[1]) {
+            return self
+                .layouts
+                .constant(has, bits, |framing| self.number_of(framing));
+        }
+        // With two tags it is a table, since Verilator 5.006 miscompiles the sum of products.
+        let varying = Vec::from_iter(headers.iter().filter(|own| !has.of(own).is_constant()));
         let rows = framings.iter().enumerate().map(|(number, framing)| {
             let label = concat(varying.iter().map(|header| flag(framing.has(header))));
             (label, lit(bits, number))
