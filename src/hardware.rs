@@ -4,11 +4,12 @@ use std::ops::RangeInclusive;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use ibforge_hdl::Config;
+use ibforge_hdl::{Config, Link};
 use ibforge_testbench::dut::{Dut, Side};
 use ibforge_testbench::{Disagreement, Error};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::core_options::CoreOptions;
 use crate::io::output;
 
 /// Shows `message` on a terminal until it is dropped.
@@ -27,6 +28,17 @@ pub fn progress(steps: usize) -> ProgressBar {
 }
 
 pub const COMPILING: &str = "compiling with Verilator, once for each configuration";
+
+/// The options of a command that always runs the RDMA engine.
+pub fn engine_config(core: &CoreOptions, default_link: Link) -> anyhow::Result<Config> {
+    let mut defaults = Config::default();
+    (defaults.link, defaults.rdma) = (default_link, true);
+    let mut config = core.config_over(defaults)?;
+    // A file that `generate` wrote for the plain cores says that there is no engine.
+    config.rdma = true;
+    config.check()?;
+    Ok(config)
+}
 
 pub fn compile(config: &Config, sides: &[Side]) -> Result<Vec<Dut>, Error> {
     let _spinner = spinner(COMPILING);

@@ -43,6 +43,8 @@ enum Command {
     Sim(commands::sim::Args),
     /// Run the conformance suite
     Conform(commands::conform::Args),
+    /// Run the RDMA engine in Verilator as a device that real software talks to
+    Serve(commands::serve::Args),
     /// Count cycles, stalls and latency for each packet size
     Bench(commands::bench::Args),
     /// Measure area, LUT levels and clock rate, or build for a board
@@ -65,6 +67,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Build(args) => commands::build::run(args),
         Command::Sim(args) => commands::sim::run(args),
         Command::Conform(args) => commands::conform::run(args),
+        Command::Serve(args) => commands::serve::run(args),
         Command::Bench(args) => commands::bench::run(args),
         Command::Synth(args) => commands::synth::run(args),
         Command::Doctor(args) => commands::doctor::run(args),

@@ -1,5 +1,6 @@
 //! The port file, shared by the commands that run a port's checks.
 
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -64,35 +65,110 @@ impl PortOptions {
 /// Reads a port file for the port of `config`.
 pub fn read(path: &Path, config: &Config) -> anyhow::Result<Settings> {
     ibforge_hdl::register_map(config)?;
-    let (text, target) = (read_settings(path)?, Target::new(config));
-    Settings::from_toml(&text, target.link, &limits(&target))
-        .map_err(|error| settings_error(path, &text, error))
+    PortFile::read(path)?.settings(config)
 }
 
-/// The name and text of a C header with the register writes that set a port up as a file says.
-pub fn set_up_header(path: &Path, config: &Config) -> anyhow::Result<(String, String)> {
-    let (settings, map) = (read(path, config)?, ibforge_hdl::register_map(config)?);
-    for (qp, keys) in lacking_peers(&settings) {
-        let name = text::printable(&path.display().to_string());
-        eprintln!(
-            "ibforge: {name}: warning: UC QP {qp} has no {keys}, so what it sends will not arrive; \
-             a QP that only receives has `send = false`"
-        );
+/// The text of a port file. It may come from a pipe, which can be read only once.
+pub struct PortFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl PortFile {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        Ok(Self {
+            path: path.into(),
+            text: read_settings(path)?,
+        })
     }
-    let writes = program(&map, &limits(&Target::new(config)), &settings)?;
-    Ok((
-        format!("{}_port_init.h", config.name),
-        map.c_writes(&writes),
-    ))
+
+    /// The link that it is written for. Only its keys are looked at, so that a file with a fault
+    /// is blamed for that, and not for the keys of the wrong link.
+    pub fn link(&self) -> ibforge_hdl::Link {
+        let code = self.text.lines().flat_map(|line| line.split('#').next());
+        let words = code.flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        let mut links = words.filter_map(|word| match word.to_ascii_lowercase().as_str() {
+            "mac" | "peer_mac" => Some(ibforge_hdl::Link::Roce),
+            "lid" | "peer_lid" => Some(ibforge_hdl::Link::Ib),
+            _ => None,
+        });
+        links.next().unwrap_or(ibforge_hdl::Link::Ib)
+    }
+
+    pub fn settings(&self, config: &Config) -> anyhow::Result<Settings> {
+        ibforge_hdl::register_map(config)?;
+        let target = Target::new(config);
+        Settings::from_toml(&self.text, target.link, &limits(&target))
+            .map_err(|error| settings_error(&self.path, &self.text, error))
+    }
+
+    pub fn warn(&self, what: impl Display) {
+        let name = text::printable(&self.path.display().to_string());
+        eprintln!("ibforge: {name}: warning: {what}");
+    }
+
+    fn warn_of_lacking_peers(&self, settings: &Settings, transport: Transport) {
+        let name = transport.to_string().to_uppercase();
+        for (qp, keys) in lacking_peers(settings, transport) {
+            self.warn(format_args!(
+                "{name} QP {qp} has no {keys}, so what it sends will not arrive{}",
+                match transport {
+                    Transport::Rc => "",
+                    _ => "; a QP that only receives has `send = false`",
+                }
+            ));
+        }
+    }
+
+    /// Says what in the file the engine will not act on.
+    pub fn warn_for_engine(&self, settings: &Settings) {
+        self.warn_of_lacking_peers(settings, Transport::Uc);
+        self.warn_of_lacking_peers(settings, Transport::Rc);
+        for listener in &settings.listeners {
+            self.warn(format_args!(
+                "nothing will answer on port {} of [[listen]]: the engine has no connection manager",
+                listener.port
+            ));
+        }
+    }
+
+    /// The names and texts of the files with the register writes that set a design up as it says.
+    pub fn set_up_files(&self, config: &Config) -> anyhow::Result<Vec<(String, String)>> {
+        let (settings, limits) = (self.settings(config)?, limits(&Target::new(config)));
+        let (name, map) = (&config.name, ibforge_hdl::register_map(config)?);
+        let header = map.c_writes(&program(&map, &limits, &settings)?);
+        let mut files = vec![(format!("{name}_port_init.h"), header)];
+        if !config.rdma {
+            self.warn_of_lacking_peers(&settings, Transport::Uc);
+            return Ok(files);
+        }
+        self.warn_for_engine(&settings);
+        let map = ibforge_hdl::rdma_register_map(config)?;
+        let writes = program(&map, &limits, &settings)?;
+        let line = |(address, value): &(u32, u32)| format!("{address:08x}{value:08x}\n");
+        let setup = ibforge_hdl::rdma_setup(config, &writes)?;
+        files.extend([
+            (format!("{name}_rdma_init.h"), map.c_writes(&writes)),
+            (
+                format!("{name}_rdma_init.hex"),
+                writes.iter().map(line).collect(),
+            ),
+            (format!("{}.v", setup.module), setup.verilog),
+        ]);
+        Ok(files)
+    }
 }
 
 /// The QPs that may send but do not know where to, each with the keys that it lacks.
-fn lacking_peers(settings: &Settings) -> impl Iterator<Item = (QpNumber, String)> {
+fn lacking_peers(
+    settings: &Settings,
+    transport: Transport,
+) -> impl Iterator<Item = (QpNumber, String)> {
     let is_roce = settings.link == Link::Roce;
     let senders = settings
         .qps
         .iter()
-        .filter(|qp| qp.send && qp.transport == Transport::Uc);
+        .filter(move |qp| qp.send && qp.transport == transport);
     senders.filter_map(move |Qp { number, peer, .. }| {
         let keys = [
             ("peer_qp", peer.qp.0 == 0),

@@ -47,12 +47,16 @@ pub fn read_file(path: impl AsRef<Path>, limit: usize) -> io::Result<String> {
     read(File::open(path)?, limit)
 }
 
-/// The lines of a stream of any length, without their LF, CRLF or CR. Stop at the first error.
+/// The lines of a stream of any length, without their LF, CRLF or CR.
+///
+/// After an error of the kind `InvalidData`, the next line may still be read. Stop at any other.
 pub struct Lines<R> {
     reader: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
     limit: usize,
     number: u64,
     after_cr: bool,
+    /// The rest of a line that was too long is still to come.
+    is_mid_line: bool,
 }
 
 impl<R: Read> Lines<R> {
@@ -63,6 +67,7 @@ impl<R: Read> Lines<R> {
             limit,
             number: 0,
             after_cr: false,
+            is_mid_line: false,
         }
     }
 
@@ -77,7 +82,7 @@ impl<R: Read> Iterator for Lines<R> {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.number += 1;
-        let mut line = Vec::new();
+        let (mut line, mut skips) = (Vec::new(), self.is_mid_line);
         while line.len() <= self.limit {
             let bytes = match self.reader.fill_buf() {
                 Ok([]) if line.is_empty() => return None,
@@ -92,10 +97,11 @@ impl<R: Read> Iterator for Lines<R> {
             }
             let end = memchr::memchr2(b'\n', b'\r', bytes);
             let len = end.unwrap_or(bytes.len());
-            line.extend_from_slice(&bytes[..len]);
+            line.extend_from_slice(&bytes[..if skips { 0 } else { len }]);
             self.after_cr = bytes.get(len) == Some(&b'\r');
             self.reader.consume(len + usize::from(end.is_some()));
-            if end.is_some() {
+            self.is_mid_line = end.is_none();
+            if end.is_some() && !std::mem::take(&mut skips) {
                 break;
             }
         }

@@ -36,8 +36,13 @@ impl Leftovers {
 
 /// Creates a temporary file, for [`tempfile::Builder::make_in`]. It has the usual permissions.
 pub fn file(path: &Path) -> io::Result<File> {
+    made(path, |path| File::create_new(path))
+}
+
+/// Creates anything else that is not to outlive the program, such as a socket.
+pub fn made<T>(path: &Path, make: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     let mut leftovers = leftovers();
-    File::create_new(path).inspect(|_| leftovers.add(path))
+    make(path).inspect(|_| leftovers.add(path))
 }
 
 /// A temporary folder in `parent`.

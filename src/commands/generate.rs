@@ -9,7 +9,8 @@ use ibforge_testbench::dut::Side;
 use crate::core_options::CoreOptions;
 use crate::guard::Guard;
 use crate::io::output;
-use crate::{hardware, package, port_options};
+use crate::port_options::PortFile;
+use crate::{hardware, package};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +20,7 @@ pub struct Args {
     /// Run no simulation: the data sheet then has no latency and no timing diagram
     #[arg(long)]
     no_sim: bool,
-    /// Also write the register writes that set the port up as this file says
+    /// Also write the register writes that set the port up as this file says; sets the default of --link
     #[arg(long, value_name = "FILE.toml")]
     port: Option<PathBuf>,
     /// Also wrap the RoCE port for a NIC shell; sets the defaults of --link and --sideband
@@ -42,13 +43,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         ShellName::Opennic => Shell::OpenNic,
         ShellName::Corundum => Shell::Corundum,
     });
-    let defaults = shell.map(Shell::default_config).unwrap_or_default();
+    let port = args.port.as_deref().map(PortFile::read).transpose()?;
+    let mut plain = Config::default();
+    plain.link = port.as_ref().map_or(plain.link, PortFile::link);
+    let defaults = shell.map_or(plain, Shell::default_config);
     let config = args.core.config_over(defaults)?;
     let wrapper = shell.map(|shell| shell.files(&config)).transpose()?;
-    let set_up = args.port.as_ref();
-    let set_up = set_up
-        .map(|path| port_options::set_up_header(path, &config))
-        .transpose()?;
+    let set_up = port.map(|port| port.set_up_files(&config)).transpose()?;
     let mut files = config.files()?;
     Guard::default().fills("-o", &args.output, None::<&str>)?;
     let mut traces = Vec::new();
@@ -59,8 +60,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Err(error) => eprintln!("ibforge: the data sheet has no timing: {error}"),
         }
     }
+    files.extend(set_up.unwrap_or_default());
     files.extend(package::files(&config, &files, &traces)?);
-    files.extend(set_up.into_iter().chain(wrapper.unwrap_or_default()));
+    files.extend(wrapper.unwrap_or_default());
 
     let mut guard = Guard::default();
     guard.reads(&args.port)?;

@@ -8,5 +8,6 @@ pub mod decode;
 pub mod doctor;
 pub mod flows;
 pub mod generate;
+pub mod serve;
 pub mod sim;
 pub mod synth;

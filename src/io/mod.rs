@@ -13,7 +13,7 @@ mod tunnels;
 
 pub use causes::Causes;
 pub use filter::{Ends, Filter};
-pub use input::{Capture, Input, read_settings, settings_error};
+pub use input::{Capture, Input, lookalike, read_settings, settings_error};
 pub use listing::{Listing, Style};
 pub use records::Records;
 pub use tunnels::Tunnels;

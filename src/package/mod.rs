@@ -65,7 +65,15 @@ pub fn files(
     let (_, text) = description.context("the design has no description")?;
     let mut cores = serde_json::from_str::<Description>(text)?.modules;
     list_own_verdicts(config, &mut cores[0]).context("the parser has no m_verdict")?;
-    let modules: Vec<_> = cores.iter().map(|core| core.module.as_str()).collect();
+    let mut modules: Vec<_> = cores.iter().map(|core| core.module.as_str()).collect();
+    let (engine, setup) = (format!("{name}_rdma"), format!("{name}_rdma_setup"));
+    if design
+        .iter()
+        .any(|(file, _)| file.strip_suffix(".v") == Some(&setup))
+    {
+        modules.push(&setup);
+    }
+    let engine = cores.iter().find(|core| core.module == engine);
     let file_list = modules.iter().map(|module| format!("{module}.v\n"));
     let mut files = vec![
         (format!("{name}.f"), file_list.collect()),
@@ -77,7 +85,7 @@ pub fn files(
         ),
         (
             format!("{name}.md"),
-            data_sheet::markdown(config, &cores[..2], traces),
+            data_sheet::markdown(config, &cores[..2], traces, engine),
         ),
     ];
     for (core, trace) in cores.iter().zip(traces) {

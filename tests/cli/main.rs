@@ -16,6 +16,7 @@ mod management;
 mod peers;
 mod port;
 mod segmented;
+mod serve;
 mod shells;
 mod sim;
 mod support;

@@ -1,0 +1,122 @@
+//! What the server reports, as JSON and for people.
+
+use std::fmt;
+
+use ibforge_capture::text;
+use ibforge_model::Link;
+use ibforge_model::address::{Gid, QpNumber};
+use ibforge_model::port::{Network, Peer};
+use ibforge_model::rdma::{self, Completion};
+use ibforge_testbench::mac_address;
+use ibforge_testbench::rdma::command::Refusal;
+use serde_json::{Value, json};
+
+pub enum Event {
+    /// With a description of the cable.
+    Ready(String),
+    PeerCame,
+    PeerLeft,
+    Completion(Completion, Link),
+    Qp(rdma::Event),
+    Peek(Vec<u8>),
+    QpSet(QpNumber),
+    RegionSet(u32),
+    /// With the command's line.
+    Error(u64, Refusal),
+    Counters(Vec<(&'static str, u64)>),
+}
+
+/// The keys whose values are not null.
+fn present(mut object: Value) -> Value {
+    if let Some(members) = object.as_object_mut() {
+        members.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+fn address(gid: Gid) -> String {
+    std::net::Ipv6Addr::from(gid).to_canonical().to_string()
+}
+
+/// The keys with which a `post` replies to the sender of a datagram.
+fn sender(peer: &Peer, link: Link) -> Value {
+    let (is_roce, has_gid) = (link == Link::Roce, peer.gid.is_some());
+    json!({
+        "peer_qp": peer.qp.0,
+        "peer_lid": (!is_roce).then_some(peer.lid.0),
+        "peer_sl": (!is_roce).then_some(peer.sl),
+        "peer_path_bits": (!is_roce).then_some(peer.path_bits),
+        "peer_gid": peer.gid.map(address),
+        "peer_gid_index": has_gid.then_some(peer.gid_index),
+        "peer_mac": is_roce.then(|| mac_address(peer.mac)),
+        "peer_vid": peer.vid,
+        "peer_pcp": peer.vid.map(|_| peer.pcp),
+        "peer_network": (is_roce && peer.network == Network::V1).then_some("v1"),
+    })
+}
+
+fn completion(completion: &Completion, link: Link) -> Value {
+    let mut event = json!({
+        "event": "completion",
+        "id": completion.id,
+        "qp": completion.qp.0,
+        "opcode": completion.opcode.name(),
+        "status": completion.status.name(),
+        "length": completion.length,
+        "imm": completion.imm,
+        "invalidated": completion.invalidated,
+        "solicited": completion.solicited.then_some(true),
+    });
+    if completion.peer != Peer::default()
+        && let Value::Object(members) = sender(&completion.peer, link)
+    {
+        members.into_iter().for_each(|(key, it)| event[key] = it);
+    }
+    present(event)
+}
+
+impl Event {
+    /// Some events are only for people.
+    pub fn json(&self) -> Option<Value> {
+        Some(match self {
+            Self::Ready(_) => json!({"event": "ready"}),
+            Self::PeerCame | Self::PeerLeft => return None,
+            Self::Completion(done, link) => completion(done, *link),
+            Self::Qp(event) => {
+                json!({"event": event.kind.name(), "qp": event.qp.0, "status": event.status.name()})
+            }
+            Self::Peek(data) => json!({"event": "peek", "data": hex::encode(data)}),
+            Self::QpSet(qp) => json!({"event": "qp_set", "qp": qp.0}),
+            Self::RegionSet(r_key) => json!({"event": "region_set", "r_key": r_key}),
+            Self::Error(line, Refusal { key, reason }) => {
+                let message = text::printable(reason);
+                json!({"event": "error", "line": line, "key": key, "message": message})
+            }
+            Self::Counters(counts) => {
+                let mut event = json!({"event": "counters"});
+                for &(name, count) in counts {
+                    event[name] = count.into();
+                }
+                event
+            }
+        })
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ready(cable) => write!(f, "ready: {}. Ctrl-C ends it.", text::printable(cable)),
+            Self::PeerCame => f.write_str("the cable has a peer"),
+            Self::PeerLeft => f.write_str("the peer has left"),
+            Self::Qp(event) => write!(f, "QP {} is in error: {}", event.qp.0, event.status),
+            Self::Counters(counts) => {
+                f.write_str("\nCounters that are not zero")?;
+                let mut counts = counts.iter().filter(|(_, count)| *count > 0);
+                counts.try_for_each(|(name, count)| write!(f, "\n  {name:32}{count:>10}"))
+            }
+            // Only commands cause the others.
+            _ => self.json().unwrap_or_default().fmt(f),
+        }
+    }
+}

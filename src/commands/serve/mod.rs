@@ -1,0 +1,200 @@
+//! `ibforge serve`: the engine's Verilog as a device that real software talks to.
+//!
+//! It moves bytes between the simulator, a cable and the user. All of the protocol is in the Verilog.
+
+mod cable;
+mod clock;
+mod commands;
+mod ending;
+mod events;
+mod input;
+mod printer;
+mod server;
+mod socket;
+mod tap;
+mod wire;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use ibforge_capture::Writer;
+use ibforge_model::port::Settings;
+use ibforge_sim::axi;
+use ibforge_sim::bench::Pace;
+use ibforge_testbench::rdma::command::Reader;
+use ibforge_testbench::rdma::{Device, EngineDut, Setup};
+use mio::{Poll, Token, Waker};
+
+use crate::core_options::CoreOptions;
+use crate::guard::Guard;
+use crate::port_options::PortFile;
+use crate::{hardware, signals};
+use cable::{Cable, Unplugged};
+use commands::Commands;
+use input::Input;
+use printer::Printer;
+use server::Server;
+use socket::Socket;
+use wire::Wire;
+
+/// In cycles. Each costs real time, so it is as short as a block RAM's.
+const MEMORY_LATENCY: u64 = 2;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The engine's addresses, QPs and regions; it sets the default of --link
+    #[arg(long, value_name = "FILE.toml")]
+    port: PathBuf,
+    /// The cable is a Unix stream socket that is made here, as for QEMU's `-netdev stream`
+    #[arg(long, value_name = "PATH", group = "cable")]
+    listen: Option<PathBuf>,
+    /// The cable is such a socket on which someone else listens
+    #[arg(long, value_name = "PATH", group = "cable")]
+    connect: Option<PathBuf>,
+    /// The cable is a TAP device, for this host's own Soft-RoCE
+    #[arg(long, value_name = "NAME", group = "cable")]
+    tap: Option<String>,
+    /// Put a generated application on the engine; there is none yet
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
+    /// Bytes of zeroed memory from address 0, with K, M or G for powers of 1024
+    #[arg(long, value_name = "SIZE", default_value = "16M", value_parser = size)]
+    memory: u64,
+    /// Record the frames that enter and leave the engine
+    #[arg(long, value_name = "FILE")]
+    capture: Option<PathBuf>,
+    /// Record the signals
+    #[arg(long, value_name = "FILE.vcd")]
+    waves: Option<PathBuf>,
+    /// Lose each frame, in either direction, with this probability
+    #[arg(long, value_name = "P", default_value_t = 0.0, value_parser = probability)]
+    loss: f64,
+    /// Seeds the losses, and the registers' first contents
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// Take commands on standard input and print events, one JSON object to a line, until the input ends
+    #[arg(long)]
+    json: bool,
+    /// At the end of the input, give up on requests that make no progress for this long
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds, requires = "json")]
+    linger: Duration,
+    #[command(flatten)]
+    core: CoreOptions,
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    let bytes = || {
+        if let Some(hex) = text.strip_prefix("0x") {
+            return u64::from_str_radix(hex, 16).ok();
+        }
+        let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let shift = match unit {
+            "" | "b" => 0,
+            "k" | "kib" => 10,
+            "m" | "mib" => 20,
+            "g" | "gib" => 30,
+            _ => return None,
+        };
+        digits.trim().parse::<u64>().ok()?.checked_mul(1 << shift)
+    };
+    let bytes = bytes().filter(|&bytes| bytes >= 4096);
+    bytes.ok_or("expected 4096 bytes or more, such as 65536, 0x10000, 64K, 16M or 4G")
+}
+
+fn probability(text: &str) -> Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|p| (0.0..=1.0).contains(p));
+    number.ok_or("expected a number from 0 to 1, such as 0.01 for one frame in a hundred")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let number = text.parse().ok().filter(|s| (0.0..=86_400.0).contains(s));
+    let duration = number.map(Duration::from_secs_f64);
+    duration.ok_or("expected a number from 0 to 86400")
+}
+
+fn warn_of_regions_outside(file: &PortFile, settings: &Settings, memory: u64) {
+    for region in &settings.regions {
+        if region.address.saturating_add(region.length) > memory {
+            file.warn(format_args!(
+                "region {:#x} goes past the memory's {memory:#x} bytes, where accesses fail; \
+                 --memory makes it larger",
+                region.r_key
+            ));
+        }
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if let Some(name) = &args.app {
+        bail!(
+            "--app {name}: there is no application yet, since they need a connection manager; \
+             join QPs by hand in the port file, and post requests with --json"
+        );
+    }
+    let file = PortFile::read(&args.port)?;
+    let config = hardware::engine_config(&args.core, file.link())?;
+    let settings = file.settings(&config)?;
+    file.warn_for_engine(&settings);
+    warn_of_regions_outside(&file, &settings, args.memory);
+    let mut guard = Guard::default();
+    guard.reads(args.core.config.iter().chain([&args.port]))?;
+    guard.reads(args.json.then_some("-"))?;
+    guard.prints()?;
+    guard.writes("--listen", args.listen.as_deref().filter(|it| !it.exists()))?;
+    guard.writes("--capture", args.capture.as_deref())?;
+    guard.writes_waves(args.waves.as_deref())?;
+
+    let poll = Poll::new()?;
+    let registry = poll.registry().try_clone()?;
+    let mut cable: Box<dyn Cable> = match (&args.listen, &args.connect, &args.tap) {
+        (Some(path), ..) => Box::new(Socket::listen(path, registry)?),
+        (_, Some(path), _) => Box::new(Socket::connect(path, registry)?),
+        (.., Some(name)) => tap::open(name, settings.link, &registry)?,
+        _ => Box::new(Unplugged),
+    };
+    let spinner = hardware::spinner(hardware::COMPILING);
+    let dut = EngineDut::generated(&config, args.waves.is_some())?;
+    drop(spinner);
+    cable.plug_in()?;
+    let advice = format!("find a small case: ibforge conform {}", config.flags());
+    hardware::judge(serve(&args, &dut, &settings, poll, cable), |_| advice)
+}
+
+fn serve(
+    args: &Args,
+    dut: &EngineDut,
+    settings: &Settings,
+    poll: Poll,
+    cable: Box<dyn Cable>,
+) -> anyhow::Result<ExitCode> {
+    let setup = Setup {
+        seed: args.seed,
+        memory: axi::Setup::new(MEMORY_LATENCY, Pace::FULL),
+        ..Setup::default()
+    };
+    let mut device = Device::start(dut, settings, setup, args.waves.as_deref())?;
+    device.memory().contents.faults.size = Some(args.memory);
+    let mut wire = Wire::new(cable, settings.link, args.loss, args.seed);
+    if let Some(path) = &args.capture {
+        let name = path.display().to_string();
+        wire.record(Writer::create(path).context(name.clone())?, name);
+    }
+    let waker = Arc::new(Waker::new(poll.registry(), Token(0))?);
+    let reader = Reader::new(settings, dut.limits(), args.memory);
+    let input = args.json.then(|| Input::start(reader, waker.clone()));
+    let server = Server {
+        device,
+        wire,
+        commands: Commands::new(input.transpose()?, settings, dut),
+        printer: Printer::start(args.json, waker.clone())?,
+        stop: signals::stop_gently(move || drop(waker.wake())),
+        linger: args.linger,
+        poll,
+    };
+    server.run()?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,7 @@
+//! `ibforge serve`. Every engine here is 64 bits wide, so there is one Verilator build for each link.
+
+mod cable;
+mod commands;
+mod pair;
+mod running;
+mod tap;
