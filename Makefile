@@ -15,7 +15,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .NOTPARALLEL:
 .PHONY: help demo test test-all lint verilog bench conform synth bitstream constraints
-.PHONY: icarus cocotb prove mutate soak release
+.PHONY: icarus cocotb cocotb-rdma interop interop-short guest prove mutate soak release
 .PHONY: bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
 
 help:
@@ -56,6 +56,23 @@ icarus: tools ibforge ## Export the suite and run it in Icarus, with a check for
 cocotb: tools ibforge ## Run the cocotb example
 	$(IBFORGE) conform --export build/cocotb --test random --packets 300 $(or $(OPTIONS),--width 128)
 	.tools/bin/python examples/cocotb/test_cores.py build/cocotb
+
+cocotb-rdma: tools ibforge ## Run the engine in Icarus, with cocotbext-axi's RAM as its memory
+	$(IBFORGE) generate --rdma --no-sim --port examples/cocotb/loopback.toml -o build/cocotb-rdma \
+		$(or $(OPTIONS),--width 64)
+	.tools/bin/python examples/cocotb/test_rdma.py build/cocotb-rdma
+
+interop: guest ibforge ## Run the engine against Linux Soft-RoCE in QEMU
+	python3 tools/interop/run.py --ibforge $(IBFORGE) $(OPTIONS)
+
+interop-short: guest ibforge ## The same cases with fewer messages, as CI runs them
+	python3 tools/interop/run.py --ibforge $(IBFORGE) --short $(OPTIONS)
+
+guest: build/guest/initramfs ## Build that Linux guest, once
+
+build/guest/initramfs: tools/interop/build-guest.sh
+	@tools/setup.sh guest
+	tools/interop/build-guest.sh build/guest
 
 prove: synth-tools ibforge ## Prove the formal properties [FAULTS=1: see each proof fail on a broken core]
 	.tools/bin/python tools/prove.py --ibforge $(IBFORGE) $(or $(OPTIONS),--width 64 --rx-buffer 8192) $(if $(FAULTS),--faults)

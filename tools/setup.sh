@@ -3,6 +3,7 @@
 #   sim     Verilator and a C++ compiler
 #   check   what the tests and the lint compare with: Icarus, tshark, tclsh
 #   soak    what fuzzing and long measurements use: xxd, GNU time
+#   guest   what builds the Linux guest of `make interop`, and fresh package lists for it
 #   python  tools/requirements.txt: Yosys, nextpnr and the rest
 #   lint    the latest Verilator that we support, into .tools/, if micromamba is there to install it
 set -euo pipefail
@@ -16,15 +17,16 @@ need() {
 }
 
 install_packages() {
-    ((${#packages[@]})) || return 0
+    ((${#packages[@]})) || [[ -n $lists ]] || return 0
     local run=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
     ((EUID == 0)) || run=(sudo "${run[@]}")
     if ! command -v apt-get >/dev/null || ! command -v "${run[0]}" >/dev/null; then
         echo "setup: cannot run apt-get here; install these and try again: ${packages[*]}" >&2
         exit 1
     fi
-    echo "setup: installing ${packages[*]}" >&2
     "${run[@]}" update
+    ((${#packages[@]})) || return 0
+    echo "setup: installing ${packages[*]}" >&2
     "${run[@]}" install -y --no-install-recommends "${packages[@]}" >/dev/null
 }
 
@@ -62,7 +64,7 @@ install_later_verilator() {
         "verilator=$version" libstdcxx libgcc libzlib >/dev/null
 }
 
-python= lint=
+python= lint= lists=
 for group; do
     case $group in
     sim)
@@ -74,6 +76,11 @@ for group; do
         need iverilog iverilog
         need tcl tclsh
         need tshark tshark
+        ;;
+    guest)
+        need python3 python3
+        need xz-utils xz
+        lists=1
         ;;
     lint)
         lint=1
@@ -94,7 +101,7 @@ for group; do
         fi
         ;;
     *)
-        echo "setup: unknown group $group: expected sim, check, lint, soak or python" >&2
+        echo "setup: unknown group $group: expected sim, check, guest, lint, soak or python" >&2
         exit 2
         ;;
     esac
