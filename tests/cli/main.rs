@@ -7,6 +7,7 @@ mod conform;
 mod decode;
 mod doctor;
 mod ends;
+mod engine;
 mod export;
 mod files;
 mod flows;

@@ -1,4 +1,6 @@
-//! `ibforge bench`: cycles, stalls and latency for each packet size.
+//! `ibforge bench`: cycles, stalls and latency for each packet size, or those of the RDMA engine.
+
+mod rdma;
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -21,7 +23,7 @@ pub struct Args {
     /// Packet sizes in bytes, CRCs included, such as 22-300,4122 [default: every size]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = hardware::parse_range)]
     sizes: Vec<RangeInclusive<u64>>,
-    /// Packets for each row, 100 or more [default: 100, or 10000 in a mix]
+    /// Packets for each row, 100 or more [default: 100; 10000 in a mix; 4096 with --rdma]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(100..))]
     packets: Option<u32>,
     /// Run a random mix of opcodes and sizes instead
@@ -33,7 +35,7 @@ pub struct Args {
     /// Print the clock that each bus needs for SDR to NDR instead
     #[arg(long)]
     rates: bool,
-    /// Also draw throughput against packet size
+    /// Also draw throughput against packet size; with --rdma, goodput against message size and loss
     #[arg(long, value_name = "FILE.svg")]
     svg: Option<PathBuf>,
     /// The clock to assume when cycles are shown as a rate
@@ -64,7 +66,10 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let config = args.core.config(Link::Ib)?;
+    let mut config = args.core.config(Link::Ib)?;
+    if config.rdma {
+        config = args.core.config_over(rdma::defaults())?;
+    }
     let mut guard = Guard::default();
     guard.reads(&args.core.config)?;
     guard.writes("--svg", args.svg.as_deref())?;
@@ -75,6 +80,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         "find a small case, with waves: ibforge conform {}",
         config.flags()
     );
+    let measure = if config.rdma { rdma::measure } else { measure };
     hardware::judge(measure(&args, &config), |_| advice)
 }
 

@@ -6,18 +6,25 @@ use super::Row;
 use super::rates::{framing_bytes, ideal_cycles};
 use crate::dut::{Side, Target};
 
-const WIDTH: f64 = 760.0;
-const HEIGHT: f64 = 420.0;
+pub(crate) const WIDTH: f64 = 760.0;
+pub(crate) const HEIGHT: f64 = 420.0;
 const LEFT: f64 = 60.0;
 const RIGHT: f64 = WIDTH - 24.0;
 const TOP: f64 = 56.0;
 const BOTTOM: f64 = HEIGHT - 76.0;
 
-struct Curve {
-    label: String,
-    style: &'static str,
-    /// Packet bytes and Gb/s.
-    points: Vec<(f64, f64)>,
+pub(crate) struct Curve {
+    pub label: String,
+    pub style: &'static str,
+    /// Places on the axis, and Gb/s.
+    pub points: Vec<(f64, f64)>,
+}
+
+/// The horizontal axis, which is logarithmic.
+pub(crate) struct Axis {
+    pub label: &'static str,
+    /// Those beyond the curves are left out.
+    pub ticks: Vec<(f64, String)>,
 }
 
 /// The rows of a sweep at an assumed clock, beside a link of `link_gbps`.
@@ -78,7 +85,12 @@ pub fn render(target: &Target, rows: &[Row], mhz: f64, link_gbps: f64) -> String
     );
     let note = format!("Cycles counted in simulation, at an assumed clock of {mhz} MHz");
     let mut svg = String::new();
-    draw(&mut svg, &title, &note, &curves).expect("a string takes any text");
+    let tick = |power: u32| (f64::from(1u32 << power), (1u32 << power).to_string());
+    let axis = Axis {
+        label: "Packet size in bytes, CRCs included",
+        ticks: (4..16).map(tick).collect(),
+    };
+    draw(&mut svg, &title, &note, &axis, &curves).expect("a string takes any text");
     svg
 }
 
@@ -92,10 +104,16 @@ fn grid_step(top: f64) -> f64 {
         .unwrap_or(10.0 * decade)
 }
 
-fn draw(svg: &mut String, title: &str, note: &str, curves: &[Curve]) -> fmt::Result {
+pub(crate) fn draw(
+    svg: &mut String,
+    title: &str,
+    note: &str,
+    axis: &Axis,
+    curves: &[Curve],
+) -> fmt::Result {
     let points = || curves.iter().flat_map(|curve| &curve.points);
     let smallest = points().map(|point| point.0).fold(f64::INFINITY, f64::min) / 1.05;
-    let largest = points().map(|point| point.0).fold(1.0, f64::max) * 1.05;
+    let largest = points().map(|point| point.0).fold(0.0, f64::max) * 1.05;
     let highest = points()
         .map(|point| point.1)
         .fold(f64::MIN_POSITIVE, f64::max)
@@ -140,8 +158,8 @@ fn draw(svg: &mut String, title: &str, note: &str, curves: &[Curve]) -> fmt::Res
             &(gbps as f32).to_string(),
         )?;
     }
-    let powers = (4..16).map(|power| f64::from(1 << power));
-    for bytes in powers.filter(|bytes| (smallest..=largest).contains(bytes)) {
+    let ticks = axis.ticks.iter();
+    for &(bytes, ref label) in ticks.filter(|(at, _)| (smallest..=largest).contains(at)) {
         writeln!(
             svg,
             r##"<path d="M{:.1} {TOP}V{BOTTOM}" stroke="#ddd"/>"##,
@@ -152,7 +170,7 @@ fn draw(svg: &mut String, title: &str, note: &str, curves: &[Curve]) -> fmt::Res
             x(bytes),
             BOTTOM + 16.0,
             r#"text-anchor="middle""#,
-            &bytes.to_string(),
+            label,
         )?;
     }
     let centred = r#"text-anchor="middle""#;
@@ -161,7 +179,7 @@ fn draw(svg: &mut String, title: &str, note: &str, curves: &[Curve]) -> fmt::Res
         (LEFT + RIGHT) / 2.0,
         BOTTOM + 36.0,
         centred,
-        "Packet size in bytes, CRCs included",
+        axis.label,
     )?;
     let upright = r#"text-anchor="middle" transform="rotate(-90)""#;
     text(svg, -(TOP + BOTTOM) / 2.0, 18.0, upright, "Gb/s")?;

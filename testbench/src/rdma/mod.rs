@@ -1,5 +1,6 @@
 //! The RDMA engine in simulation.
 
+pub mod bench;
 pub mod command;
 mod device;
 mod dut;
