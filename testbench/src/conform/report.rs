@@ -409,7 +409,8 @@ impl Report {
         whole.tests.sort_by_key(|result| {
             let (side, name) = result.test.split_once('.').unwrap_or_default();
             let position = TESTS.iter().position(|test| test.name == name);
-            (side != Side::Rx.to_string(), position)
+            let in_engine = crate::rdma::conform::position(&result.test);
+            (in_engine, side != Side::Rx.to_string(), position)
         });
         Ok(whole)
     }
@@ -427,9 +428,11 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}\n", self.title())?;
+        let names = self.tests.iter().map(|test| test.test.len());
+        let width = names.fold(22, usize::max);
         writeln!(
             f,
-            "{:<22} {:<6} {:>9} {:>10}  rule",
+            "{:<width$} {:<6} {:>9} {:>10}  rule",
             "test", "result", "packets", "cycles"
         )?;
         for test in &self.tests {
@@ -442,7 +445,7 @@ impl fmt::Display for Report {
             let result = if test.passed { "pass" } else { "FAIL" };
             writeln!(
                 f,
-                "{:<22} {result:<6} {packets:>9} {cycles:>10}  {rule}",
+                "{:<width$} {result:<6} {packets:>9} {cycles:>10}  {rule}",
                 test.test
             )?;
         }

@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ibforge_capture::text;
 use ibforge_hdl::Config;
 use ibforge_model::{self as model, Options};
 use ibforge_sim::stream::{Frame, Pace};
 use serde::{Deserialize, Serialize};
 
-use super::MAX_RESULTS_LEN;
 use crate::case::Stimulus;
 use crate::dut::{Dut, Side};
 use crate::scenario::Scenario;
@@ -138,10 +136,9 @@ impl SavedPacket {
 }
 
 impl Saved {
-    pub fn load(path: &Path) -> Result<(Self, Scenario), Error> {
-        let text = text::read_file(path, MAX_RESULTS_LEN).map_err(Error::io(path))?;
+    pub fn from_json(path: &Path, text: &str) -> Result<(Self, Scenario), Error> {
         let refuse = |reason: String| Error::Input(format!("{}: {reason}", path.display()));
-        let saved: Self = serde_json::from_str(&text)
+        let saved: Self = serde_json::from_str(text)
             .map_err(|error| refuse(format!("not a saved failure: {error}")))?;
         if saved.ibforge_failure > VERSION {
             return Err(refuse("saved by a later release of ibforge".into()));

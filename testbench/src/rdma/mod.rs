@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod command;
+pub mod conform;
 mod device;
 mod dut;
 mod signals;

@@ -1,5 +1,7 @@
 //! `ibforge conform`: the conformance suite, on generated cores or on any Verilog.
 
+mod engine;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -28,10 +30,10 @@ pub struct Args {
     /// Seeds all random values
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
-    /// Random packets through each core, besides the named tests
-    #[arg(long, value_name = "N", default_value_t = 3000, value_parser = clap::value_parser!(u64).range(..=10_000_000_000))]
+    /// Random packets through each core, or with --rdma the messages of the soak
+    #[arg(long, visible_alias = "messages", value_name = "N", default_value_t = 3000, value_parser = clap::value_parser!(u64).range(..=10_000_000_000))]
     packets: u64,
-    /// Run only these tests: names such as pad or rx.cut, or a whole core, rx or tx
+    /// Run only these tests: names such as pad or rx.cut, or a whole core or group, such as rx
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     test: Vec<String>,
     /// Print the tests and their rules
@@ -55,7 +57,7 @@ pub struct Args {
     /// Test this Verilog instead of a generated core; give all of its source files
     #[arg(long, value_name = "FILE.v", num_args = 1.., requires = "top")]
     dut: Vec<PathBuf>,
-    /// The top module of --dut, a parser or a builder
+    /// The top module of --dut, a parser, a builder or with --rdma an engine
     #[arg(long, value_name = "NAME", requires = "dut")]
     top: Option<String>,
     /// Where to save failures
@@ -169,6 +171,9 @@ fn plan(args: &Args) -> Plan {
 
 fn run_suite(args: &Args, guard: &mut Guard) -> anyhow::Result<Report> {
     let (target, plan) = (Target::new(&args.core.config(Link::Ib)?), plan(args));
+    if target.config.rdma {
+        return engine::run_suite(args, guard, &target.config);
+    }
     if let Some(dir) = &plan.failures {
         guard.fills("--failures", dir, plan.failure_files(&target)?)?;
     }
@@ -180,6 +185,10 @@ fn run_suite(args: &Args, guard: &mut Guard) -> anyhow::Result<Report> {
 
 fn export(args: &Args, guard: &mut Guard, dir: &Path) -> anyhow::Result<()> {
     let target = Target::new(&args.core.config(Link::Ib)?);
+    ensure!(
+        !target.config.rdma,
+        "--export has no tests of the RDMA engine, which answer what it does as they run"
+    );
     let plan = plan(args);
     guard.fills("--export", dir, plan.exported_files(&target)?)?;
     let spinner = hardware::spinner("writing the tests");
@@ -246,6 +255,9 @@ fn publish(args: &Args, report: &Report) -> anyhow::Result<bool> {
 
 fn list(args: &Args) -> anyhow::Result<()> {
     let target = Target::new(&args.core.config(Link::Ib)?);
+    if target.config.rdma {
+        return engine::list(args, &target.config);
+    }
     let chosen = plan(args).select(&target, Side::BOTH)?;
     for test in TESTS {
         let cores = chosen.iter().filter(|(_, found)| found.name == test.name);
@@ -268,7 +280,11 @@ fn list(args: &Args) -> anyhow::Result<()> {
 }
 
 fn replay(args: &Args, guard: &mut Guard, path: &Path) -> anyhow::Result<bool> {
-    let (saved, scenario) = Saved::load(path)?;
+    let file = text::read_file(path, MAX_RESULTS_LEN).map_err(Error::io(path))?;
+    if let Some(passed) = engine::replay(args, guard, path, &file)? {
+        return Ok(passed);
+    }
+    let (saved, scenario) = Saved::from_json(path, &file)?;
     let dut = &compile(args, guard, &saved.core, &[saved.side])?[0];
     ensure!(
         dut.side == saved.side,
@@ -282,15 +298,23 @@ fn replay(args: &Args, guard: &mut Guard, path: &Path) -> anyhow::Result<bool> {
         Err(Error::Disagreement(fault)) => Some(Failure::new(dut, &scenario, *fault)),
         Err(error) => return Err(error.into()),
     };
+    print_replay(args, &saved.test, &dut.module, &saved.fault, failure)
+}
+
+/// Says whether it passed.
+fn print_replay(
+    args: &Args,
+    test: &str,
+    module: &str,
+    saved: &str,
+    failure: Option<Failure>,
+) -> anyhow::Result<bool> {
     output::line(match &failure {
         _ if args.json => {
-            json!({"test": saved.test, "passed": failure.is_none(), "failure": failure}).to_string()
+            json!({"test": test, "passed": failure.is_none(), "failure": failure}).to_string()
         }
-        Some(failure) => text::spelt_out(format!("FAIL {}: {failure}", saved.test).trim_end()),
-        None => text::spelt_out(&format!(
-            "PASS {}: {} no longer shows `{}`",
-            saved.test, dut.module, saved.fault
-        )),
+        Some(failure) => text::spelt_out(format!("FAIL {test}: {failure}").trim_end()),
+        None => text::spelt_out(&format!("PASS {test}: {module} no longer shows `{saved}`")),
     })?;
     Ok(failure.is_none())
 }

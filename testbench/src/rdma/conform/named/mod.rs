@@ -1,0 +1,32 @@
+//! The named tests, in which the engine's peer is a script.
+
+mod addressing;
+mod duplicates;
+mod errors;
+mod life;
+mod memory;
+mod peer;
+mod refusals;
+mod requester;
+mod resends;
+mod responder;
+mod sharing;
+mod timers;
+mod unreliable;
+
+use super::Test;
+
+pub const GROUPS: &[&[Test]] = &[
+    responder::TESTS,
+    duplicates::TESTS,
+    refusals::TESTS,
+    requester::TESTS,
+    resends::TESTS,
+    timers::TESTS,
+    errors::TESTS,
+    memory::TESTS,
+    addressing::TESTS,
+    life::TESTS,
+    sharing::TESTS,
+    unreliable::TESTS,
+];
