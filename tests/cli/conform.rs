@@ -458,3 +458,19 @@ fn wrong_flags_are_refused_before_anything_is_compiled() {
     conform("--shard 0/4", &[]).refused(&["I from 1 to N"]);
     conform("--dut nowhere.v --top x", &[]).refused(&["nowhere.v"]);
 }
+
+#[test]
+fn the_engine_has_tests_of_its_own() {
+    let listed = conform("--rdma --list --test timer,random.soak --json", &[]).success();
+    let names: Vec<_> = listed
+        .json_lines()
+        .iter()
+        .map(|it| it["test"].clone())
+        .collect();
+    assert!(names.contains(&"timer.wrap".into()) && names.contains(&"random.soak".into()));
+    assert!(!names.contains(&"qp.halt".into()));
+    conform("--rdma --transports rc --test ud", &[]).refused(&["no test `ud`", "--rdma --list"]);
+    conform("--rdma --test random --messages 0", &[]).refused(&["nothing ran"]);
+    conform("--rdma --link opa --list", &[]).refused(&["Omni-Path"]);
+    conform("--rdma --export unwritten", &[]).refused(&["--export", "RDMA engine"]);
+}

@@ -114,10 +114,10 @@ pub fn depart(
         following: job.psn.plus(1),
         is_responder: !&job.is_request,
         is_reliable: addressed.is_reliable,
-        status: Status::of([
-            (has_no_route.clone(), Status::Operation),
-            (is_spoilt.clone(), Status::Protection),
-        ]),
+        status: has_no_route.mux(
+            Status::Operation.code(),
+            Status::of_fault(&!&job.is_request).gate(&is_spoilt),
+        ),
     };
     let notice = notice.registered(m, "notice", &ones(1));
     let (notices, level) = fifo(m, "notices", 2 * JOBS, &m.control("tells", tells), &notice);

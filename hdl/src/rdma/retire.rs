@@ -150,6 +150,7 @@ pub fn retire(engine: &Engine, decisions: Stream<Decision>, answers: Stream<Answ
         qp: qp.clone(),
         psn: pending.psn.clone(),
         is_responder: pending.is_responder.clone(),
+        status: Status::of_fault(&(&pending.is_responder & !&pending.is_send)),
         ..Notice::zeros(engine)
     };
     let is_news = &goes & (spoils_requester | spoils_responder);

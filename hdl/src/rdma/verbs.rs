@@ -129,6 +129,11 @@ impl Status {
         named(name, STATUS_BITS, code)
     }
 
+    /// What an AXI error gives, in a region or else in a request's own buffer.
+    pub fn of_fault(is_in_region: &Expr) -> Expr {
+        is_in_region.mux(Self::RemoteOperation.code(), Self::Protection.code())
+    }
+
     /// The status whose condition holds, or success. At most one may.
     pub fn of(cases: impl IntoIterator<Item = (Expr, Self)>) -> Expr {
         let cases = cases

@@ -92,7 +92,8 @@ impl Requester {
             self.rnr_retries += 1;
         }
         cx.count("resends");
-        (self.cursor, self.is_rewound) = (self.oldest, true);
+        // The peer is there, so losses during a long wait for it do not add up.
+        (self.cursor, self.is_rewound, self.retries) = (self.oldest, true, 0);
         self.timer = Timer::Rnr(cx.now + wait);
         Ok(())
     }

@@ -82,9 +82,9 @@ impl Inbox {
         (self.message, self.is_in_use) = (None, false);
     }
 
-    /// Ends the message under way, and its receive with it.
+    /// Ends the message under way, and its receive with it, unless the fault was a region's memory.
     pub fn fail(&mut self, cx: &mut Context, status: Status) {
-        if self.is_in_use {
+        if self.is_in_use && status != Status::RemOpErr {
             self.fail_oldest(cx, status);
         }
         self.abandon();

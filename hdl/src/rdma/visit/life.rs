@@ -136,8 +136,15 @@ impl Life {
         }
     }
 
-    /// In cycle 3. Each of `faults` is a condition that fails the QP, and its status.
-    pub fn finish(self, v: &Cycles, matters: &Matters, faults: [(Expr, Expr); 2]) -> Reported {
+    /// In cycle 3. Each of `faults` is a condition that fails the QP, and its status. A visit that is
+    /// about an AXI error has `memory_status`.
+    pub fn finish(
+        self,
+        v: &Cycles,
+        matters: &Matters,
+        faults: [(Expr, Expr); 2],
+        memory_status: &Expr,
+    ) -> Reported {
         let (m, chores) = (v.m, &self.three);
         let _scope = m.nest("life", PURPOSE);
         let before = v.carry(3, "health", &self.health.value);
@@ -151,9 +158,7 @@ impl Life {
             "fails",
             any(faults.iter().map(|(fails, _)| fails)) | &matters.fault & !&before.failed,
         );
-        let cause = chores
-            .halts
-            .mux(Status::Flushed.code(), Status::Protection.code());
+        let cause = chores.halts.mux(Status::Flushed.code(), memory_status);
         let has_room = m.later_wire("has_room", 1);
         let announces = m.wire(
             "announces",

@@ -272,7 +272,7 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         (progress.fails.clone(), progress.cause.clone()),
         (&judged.is_invalid | &judged.is_denied, refusal),
     ];
-    let reported = life.finish(v, three, faults);
+    let reported = life.finish(v, three, faults, &fault.status);
     let has_chores =
         !&chores.is_free | &chores.failed & (&agenda.appends_work | &agenda.appends_receive);
     let wants = any([

@@ -141,8 +141,9 @@ pub fn respond(v: &Cycles, replies: &Replies, step: &Step) -> Judged {
         &request.is_forbidden | is_reliable & request.is_first.mux(in_message, !continues),
     );
     let needs_receive = &request.is_send | &request.has_imm;
-    let is_starved = m.wire("is_starved", needs_receive & !&step.head.is_valid);
+    let is_starved = m.wire("is_starved", &needs_receive & !&step.head.is_valid);
     let is_admitted = m.wire("is_admitted", &is_new & !&is_misplaced & !&is_starved);
+    let claims_receive = v.three("claims_receive", &is_admitted & needs_receive);
     let has_lease = &request.has_key | &request.is_write & !&request.is_first;
     let is_allowed = v.three(
         "is_allowed",
@@ -206,8 +207,7 @@ pub fn respond(v: &Cycles, replies: &Replies, step: &Step) -> Judged {
         "is_denied",
         &is_reliable & is_refused & !&request.invalidates,
     );
-    let uses_receive =
-        v.three("has_receive", &step.head.is_valid) & (&before.in_send | &request.is_send);
+    let uses_receive = &before.in_send | claims_receive;
     let faults = [
         (&is_invalid & &uses_receive, Status::RemoteInvalid),
         (&is_denied & uses_receive, Status::RemoteAccess),

@@ -49,6 +49,8 @@ pub trait End {
     fn is_quiet(&self) -> bool;
 
     fn start_qp(&mut self, qp: &Qp) -> Outcome;
+    /// The same, leaving out the register of one PSN. Says whether this end has such registers.
+    fn start_qp_without(&mut self, qp: &Qp, register: &str) -> Outcome<bool>;
     fn halt_qp(&mut self, qp: &Qp) -> Outcome;
     fn set_region(&mut self, index: usize, region: Option<&Region>) -> Outcome;
     /// The cause, if the QP is in error.

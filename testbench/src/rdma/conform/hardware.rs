@@ -12,6 +12,7 @@ use ibforge_sim::bench::Pace;
 use super::dice::Dice;
 use super::end::{Bus, End, Outcome, Output, Subject};
 use crate::dut::Target;
+use crate::port::program_qp;
 use crate::rdma::{Device, EngineDut, Setup, signals};
 
 /// Each bus has a pace of its own, so that now one and now another is the slowest.
@@ -136,6 +137,16 @@ impl End for Device<'_> {
 
     fn start_qp(&mut self, qp: &Qp) -> Outcome {
         self.set_qp(qp)
+    }
+
+    fn start_qp_without(&mut self, qp: &Qp, register: &str) -> Outcome<bool> {
+        let (map, limits) = (&self.dut.registers, self.dut.limits());
+        let block = map.block("qp").expect("every engine has it");
+        let left_out = block.registers.iter().find(|it| it.name == register);
+        let left_out = left_out.map(|it| block.address(limits.qp_index(qp.number), it));
+        let mut writes = program_qp(map, &limits, qp)?;
+        writes.retain(|&(address, _)| Some(address) != left_out);
+        self.write(&writes).map(|()| true)
     }
 
     fn halt_qp(&mut self, qp: &Qp) -> Outcome {

@@ -319,7 +319,13 @@ impl<'a> Script<'a> {
         let may_spoil = self.probe.end.memory().faults != Default::default();
         self.require(may_spoil || !has_spoiled, "a packet", "it is spoiled")?;
         let found = self.sent()?;
-        self.judge("what it sent", compare::packets(&found, &expected.0))
+        self.are(&found, expected)
+    }
+
+    /// The same for packets that have been taken.
+    #[track_caller]
+    pub fn are(&self, found: &[Sketch], expected: Burst) -> Outcome {
+        self.judge("what it sent", compare::packets(found, &expected.0))
     }
 
     #[track_caller]

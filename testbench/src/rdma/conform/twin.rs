@@ -172,6 +172,10 @@ impl End for Twin {
         Ok(())
     }
 
+    fn start_qp_without(&mut self, _: &Qp, _: &str) -> Outcome<bool> {
+        Ok(false)
+    }
+
     fn halt_qp(&mut self, qp: &Qp) -> Outcome {
         self.woken().halt(qp.number);
         Ok(())

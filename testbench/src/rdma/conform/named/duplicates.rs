@@ -40,6 +40,11 @@ pub const TESTS: &[Test] = &[
         "A Read that the regions no longer allow is dropped",
         denied,
     ),
+    Test::named(
+        "duplicate.in_flight",
+        "A duplicate may come while its responses and later ones are leaving",
+        in_flight,
+    ),
 ];
 
 fn sends_and_writes(s: &mut Script) -> Outcome {
@@ -165,4 +170,29 @@ fn denied(s: &mut Script) -> Outcome {
     s.give(read(0, 0, 100))?;
     s.untouched()?;
     s.takes_write(0, 1, 2)
+}
+
+fn in_flight(s: &mut Script) -> Outcome {
+    let (length, old) = (100 * MTU, s.word(0x7000));
+    let bytes = s.region(0, length);
+    let later = fetch_add(100, 0x7000, 0) + read(101, 0, length);
+    let answers = response(0, &bytes, 0) + atomic_ack(100, old, 0) + response(101, &bytes, 0);
+    for left in [3, 60, 130] {
+        s.check()?;
+        s.queue(&(read(0, 0, length) + later.clone()));
+        s.probe.run(|probe| probe.sent.len() >= left)?;
+        s.queue(&(read(2, 512, length - 512) + later.clone()));
+        s.settle()?;
+        // The first answers break off anywhere. After the replay, each later one comes at least once.
+        let sent = s.sent()?;
+        let opens = |it: &_| response(2, &bytes[512..], 0).any_msn().0[0].allows(it);
+        let before = sent.iter().position(opens).unwrap_or(0).min(201);
+        s.are(&sent[..before], answers.part(..before).any_msn())?;
+        s.are(
+            &sent[before..],
+            (response(2, &bytes[512..], 0) + answers.part(100..)).any_msn(),
+        )?;
+        s.restart(0)?;
+    }
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! A QP is halted and used again, and the counters count.
 
+use ibforge_model::address::Psn;
+
 use super::peer::*;
 
 pub const TESTS: &[Test] = &[
@@ -32,6 +34,11 @@ pub const TESTS: &[Test] = &[
         "qp.counters",
         "Each counter counts its own events",
         counters,
+    ),
+    Test::named(
+        "qp.one_side",
+        "Each PSN register restarts its own side, and both of a QP in error",
+        one_side,
     ),
 ];
 
@@ -198,6 +205,39 @@ fn counters(s: &mut Script) -> Outcome {
     for (name, count) in expected {
         let found = counters.iter().find(|it| it.0 == name);
         s.equal(name, found.map_or(0, |it| it.1), count)?;
+    }
+    Ok(())
+}
+
+fn one_side(s: &mut Script) -> Outcome {
+    s.takes_write(0, 0, 1)?;
+    let (work, _) = s.sends(0, [(Write, 1)])?;
+    s.wire.own.qps[0].recv_psn = Some(Psn(77));
+    if !s
+        .probe
+        .end
+        .start_qp_without(&s.wire.own.qps[0], "send_psn")?
+    {
+        return Ok(());
+    }
+    s.takes_write(0, 0, 1)?;
+    s.give(ack(0, 0))?;
+    s.succeeds(&work)?;
+
+    s.wire.own.qps[0].send_psn = Psn(99);
+    s.probe
+        .end
+        .start_qp_without(&s.wire.own.qps[0], "recv_psn")?;
+    s.makes_write(0, 0)?;
+    s.takes_write(0, 1, 2)?;
+    for register in ["send_psn", "recv_psn"] {
+        s.ask(read(2, LENGTH, 1), nak(2, DENIED, 2))?;
+        s.events(&[(0, RemAccessErr)])?;
+        s.probe.end.start_qp_without(&s.wire.own.qps[0], register)?;
+        s.settle()?;
+        s.makes_write(0, 0)?;
+        s.takes_write(0, 0, 1)?;
+        s.takes_write(0, 1, 2)?;
     }
     Ok(())
 }

@@ -82,7 +82,7 @@ fn region_write(s: &mut Script) -> Outcome {
         message(WriteImm, 0, 0, &[1], 0),
         nak(0, BROKEN, 0).any_msn(),
     )?;
-    s.completes(&[unused(&receive, RemOpErr)])?;
+    s.completes(&[unused(&receive, WrFlushErr)])?;
     s.has_failed(RemOpErr)
 }
 
@@ -99,9 +99,15 @@ impl Script<'_> {
 fn region_read(s: &mut Script) -> Outcome {
     for (index, byte) in [(0, 0), (1, 255), (2, 100)] {
         s.break_memory(ADDRESS + AT + 256 * index + byte, 1, true, false);
-        let answers = response(0, &s.region(0, 9), 1) + response(1, &s.region(AT, 700), 2);
-        let answers = answers.part(..=index as usize) + nak(1 + index as i32, BROKEN, 0).any_msn();
-        s.ask(read(0, 0, 9) + read(1, AT, 700) + read(4, 0, 1), answers)?;
+        let answers = response(0, &s.region(0, 9), 1)
+            + response(1, &s.region(AT, 700), 2)
+            + response(4, &s.region(0, 1), 3);
+        s.give(read(0, 0, 9) + read(1, AT, 700) + read(4, 0, 1))?;
+        // Responses behind the spoiled one may have left before the NAK.
+        let (sent, good) = (s.sent()?, index as usize + 1);
+        let late = sent.len().saturating_sub(good + 1).min(4 - good);
+        let expected = answers.part(..good) + answers.part(good + 1..good + 1 + late);
+        s.are(&sent, expected + nak(good as i32, BROKEN, 0).any_msn())?;
         s.takes_write_after(RemOpErr)?;
     }
     Ok(())
@@ -160,10 +166,7 @@ fn source(s: &mut Script) -> Outcome {
         sent.retain(|it| it.qp == OTHER || it.psn() <= 1 + index as i32);
         let good = s.packets(&work[0], 0) + s.packets(&work[1], 1).part(..index as usize);
         let expected = good + s.packets(&other, 0);
-        s.judge(
-            "what it sent",
-            super::super::compare::packets(&sent, &expected.0),
-        )?;
+        s.are(&sent, expected)?;
         s.give(ack(0, 0) + ack(1, 0).on(OTHER))?;
         s.fails(&[other, work[0]], &work[1..], LocProtErr)?;
         s.restart(OTHER)?;
@@ -208,10 +211,7 @@ fn stall(s: &mut Script) -> Outcome {
     sent.retain(|it| !it.is_plain_ack() || it.psn() > 0);
     let other = (response(0, &[], 1) + nak(1, GAP, 1)).on(OTHER);
     let expected = response(2, &[], 2) + ack(4, 3) + other;
-    s.judge(
-        "what it sent",
-        super::super::compare::packets(&sent, &expected.0),
-    )?;
+    s.are(&sent, expected)?;
     let sends = work.map(|it| ended(&it, Success));
     s.completes(&[&sends[..], &[received(&receive, 300)]].concat())
 }

@@ -180,10 +180,7 @@ fn stale(s: &mut Script) -> Outcome {
 fn ack_req(s: &mut Script) -> Outcome {
     let (_, packets) = s.posts(0, [(Write, 50 * MTU)])?;
     let sent = s.sent()?;
-    s.judge(
-        "what it sent",
-        super::super::compare::packets(&sent, &packets.0),
-    )?;
+    s.are(&sent, packets)?;
     let asking = sent.iter().filter(|it| it.bth.ack_req);
     let asking = asking.filter(|it| it.bth.opcode.operation() != Some(Operation::WriteLast));
     let psns: Vec<_> = asking.map(|it| it.psn()).collect();

@@ -173,10 +173,7 @@ fn overtaken(s: &mut Script) -> Outcome {
         "it went on through what was acknowledged",
     )?;
     let expected = packets.part(..before) + packets.part(280..);
-    s.judge(
-        "what it sent",
-        super::super::compare::packets(&sent, &expected.0),
-    )?;
+    s.are(&sent, expected)?;
     s.succeeds(&work[..1])?;
     s.give(ack(301, 0))?;
     s.succeeds(&work[1..])

@@ -80,6 +80,11 @@ pub const TESTS: &[Test] = &[
         "A Write of 2^31 bytes is begun, and a Read takes 2^23 PSNs",
         longest,
     ),
+    Test::named(
+        "responder.accepted_read",
+        "A Read that has been accepted is finished, whatever becomes of its region",
+        accepted_read,
+    ),
 ];
 
 fn writes(s: &mut Script) -> Outcome {
@@ -359,4 +364,12 @@ fn longest(s: &mut Script) -> Outcome {
     s.probe.end.halt_qp(&s.wire.own.qps[0])?;
     s.settle()?;
     s.sent().map(drop)
+}
+
+fn accepted_read(s: &mut Script) -> Outcome {
+    s.stall(Bus::Wire, true)?;
+    s.give(read(0, 0, LENGTH as u32))?;
+    s.set_region(0, Some(Region::new(KEY, VA, 1, 0)))?;
+    s.stall(Bus::Wire, false)?;
+    s.sees(response(0, &s.region(0, LENGTH as u32), 1))
 }

@@ -72,10 +72,7 @@ fn fairness(s: &mut Script) -> Outcome {
     let answer = response(0, &s.region(0, PACKETS * MTU), 1);
     let expected =
         s.packets(&work[0], 0) + s.packets(&work[1], 0) + answer.clone() + answer.on(OTHER);
-    s.judge(
-        "what it sent",
-        super::super::compare::packets(&sent, &expected.0),
-    )?;
+    s.are(&sent, expected)?;
     // Once all four have begun, each has a place in any dozen packets.
     let streams: Vec<_> = sent
         .iter()

@@ -34,6 +34,11 @@ pub const TESTS: &[Test] = &[
         "RNR NAKs have a count of their own, in which 7 means for ever",
         rnr_retries,
     ),
+    Test::named(
+        "timer.lossy_rnr",
+        "An RNR NAK reloads the retries, so that losses during a long wait do not add up",
+        lossy_rnr,
+    ),
 ];
 
 /// In units of 10 µs.
@@ -180,6 +185,19 @@ fn rnr_retries(s: &mut Script) -> Outcome {
             s.give(nak(1, NOT_READY, 0))?;
             s.fails(&[], &work[1..], RnrRetryExcErr)?;
         }
+    }
+    Ok(())
+}
+
+fn lossy_rnr(s: &mut Script) -> Outcome {
+    s.restart_with(0, |qp| qp.attributes.retry_cnt = 1)?;
+    let (_, packets) = s.sends(0, [(Send, 1)])?;
+    for _ in 0..3 {
+        s.wait(TIMEOUT)?;
+        s.sees(packets.clone())?;
+        s.give(nak(0, NOT_READY, 0))?;
+        s.wait(RNR_WAIT + 2)?;
+        s.sees(packets.clone())?;
     }
     Ok(())
 }

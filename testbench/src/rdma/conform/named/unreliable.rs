@@ -3,7 +3,7 @@
 use ibforge_model::Transport::{Uc, Ud};
 use ibforge_model::address::{Lid, QKey};
 use ibforge_model::rdma::{Completion, ReceiveRequest};
-use ibforge_model::{Parsed, Verdict, emit};
+use ibforge_model::{Opcode, Parsed, Verdict, emit};
 
 use super::peer::*;
 use crate::port::twin;
@@ -55,6 +55,12 @@ pub const TESTS: &[Test] = &[
         "ud.errors",
         "A send that fails leaves the QP as it was, and an AXI error on the way in does not",
         ud_errors,
+    )
+    .with(Ud),
+    Test::named(
+        "ud.strangers",
+        "A packet of another transport, or a CNP, reaches no QP",
+        strangers,
     )
     .with(Ud),
 ];
@@ -184,7 +190,7 @@ fn send_errors(s: &mut Script, qp: usize, cases: &[(WrOpcode, u32, Status)]) -> 
         s.break_memory(work[1].local_addr, 1, true, false);
         s.post(&work)?;
         // A spoiled packet may have taken a PSN.
-        let mut sent = s.sent()?;
+        let sent = s.sent()?;
         let last = sent.last().map_or(1, |it| it.psn());
         let last = if status == LocProtErr {
             last.clamp(1, 2)
@@ -192,10 +198,7 @@ fn send_errors(s: &mut Script, qp: usize, cases: &[(WrOpcode, u32, Status)]) -> 
             1
         };
         let expected = s.packets(&work[0], 0) + s.packets(&work[2], last);
-        s.judge(
-            "what it sent",
-            super::super::compare::packets(&std::mem::take(&mut sent), &expected.0),
-        )?;
+        s.are(&sent, expected)?;
         s.completes(&[
             ended(&work[0], Success),
             ended(&work[1], status),
@@ -333,4 +336,22 @@ fn ud_errors(s: &mut Script) -> Outcome {
         ]
         .concat(),
     )
+}
+
+fn strangers(s: &mut Script) -> Outcome {
+    let _receives = [s.receive(0, 99)?, s.receive(UD, 99)?];
+    let cnp = Opcode::cnp(s.probe.target.link);
+    for (qp, opcode) in [
+        (0, Opcode(0x24)),
+        (0, cnp),
+        (UD, Opcode(4)),
+        (UD, Opcode(0x7F)),
+        (UD, cnp),
+    ] {
+        let (mut packet, _) = s.wire.frame(&send(0, &[0; 16]).on(qp).0[0]);
+        packet.bth.iter_mut().for_each(|bth| bth.opcode = opcode);
+        s.probe.end.arrive(emit(&packet).bytes);
+    }
+    s.settle()?;
+    s.takes_write(0, 0, 1)
 }

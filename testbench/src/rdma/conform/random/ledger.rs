@@ -241,7 +241,6 @@ impl Soak<'_> {
             Status::Success => half.error.is_none() && foretold.is_none_or(|it| it == found),
             Status::WrFlushErr => true,
             Status::LocProtErr => place.has_failed,
-            Status::RemOpErr => half.memory_has_failed,
             status => foretold.is_some_and(|it| it.status == status),
         };
         let is_own = (found.id, found.qp) == (request.id, request.qp);
