@@ -16,7 +16,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 .NOTPARALLEL:
 .PHONY: help demo test test-all lint verilog bench conform synth bitstream constraints
 .PHONY: icarus cocotb cocotb-rdma interop interop-short guest prove mutate soak release
-.PHONY: bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
+.PHONY: soak-rdma bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -84,6 +84,16 @@ soak: release ## Run ten million random packets through each core of each link
 	$(RELEASE) conform --packets 10000000 --link ib
 	$(RELEASE) conform --packets 10000000 --link roce
 	$(RELEASE) conform --packets 10000000 --link opa
+
+soak-rdma: release ## Soak the engine on both links at 64 and 512 bits, and test its other widths [MESSAGES=1000000]
+	for link in ib roce; do \
+		for width in 64 512; do \
+			$(RELEASE) conform --rdma --qps 64 --link $$link --width $$width --messages $(or $(MESSAGES),1000000) || exit; \
+		done; \
+		for width in 128 256 1024; do \
+			$(RELEASE) conform --rdma --link $$link --width $$width --messages 0 || exit; \
+		done; \
+	done
 
 bench-decode: ## Compare the speed of `decode` and `flows` with tshark's, and measure memory
 	@tools/setup.sh sim check soak

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use ibforge_model::port::Network;
 use ibforge_model::rdma::{Completion, Status, WcOpcode};
 use ibforge_sim::axi::Store;
 
@@ -56,10 +57,13 @@ pub fn describe(it: &Completion) -> String {
     text
 }
 
-/// A receive that failed has either opcode.
+/// Without what is undefined: the opcode of a receive that failed, and a UDP port on RoCE v1.
 pub fn plain(mut completion: Completion) -> Completion {
     if completion.opcode.is_receive() && completion.status != Status::Success {
         completion.opcode = WcOpcode::Recv;
+    }
+    if completion.peer.network == Network::V1 {
+        completion.peer.udp_port = 0;
     }
     completion
 }

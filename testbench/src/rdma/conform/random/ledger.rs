@@ -41,7 +41,9 @@ pub struct Half {
     pub event: Option<Status>,
     /// The first error among its completions.
     pub error: Option<Status>,
+    /// Nothing succeeds after a failure in its own queue. The other queue may be behind.
     pub has_failed_send: bool,
+    pub has_failed_receive: bool,
     pub memory_has_failed: bool,
     /// How often it has sent each PSN, and how many RNR NAKs have been sent to it.
     pub copies: HashMap<u32, u64>,
@@ -66,6 +68,7 @@ impl Half {
             event: None,
             error: None,
             has_failed_send: false,
+            has_failed_receive: false,
             memory_has_failed: false,
             copies: HashMap::new(),
             rnr_naks: 0,
@@ -167,14 +170,27 @@ impl Soak<'_> {
                 }
             };
             if !is_right {
-                let (found, foretold) = (describe(&found), describe(&send.foretold));
-                return Err(self.ends[side].differs("a completion", found, foretold));
+                return Err(self.wrong(side, &found, &send.foretold, is_after_error));
             }
             self.release(side, &send, status == Status::Success)?;
             if is_own {
                 return Ok(());
             }
         }
+    }
+
+    fn wrong(
+        &self,
+        side: usize,
+        found: &Completion,
+        foretold: &Completion,
+        is_after_error: bool,
+    ) -> crate::Error {
+        let expected = match is_after_error {
+            true => "that it is flushed, after an error".into(),
+            false => describe(foretold) + ", or an error that has a cause",
+        };
+        self.ends[side].differs("a completion", describe(found), expected)
     }
 
     fn has_cause(&mut self, side: usize, index: usize, send: &Send, status: Status) -> bool {
@@ -237,21 +253,19 @@ impl Soak<'_> {
         let place = self.places[side].at(request.local_addr);
         (place.writers, place.is_undefined) =
             (0, found.status != Status::Success || foretold.is_none());
+        let is_after_error = half.has_failed_receive;
         let is_right = match found.status {
-            Status::Success => half.error.is_none() && foretold.is_none_or(|it| it == found),
+            Status::Success => !is_after_error && foretold.is_none_or(|it| it == found),
             Status::WrFlushErr => true,
             Status::LocProtErr => place.has_failed,
             status => foretold.is_some_and(|it| it.status == status),
         };
+        half.has_failed_receive |= found.status != Status::Success;
         let is_own = (found.id, found.qp) == (request.id, request.qp);
         let is_empty = found.status == Status::Success || found == unused(&request, found.status);
         if !(is_right && is_own && is_empty) {
             let foretold = foretold.unwrap_or(unused(&request, Status::Success));
-            return Err(self.ends[side].differs(
-                "a completion",
-                describe(&found),
-                describe(&foretold),
-            ));
+            return Err(self.wrong(side, &found, &foretold, is_after_error));
         }
         match foretold {
             None if found.status == Status::Success => {
