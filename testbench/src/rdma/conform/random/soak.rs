@@ -201,7 +201,7 @@ impl Soak<'_> {
                 } else {
                     LONG_JUMP
                 })?;
-            } else if self.ends[0].end.cycle() % 256 == 0 {
+            } else if self.ends[0].end.cycle().is_multiple_of(256) {
                 self.recover(false)?;
             }
             if waited > LONGEST_WAIT || jumps > MOST_JUMPS {
