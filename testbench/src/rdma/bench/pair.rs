@@ -104,13 +104,13 @@ pub struct Pair<'a> {
 impl<'a> Pair<'a> {
     pub fn start(dut: &'a EngineDut, qps: usize, cable: Cable) -> Result<Self, Error> {
         let target = &dut.target;
-        // With losses, the shortest timer that is longer than 64 packets and a round trip.
+        // The shortest timer that is longer than 64 packets and a round trip. A sound cable needs
+        // one too, as the receive buffer may overflow.
         let cycles = (64 * MTU / target.bus_bytes()) as u64 + 2 * (cable.delay + MEMORY_LATENCY);
         let outlasts =
             |timeout: &u8| 4.096 * 2f64.powi((*timeout).into()) * cable.mhz > cycles as f64;
-        let timeout = (1..32).find(outlasts).filter(|_| cable.loss > 0.0);
-        let [own, far] =
-            [[1, 2], [2, 1]].map(|ends| settings(target, ends, qps, timeout.unwrap_or(0)));
+        let timeout = (1..32).find(outlasts).expect("no clock is that fast");
+        let [own, far] = [[1, 2], [2, 1]].map(|ends| settings(target, ends, qps, timeout));
         let setup = Setup {
             seed: 1,
             memory: axi::Setup::new(MEMORY_LATENCY, Pace::FULL),

@@ -3,10 +3,12 @@
 use ibforge_model::rdma::{WorkRequest, WrOpcode};
 use ibforge_sim::Noise;
 
-use super::pair::{Cable, MEMORY, MTU, Pair, R_KEY, beats_of_message, qp};
+use super::pair::{Cable, MEMORY, Pair, R_KEY, beats_of_message, qp};
 use crate::Error;
 use crate::rdma::EngineDut;
 
+/// The cycles for which a completion is awaited, beside those that its message needs.
+const PATIENCE: u64 = 500_000;
 /// Odd, and unlike in their beats and pages, at the requester and at the responder.
 const SKEW: [u64; 2] = [61, 2051];
 
@@ -60,13 +62,16 @@ impl Transfer {
             pair.post(self.is_requester, request.remote(remote + at, R_KEY))?;
         }
 
-        let packets = self.messages * self.message_bytes.div_ceil(MTU);
-        let (start, most) = (pair.device.cycle(), 100_000 + 5_000 * packets as u64);
-        let mut completed = 0;
+        let start = pair.device.cycle();
+        let patience = PATIENCE + 20 * self.least_cycles(dut) / self.messages as u64;
+        let (mut completed, mut latest) = (0, start);
         while completed < self.messages {
             pair.step()?;
-            completed += pair.completed()?;
-            if pair.device.cycle() - start > most {
+            let more = pair.completed()?;
+            completed += more;
+            if more > 0 {
+                latest = pair.device.cycle();
+            } else if pair.device.cycle() - latest > patience {
                 let what = format!("only {completed} of {} requests complete", self.messages);
                 return Err(pair.fault(what));
             }
