@@ -15,7 +15,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .NOTPARALLEL:
 .PHONY: help demo test test-all lint verilog bench conform synth bitstream constraints
-.PHONY: icarus cocotb cocotb-rdma interop interop-short guest prove mutate soak release
+.PHONY: icarus cocotb cocotb-rdma bench-rdma interop interop-short guest prove mutate soak release
 .PHONY: soak-rdma bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
 
 help:
@@ -46,6 +46,9 @@ verilog: ibforge ## Write the cores into build/verilog
 
 bench: ibforge ## Count cycles and latency for each packet size
 	$(IBFORGE) bench $(OPTIONS)
+
+bench-rdma: ibforge ## Count the RDMA engine's cycles, and redraw docs/goodput.svg
+	$(IBFORGE) bench --rdma --svg docs/goodput.svg $(OPTIONS)
 
 conform: ibforge ## Run the conformance suite
 	$(IBFORGE) conform $(OPTIONS)

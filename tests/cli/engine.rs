@@ -86,7 +86,8 @@ fn the_benchmark_counts_the_engines_cycles_and_draws_them() {
     for (test, count) in [("long", 8), ("small", 4), ("acks", 2)] {
         let shares: Vec<_> = of(test).iter().map(share).collect();
         assert_eq!(shares.len(), count);
-        let is_fair = |share: &f64| (0.8..=1.0).contains(share);
+        // The first completion can be a few cycles later after its packet than the last is.
+        let is_fair = |share: &f64| (0.9..1.01).contains(share);
         assert!(shares.iter().all(is_fair), "{test}: {shares:?}");
     }
     for test in ["request_latency", "ack_latency"] {

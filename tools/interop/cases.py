@@ -113,10 +113,21 @@ def atomics(t: Trial) -> None:
 
 @case
 def atomic_write(t: Trial) -> None:
-    count = 8 * t.rounds
+    count, failures = 8 * t.rounds, 0
     on, region = t.connect(), t.region(8 * count)
     for index in range(count):
-        access(t, on, "atomic_write", region, 8 * index, 8)
+        if not t.linux_resends:
+            access(t, on, "atomic_write", region, 8 * index, 8)
+            continue
+        # Soft-RoCE sends an Atomic Write again with the address 0, which must be refused unless it is a duplicate.
+        work = Work("atomic_write", t.buffer(t.requester, 8, 8), 8, region.va + 8 * index, region.r_key)
+        id, found = t.post(on, work, None), t.requester.next_completion()
+        if found == Completion(id, on.requester, opcode=work.post):
+            t.carry(work, region.address + 8 * index)
+        elif found.status in ("rem_access_err", "retry_exc_err") and (failures := failures + 1) <= count // 4:
+            on = t.connect()
+        else:
+            raise Failure(f"Linux gave {found}")
 
 
 @case
@@ -128,6 +139,8 @@ def mixed(t: Trial) -> None:
     for index in range(count):
         on, length = t.random.choice(connections), t.random.randrange(1, most)
         flags = {"signaled": t.random.random() < 0.7, "fence": t.random.random() < 0.2}
+        # Soft-RoCE never sends a fenced request again if that, or a later one, is an open Read or atomic.
+        flags["fence"] &= not t.linux_resends
         match t.random.choice(["send", "write", "read", "fetch_add"]):
             case "send":
                 send(t, on, length, **flags)
@@ -150,6 +163,9 @@ def ordering(t: Trial) -> None:
         back = replace(fetched, post="write", remote_addr=region.va + length, fence=True)
         t.post(on, back)
         t.carry(back, region.address + length)
+        if t.linux_resends:
+            # As in `mixed`.
+            t.collect()
 
 
 def refused(t: Trial, on: Connection, work: Work, status: str) -> None:

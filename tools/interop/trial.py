@@ -95,6 +95,10 @@ class Trial:
     random: random.Random
     ids: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
 
+    @property
+    def linux_resends(self) -> bool:
+        return self.is_lossy and self.requester.end.name == "Linux"
+
     def connect(self, transport: str = "rc", mtu: int = 1024, rnr_retry: int = 7) -> Connection:
         """Its PSNs soon wrap."""
         ends = self.requester.end, self.responder.end

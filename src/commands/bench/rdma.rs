@@ -94,7 +94,7 @@ fn subject(row: &Row) -> String {
 fn target(row: &Row) -> String {
     let target = match row.test {
         Kind::Long => format!("{:.0}%", 100.0 * TARGET_SHARE),
-        Kind::Small => format!("{TARGET_CYCLES} cycles"),
+        Kind::Small => format!("{TARGET_CYCLES:.3} cycles"),
         _ => "100%".into(),
     };
     let verdict = |is_met| format!("{target}: {}", if is_met { "met" } else { "MISSED" });

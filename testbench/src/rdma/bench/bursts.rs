@@ -12,8 +12,8 @@ const WINDOW: usize = 256;
 const PATIENCE: u64 = 10_000;
 
 pub struct Acks {
+    /// All but the first, and their beats.
     pub count: usize,
-    /// The beats of all but the first.
     pub least_cycles: u64,
     /// From the first completion to the last.
     pub cycles: u64,
@@ -49,7 +49,7 @@ pub fn acks(dut: &EngineDut, qps: usize, cable: Cable) -> Result<Acks, Error> {
         return Err(pair.fault(format!("{count} ACKs completed {} Writes", ends.len())));
     }
     Ok(Acks {
-        count,
+        count: count - 1,
         least_cycles,
         cycles: ends[count - 1] - ends[0],
         overflows: pair.counter("overflows")?,

@@ -17,7 +17,8 @@ use transfer::Transfer;
 /// The targets are for this bus.
 const TARGET_WIDTH: usize = 512;
 pub const TARGET_SHARE: f64 = 0.98;
-pub const TARGET_CYCLES: f64 = 4.0;
+/// 80 million a second at 322 MHz.
+pub const TARGET_CYCLES: f64 = 322.0 / 80.0;
 const LONG: usize = 1 << 20;
 const SMALL: usize = 64;
 const MANY_QPS: usize = 256;
@@ -47,6 +48,7 @@ pub struct Row {
     pub role: &'static str,
     pub operation: &'static str,
     pub message_bytes: usize,
+    /// Those that were timed. A rate of small Writes or of ACKs is timed from the first completion.
     pub messages: usize,
     pub qps: usize,
     pub aligned: bool,
@@ -67,8 +69,7 @@ impl Row {
     }
 
     pub fn cycles_per_message(&self) -> f64 {
-        // A burst of ACKs is timed from its first completion.
-        self.cycles as f64 / (self.messages - usize::from(self.test == Kind::Acks)) as f64
+        self.cycles as f64 / self.messages as f64
     }
 
     /// Payload in Gb/s, if the clock ran at `mhz`.
@@ -181,13 +182,13 @@ fn measure(dut: &EngineDut, test: Kind, transfer: &Transfer) -> Result<Row, Erro
             )
         }
         _ => {
-            let (timed, least) = (transfer.run(dut)?, transfer.least_cycles(dut));
-            (
-                transfer.messages,
-                timed.cycles,
-                Some(least),
-                timed.overflows,
-            )
+            let timed = transfer.run(dut)?;
+            let (messages, cycles) = match test {
+                Kind::Small => (transfer.messages - 1, timed.cycles - timed.first),
+                _ => (transfer.messages, timed.cycles),
+            };
+            let least = messages as u64 * transfer.beats(dut);
+            (messages, cycles, Some(least), timed.overflows)
         }
     };
     let mut row = Row {

@@ -117,6 +117,8 @@ impl<'a> Pair<'a> {
             ..Setup::default()
         };
         let mut device = Device::start(dut, &own, setup, None)?;
+        // After a reset the engine starts every entry of its QP table, and a request would queue behind them.
+        device.bench.run(8 * target.config.qps as u64)?;
         device.settle()?;
         Ok(Self {
             device,

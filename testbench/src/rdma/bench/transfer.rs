@@ -27,6 +27,8 @@ pub struct Transfer {
 #[derive(Clone, Copy, Debug)]
 pub struct Timed {
     pub cycles: u64,
+    /// Those of them before the first completion.
+    pub first: u64,
 
     /// The packets that the receive buffer had no room for.
     pub overflows: u32,
@@ -63,14 +65,15 @@ impl Transfer {
         }
 
         let start = pair.device.cycle();
-        let patience = PATIENCE + 20 * self.least_cycles(dut) / self.messages as u64;
-        let (mut completed, mut latest) = (0, start);
+        let patience = PATIENCE + 20 * self.beats(dut);
+        let (mut completed, mut first, mut latest) = (0, None, start);
         while completed < self.messages {
             pair.step()?;
             let more = pair.completed()?;
             completed += more;
             if more > 0 {
                 latest = pair.device.cycle();
+                first.get_or_insert(latest - start);
             } else if pair.device.cycle() - latest > patience {
                 let what = format!("only {completed} of {} requests complete", self.messages);
                 return Err(pair.fault(what));
@@ -86,14 +89,14 @@ impl Transfer {
         }
         Ok(Timed {
             cycles,
+            first: first.unwrap_or(0),
 
             overflows: pair.counter("overflows")?,
         })
     }
 
-    /// The beats that its data needs on the wire, with every header.
-    pub fn least_cycles(&self, dut: &EngineDut) -> u64 {
-        let one = beats_of_message(dut, self.opcode, self.message_bytes);
-        one * self.messages as u64
+    /// The beats that one message's data needs on the wire, with every header.
+    pub fn beats(&self, dut: &EngineDut) -> u64 {
+        beats_of_message(dut, self.opcode, self.message_bytes)
     }
 }
