@@ -11,7 +11,7 @@ from generated import MODULE
 
 # The right side of an assignment, or the condition of an `if`. Initial values are for simulators alone.
 EXPRESSION = re.compile(
-    r"^ +(?:assign \w+ =|localparam \S+ \w+ =|\w+(?:\[\w+\])? <=|[\w', ]+: \w+ =) ([^;]*);|\bif \((.*?)\) begin$",
+    r"^ +(?:assign \w+ =|localparam \S+ \w+ =|\w+(?:\[\w+\])? <=|[\w', ]+: \w+ =) ([^;]*);|\bif \(([^;]*?)\) begin$",
     re.MULTILINE | re.DOTALL,
 )
 ASSIGNED = re.compile(r"(\w+)(?:\[\w+\])? <?= ")
@@ -19,6 +19,8 @@ OPERAND = re.compile(r"(?<![\w'])([a-z_]\w*)(?:\[(\d+)(?::(\d+))?\])?(?![\w\[])"
 SWAPS = {"&": "|", "|": "&", "^": "|", "+": "-", "-": "+", "==": "!=", "!=": "=="}
 
 Widths = dict[str, int]
+# Chooses statements, by their module's name and their text.
+Filter = Callable[[str, str], bool]
 # The span in an expression, and the text that replaces it.
 Edit = tuple[tuple[int, int], str]
 
@@ -31,6 +33,8 @@ class Mutant:
     replacement: str
     # The module, and the signal that the statement assigns, or for a condition the first that it guards.
     target: str
+    # The span of the whole expression.
+    expression: tuple[int, int]
     # Which it is, such as " (3 of 34)", if the target has the same change in several places.
     which: str = ""
 
@@ -112,17 +116,19 @@ def declared(module: str) -> Widths:
     return {name: int(top or 0) + 1 for top, names in lists for name in names.split(", ")}
 
 
-def statements(verilog: str) -> Iterator[list[Mutant]]:
+def statements(verilog: str, is_wanted: Filter) -> Iterator[list[Mutant]]:
     """Every mutant of each statement."""
     for module in MODULE.finditer(verilog):
         widths = declared(module[0])
         for statement in EXPRESSION.finditer(verilog, *module.span()):
+            if not is_wanted(module[1], statement[0]):
+                continue
             group = statement.lastindex or 0
             text, offset, is_condition = statement[group], statement.start(group), group == 2
             assigned = ASSIGNED.search(verilog, statement.end() if is_condition else statement.start())
             target = f"{module[1]} {'the condition of ' * is_condition}{assigned[1] if assigned else ''}"
             yield [
-                Mutant(kind.__name__, offset + start, offset + end, replacement, target)
+                Mutant(kind.__name__, offset + start, offset + end, replacement, target, statement.span(group))
                 for kind in KINDS
                 for (start, end), replacement in kind(text, widths)
             ]
@@ -141,9 +147,9 @@ def told_apart(groups: list[list[Mutant]], verilog: str) -> list[list[Mutant]]:
     return [[numbered(mutant) for mutant in group] for group in groups]
 
 
-def draw(verilog: str, by: str, seed: int) -> Iterator[Mutant]:
+def draw(verilog: str, by: str, seed: int, is_wanted: Filter = lambda *_: True) -> Iterator[Mutant]:
     """Distinct mutants. Each draws a place or a statement, then a kind of fault, then one of those."""
-    groups = told_apart([mutants for mutants in statements(verilog) if mutants], verilog)
+    groups = told_apart([mutants for mutants in statements(verilog, is_wanted) if mutants], verilog)
     if by == "place":
         places = defaultdict(list)
         for mutant in chain(*groups):
@@ -158,3 +164,18 @@ def draw(verilog: str, by: str, seed: int) -> Iterator[Mutant]:
         if mutant not in seen:
             seen.add(mutant)
             yield mutant
+
+
+def switchable(verilog: str, chosen: dict[int, Mutant]) -> str:
+    """With all these mutants in it, of which the file mutant.hex in the working folder chooses one by its number."""
+    by_expression = defaultdict(list)
+    for number, mutant in chosen.items():
+        by_expression[mutant.expression].append((number, mutant))
+    for (start, end), own in sorted(by_expression.items(), reverse=True):
+        cases = ""
+        for number, mutant in own:
+            changed = verilog[start : mutant.start] + mutant.replacement + verilog[mutant.end : end]
+            cases += f"mutant[0] == {number} ? ({changed}) : "
+        verilog = f"{verilog[:start]}{cases}({verilog[start:end]}){verilog[end:]}"
+    switch = '\n);\n    reg [31:0] mutant [0:0];\n    initial $readmemh("mutant.hex", mutant);'
+    return MODULE.sub(lambda module: module[0].replace("\n);", switch, "mutant[0]" in module[0]), verilog)

@@ -6,6 +6,8 @@ A mutant that survives must be explained in testbench/survivors.txt.
 import argparse
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,6 +24,22 @@ SURVIVORS = Path(__file__).resolve().parent.parent / "testbench/survivors.txt"
 CAUGHT, EXPLAINED, UNEXPLAINED = "caught", "explained", "UNEXPLAINED"
 
 
+# The engine's parts, but for those that only move or address bytes and those that it has from the port.
+CONTROL = re.compile(
+    r"ib_rdma_(transport|inbox|post|regions|store|retire|fetch|depart|complete)(?!\w*_(align|headers))"
+)
+
+
+# A constant cannot be switched at run time, and the other registers serve only assertions.
+NO_LOGIC = re.compile(r" *(localparam|(beat|burst|m_wc|m_event)_waited)")
+
+
+def is_control(module: str, statement: str) -> bool:
+    """Whether a statement of the engine decides something, and is not just a copy or a constant."""
+    expression = re.split(r"<?= ", statement, maxsplit=1)[-1]
+    return bool(CONTROL.match(module) and re.search(r"[&|^~?+<=-]", expression) and not NO_LOGIC.match(statement))
+
+
 @dataclass
 class Campaign:
     ibforge: str
@@ -29,41 +47,49 @@ class Campaign:
     core: str
     verilog: str
     work: Path
+    # An engine takes a minute to compile, so one file holds all its mutants.
+    switchable: str | None = None
 
-    def first_failure(self, verilog: str) -> str | None:
-        """The test that this Verilog fails, or the coverage that it leaves open."""
+    def first_failure(self, number: int, mutant: mutants.Mutant | None) -> str | None:
+        """The test that fails with this mutant, or the coverage that it leaves open."""
         with tempfile.TemporaryDirectory(dir=self.work) as folder:
-            path = Path(folder) / "mutant.v"
-            path.write_text(verilog)
+            (Path(folder) / "mutant.hex").write_text(f"{number:x}\n")
+            path = self.work / "switchable.v" if self.switchable else Path(folder) / "mutant.v"
+            if not path.exists():
+                path.write_text(self.switchable or (mutant.apply(self.verilog) if mutant else self.verilog))
             command = [self.ibforge, "conform", "--dut", str(path), "--top", f"ib_{self.core}", *self.options]
             command += ["--fail-fast", "--no-save", "--json", "--jobs", "1"]
             # A cache of its own keeps hundreds of models out of the user's.
             environment = os.environ | {"IBFORGE_CACHE": str(self.work / "cache")}
-            done = subprocess.run(command, capture_output=True, text=True, env=environment)
+            done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=folder)
         if done.returncode not in (0, 1):
             sys.exit(f"the suite could not run: {done.stderr}")
         lines = map(json.loads, done.stdout.splitlines())
         failed = (line["test"] for line in lines if line["kind"] == "test" and not line["passed"])
         return next(failed, "coverage") if done.returncode else None
 
-    def judge(self, mutant: mutants.Mutant) -> tuple[str, str]:
+    def judge(self, number: int, mutant: mutants.Mutant) -> tuple[str, str]:
         """What became of a mutant, and its line of the report."""
         name = f"{generated.width(self.verilog)} {mutant.describe(self.verilog)}"
         place = f"ib_{self.core}.v:{mutant.line(self.verilog)}"
-        if test := self.first_failure(mutant.apply(self.verilog)):
+        if test := self.first_failure(number, mutant):
             return CAUGHT, f"{place} {name}: caught by {test}"
         result = EXPLAINED if name in SURVIVORS.read_text().splitlines() else UNEXPLAINED
         return result, f"{place} {name}: {result}"
 
 
 def run(campaign: Campaign, args: argparse.Namespace) -> bool:
-    if test := campaign.first_failure(campaign.verilog):
+    is_engine = campaign.core == "rdma"
+    drawing = mutants.draw(campaign.verilog, args.by, args.seed, *[is_control] * is_engine)
+    numbered = dict(enumerate(islice(drawing, args.mutants), 1))
+    drawn = {number: mutant for number, mutant in numbered.items() if not args.only or number in args.only}
+    if is_engine:
+        campaign.switchable = mutants.switchable(campaign.verilog, numbered)
+    if test := campaign.first_failure(0, None):
         sys.exit(f"ib_{campaign.core} fails {test} without any fault")
-    numbered = enumerate(islice(mutants.draw(campaign.verilog, args.by, args.seed), args.mutants), 1)
-    drawn = {number: mutant for number, mutant in numbered if not args.only or number in args.only}
     results: Counter[str] = Counter()
     with ThreadPoolExecutor(args.jobs) as pool:
-        for number, (result, line) in zip(drawn, pool.map(campaign.judge, drawn.values()), strict=True):
+        for number, (result, line) in zip(drawn, pool.map(campaign.judge, drawn, drawn.values()), strict=True):
             print(f"{number:4} {line}", flush=True)
             results[result] += 1
     counts = ", ".join(f"{results[result]} {result.lower()}" for result in (CAUGHT, EXPLAINED, UNEXPLAINED))
@@ -74,17 +100,22 @@ def run(campaign: Campaign, args: argparse.Namespace) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other arguments are core options.")
     parser.add_argument("--ibforge", default="ibforge", help="the command to test with")
-    parser.add_argument("--core", choices=["rx", "tx"], action="append", help="only this core")
+    parser.add_argument("--core", choices=["rx", "tx", "rdma"], action="append", help="in place of rx and tx")
     parser.add_argument("--mutants", type=int, default=200, help="how many of each core")
     parser.add_argument("--by", choices=["place", "statement"], default="place", help="what is drawn evenly")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", type=int, nargs="+", metavar="N", help="only the mutants with these numbers")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="mutants to run at once")
+    parser.add_argument("--suite", default="", metavar="FLAGS", help="further options of `ibforge conform`")
     args, options = parser.parse_known_args()
     passed = True
     with tempfile.TemporaryDirectory() as folder:
-        for core, verilog in generated.cores(args.ibforge, options, args.core or ["rx", "tx"]).items():
-            passed &= run(Campaign(args.ibforge, options, core, verilog, Path(folder)), args)
+        # The suite runs in another folder.
+        ibforge = str(Path(shutil.which(args.ibforge) or args.ibforge).resolve())
+        for core in args.core or ["rx", "tx"]:
+            own = options + ["--rdma"] * (core == "rdma")
+            verilog = generated.cores(ibforge, own, [core])[core]
+            passed &= run(Campaign(ibforge, own + args.suite.split(), core, verilog, Path(folder)), args)
     sys.exit(not passed)
 
 
