@@ -30,9 +30,7 @@ SUCCESS, REM_ACCESS_ERR = 0, 10
 
 def top_module(ports: list[dict[str, Any]]) -> str:
     """The engine with its setup module and its wire looped back. Its other ports are the top's."""
-    # The RAM wants IDs, and the engine has none.
-    outer = ["output m_axi_awid", "output m_axi_arid", "input m_axi_bid", "input m_axi_rid", "output done"]
-    body = ["assign {m_axi_awid, m_axi_arid} = 0;"]
+    outer, body = ["output done"], []
     engine, setup = [], [".clk(clk)", ".rst(rst)", ".done(done)"]
     for port in ports:
         name, bits = port["name"], f"[{port['width'] - 1}:0]" * (port["width"] > 1)

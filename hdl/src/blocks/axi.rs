@@ -71,7 +71,12 @@ pub fn burst_bits(lane_bits: usize) -> usize {
 impl Addresses {
     fn declare(m: &Module, channel: &str, what: &str, width: usize) -> Self {
         let name = |signal: &str| format!("m_axi_{channel}{signal}");
-        let address = format!("Memory: the first byte of a {what} burst");
+        m.output(
+            &name("id"),
+            zeros(1),
+            "Memory: every burst has ID 0, so answers come in order",
+        );
+        let address = format!("The first byte of a {what} burst");
         let addr = m.later_output(&name("addr"), ADDRESS_BITS, &address);
         let len = m.later_output(&name("len"), LEN_BITS, "Its beats, less one");
         let size = lit(3, (width / 8).ilog2() as usize);
@@ -129,7 +134,7 @@ impl Addresses {
 
 impl Writes {
     pub fn declare(m: &Module, width: usize) -> Self {
-        Self {
+        let ports = Self {
             addresses: Addresses::declare(m, "aw", "write", width),
             data: m.later_output("m_axi_wdata", width, "Bytes to write; zeros in other lanes"),
             strb: m.later_output("m_axi_wstrb", width / 8, "The lanes to write"),
@@ -139,7 +144,9 @@ impl Writes {
             bresp: m.input("m_axi_bresp", 2, "SLVERR and DECERR fail the request"),
             bvalid: m.input("m_axi_bvalid", 1, "The oldest write burst is done"),
             bready: m.later_output("m_axi_bready", 1, "That answer is taken"),
-        }
+        };
+        m.input("m_axi_bid", 1, "Not used");
+        ports
     }
 }
 
@@ -148,6 +155,7 @@ impl Reads {
         let addresses = Addresses::declare(m, "ar", "read", width);
         let data = m.input("m_axi_rdata", width, "Bytes read, in the order asked for");
         let resp = m.input("m_axi_rresp", 2, "SLVERR and DECERR fail the request");
+        m.input("m_axi_rid", 1, "Not used");
         m.input("m_axi_rlast", 1, "Not used: the beats are counted");
         Self {
             addresses,

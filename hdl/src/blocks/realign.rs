@@ -1,7 +1,7 @@
 //! Moves runs of bytes from any lane of one stream to any lane of another, a beat in each cycle.
 
 use super::axis::Beat;
-use crate::rtl::{Bundle, Expr, Module, Stream, bundle, concat, select, zeros};
+use crate::rtl::{Bundle, Expr, Module, Stream, bundle, concat, lit, select, zeros};
 
 /// The bits of the shift that one stage handles: 4 to 1 is one LUT6.
 const STAGE_BITS: usize = 2;
@@ -14,6 +14,8 @@ bundle! {
         last_lane: Expr,
         /// The input beats after the first.
         more: Expr,
+        /// There are none.
+        is_single: Expr,
         /// The first input beat fills no output beat.
         primes: Expr,
         /// The last input beat spills into one more output beat.
@@ -37,7 +39,8 @@ impl Move {
         let last_lane = reach(m, "output_reach", to, length).resize(bits);
         let more = reach(m, "input_reach", from, length).above(bits);
         Self {
-            more: more.gate(!&is_empty),
+            is_single: more.is(0) | &is_empty,
+            more,
             primes: to.less(from) & !&is_empty,
             spills: last_lane.less(&shift) & !&is_empty,
             first_lane: to.clone(),
@@ -82,16 +85,24 @@ impl Walk {
         available: &Expr,
         room: &Expr,
     ) -> Self {
-        let count = m.state("beats_taken", zeros(run.more.width()));
+        let count = m.state("next_beat", lit(run.more.width(), 1));
         let [spilling, has_taken, has_given] =
             ["spilling", "has_taken", "has_given"].map(|name| m.state(name, zeros(1)));
         let may_step = m.wire("may_step", &runs.valid & room);
         let is_alone = m.wire("needs_no_input", &spilling | &run.is_empty);
         let steps = m.wire("steps", &may_step & (&is_alone | available));
-        let at_last = m.wire("at_last_input", count.equals(&run.more));
+        let has_reached_last = m.reg_if("has_reached_last", &steps, count.equals(&run.more));
+        let at_last = m.wire(
+            "at_last_input",
+            has_taken.mux(has_reached_last, &run.is_single),
+        );
         let is_last = m.wire("is_last_step", &spilling | &at_last & !&run.spills);
         let gives = m.wire("gives", &steps & (&has_taken | !&run.primes));
-        m.next_if(&count, &steps, count.plus(1).gate(!&is_last));
+        m.next_if(
+            &count,
+            &steps,
+            is_last.mux(lit(count.width(), 1), count.plus(1)),
+        );
         m.next_if(&spilling, &steps, at_last & !&is_last);
         m.next_if(&has_taken, &steps, !&is_last);
         m.next_if(&has_given, &gives, !&is_last);

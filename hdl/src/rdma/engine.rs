@@ -17,7 +17,7 @@ pub const DECISIONS: usize = 128;
 /// Packets that may be on their way from the transport to the builder.
 pub const JOBS: usize = 128;
 /// What the transport may still give after it has been told that there is no room.
-pub const LATE: usize = 8;
+pub const LATE: usize = 10;
 
 /// Those that the engine can serve.
 pub const TRANSPORTS: [Transport; 3] = [Transport::Rc, Transport::Uc, Transport::Ud];

@@ -11,7 +11,7 @@ use crate::blocks::stage::Refill::{AtOnce, WhenEmpty};
 use crate::blocks::stage::Stage;
 use crate::port::Qp;
 use crate::protocol::keywords::Transport::Ud;
-use crate::protocol::mtu::Mtu;
+use crate::protocol::mtu::{MOST_BITS, Mtu};
 use crate::protocol::opcodes::{Operation, Position};
 use crate::protocol::transport::{ATOMIC_BYTES, PSN_BITS};
 use crate::rtl::{Bundle, Expr, Module, Stream, any, bundle, lit};
@@ -164,7 +164,16 @@ pub fn work(engine: &Engine) -> Posted<Work, WorkRequest> {
     });
     let mtu = Mtu::of_port(&port.tables.settings.general.mtu).limited(&qp.mtu);
     let mtu = Mtu(two.reg("mtu", mtu.0));
-    let is_datagram = two.reg("is_datagram", engine.serves(&qp.transport, Ud));
+    let is_datagram = m.wire(
+        "is_full_datagram",
+        engine.serves(&qp.transport, Ud) & !&extent.is_empty,
+    );
+    let is_over_limit = is(m, "is_cut", &verb, Operation::is_cut) & extent.is_too_long()
+        | &is_datagram & extent.last.above(MOST_BITS).any();
+    let (is_datagram, is_over_limit) = (
+        two.reg("is_full_datagram", is_datagram),
+        two.reg("is_over_limit", is_over_limit),
+    );
     let is =
         |name: &str, holds: &dyn Fn(Operation) -> bool| two.reg(name, is(m, name, &verb, holds));
     let (is_cut, is_atomic) = (
@@ -183,7 +192,8 @@ pub fn work(engine: &Engine) -> Posted<Work, WorkRequest> {
 
     m.section("Stage 3: its packets.");
     let Cut { more, tail } = Cut::of(m, &extent, &mtu, &is_cut).wired(m, "cut");
-    let is_too_long = is_cut & extent.is_too_long() | is_datagram & more.any();
+    let is_too_long =
+        is_over_limit | is_datagram & (extent.last.resize(MOST_BITS) & !mtu.mask()).any();
     let is_refused = m.wire("is_refused", !&is_possible | &is_too_long);
     let work = Work {
         ticket,

@@ -97,14 +97,15 @@ impl<'a> Regions<'a> {
         }
     }
 
-    /// For each entry, whether it is valid and has this key.
-    pub fn hits(&self, key: &Expr) -> Expr {
+    /// For each entry, whether it is valid and has this key. `hold` is a register, which cuts the comparison in two.
+    pub fn hits(&self, key: &Expr, hold: impl Fn(Expr) -> Expr) -> Vec<Expr> {
         let _scope = self.m.enter(REGIONS);
-        let entries = self.keys.iter().zip(&self.valid);
-        self.m.wire(
-            "hits",
-            concat(entries.map(|(own, valid)| own.equals(key) & valid)),
-        )
+        let half = key.width() / 2;
+        let hit = |(own, valid): (&Expr, &Expr)| {
+            let low = own.resize(half).equals(key.resize(half)) & valid;
+            hold(concat([low, own.above(half).equals(key.above(half))])).all()
+        };
+        self.keys.iter().zip(&self.valid).map(hit).collect()
     }
 
     pub fn look_up(&self, read: At) -> (Region, Lease) {
@@ -130,12 +131,19 @@ impl<'a> Regions<'a> {
         (self.table.look_up(m, "region", &shape, read), lease)
     }
 
-    /// Whether the entry is valid, and still as it was.
+    /// A cycle later: whether the entry is valid, and still as it was.
     pub fn stands(&self, lease: &Lease) -> Expr {
         let (m, _scope) = (self.m, self.m.enter(REGIONS));
         let generation = m.read("present_generation", &self.generations, &lease.index);
         let is_valid = select_or_zero(&lease.index, self.valid.clone());
-        m.wire("stands", is_valid & generation.equals(&lease.generation))
+        let (present, leased) = (
+            m.reg("found_generation", generation),
+            m.reg("leased_generation", &lease.generation),
+        );
+        m.wire(
+            "stands",
+            m.reg("found_valid", is_valid) & present.equals(leased),
+        )
     }
 
     /// The `VALIDITY` register of the addressed entry, a cycle late.

@@ -11,9 +11,9 @@ use super::verbs::Status;
 use crate::blocks::fifo::fifo;
 use crate::blocks::ram::{At, ram};
 use crate::blocks::stage::Refill::{AtOnce, WhenEmpty};
-use crate::blocks::stage::stage;
+use crate::blocks::stage::{Stage, stage};
 use crate::protocol::reliable::Nak;
-use crate::rtl::{Bundle, Expr, RamStyle, Stream, bundle, concat, either, ones, zeros};
+use crate::rtl::{Bundle, Expr, Stream, bundle, concat, either, ones, zeros};
 
 /// The endings that wait for the reader of completions.
 const ENDINGS: usize = 128;
@@ -71,14 +71,31 @@ pub fn retire(engine: &Engine, decisions: Stream<Decision>, answers: Stream<Answ
     let m = engine.m;
     let scope = m.enter(RETIRE);
     scope.timing("4 cycles from memory's answer");
-    let decisions = stage(m, "retire1", AtOnce, decisions);
+    let (one, coming) = Stage::after(m, "retire1", AtOnce, decisions);
+    let mark = Mark {
+        is_spoilt: zeros(1),
+        is_unreported: zeros(1),
+    };
+    let next = Marks {
+        requester: mark.clone(),
+        responder: mark,
+    }
+    .later(m, "next");
+    let (decision, goes) = (one.hold(&coming), m.later_wire("goes", 1));
+    let stored = engine
+        .wiped(&goes, &decision.qp, &next)
+        .read(m, "stored", one.at(&coming.qp));
+    // The memory lacks the marks of the decision just ahead.
+    let follows = one.reg("follows", &goes & coming.qp.equals(&decision.qp));
+    let before = either(&follows, &next.registered(m, "last", &goes), &stored).wired(m, "marks");
+    let decisions = one.offer(decision);
     let (has_room, fault_ready) = (m.later_wire("has_room", 1), m.later_wire("fault_ready", 1));
     let waits = decisions.payload.pending.present.clone();
     let may_go = m.wire(
         "may_go",
         (!&waits | &answers.valid) & &has_room & &fault_ready,
     );
-    let goes = m.wire("goes", &decisions.valid & &may_go);
+    m.assign(&goes, &decisions.valid & &may_go);
     let (decision, answer) = (decisions.take(m, may_go), answers.take(m, &goes & &waits));
     let Decision {
         qp,
@@ -90,24 +107,6 @@ pub fn retire(engine: &Engine, decisions: Stream<Decision>, answers: Stream<Answ
     } = &decision;
 
     m.section("The marks of failed writes.");
-    let mark = Mark {
-        is_spoilt: zeros(1),
-        is_unreported: zeros(1),
-    };
-    let shape = Marks {
-        requester: mark.clone(),
-        responder: mark,
-    };
-    let next = shape.later(m, "next");
-    let write = engine.wiped(&goes, qp, &next);
-    let memory = m.memory(
-        "marks_ram",
-        RamStyle::Distributed,
-        &write.enable,
-        &write.index,
-        &write.data.packed(),
-    );
-    let before = next.unpacked(&m.read("marks", &memory, qp));
     let fails = m.wire("fails", waits & &answer.failed);
     let spoils = |mark: &Mark, is_own: Expr, has_request: &Expr| {
         let spoils = m.wire("spoils", &fails & is_own & !&mark.is_spoilt);

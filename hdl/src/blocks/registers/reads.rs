@@ -2,12 +2,31 @@
 
 use std::cmp::Reverse;
 
+use super::decode::is_at;
 use super::file::RegisterFile;
 use super::map::{Access, Block, Register};
 use super::values::{Sources, spread};
 use crate::blocks::lite::WORD_BITS;
 use crate::blocks::ram::{At, ram};
-use crate::rtl::{Bundle, Expr, any, concat, lit, one_hot, ones, select, select_or_zero, zeros};
+use crate::rtl::{
+    Bundle, Expr, Module, any, concat, first_of, lit, ones, select, select_or_zero, zeros,
+};
+
+/// The bits of a word's index that choose among the words behind one register.
+const GROUP_BITS: usize = 3;
+
+/// A cycle later: `words[word]`, or zeros unless `hit`.
+fn addressed(m: &Module, name: &str, word: &Expr, words: &[Expr], hit: &Expr) -> Expr {
+    let high = word.above(word.width().min(GROUP_BITS));
+    let group = |(i, group): (usize, &[Expr])| {
+        m.reg(
+            &format!("read_{name}{i}"),
+            select(word, group).gate(hit & is_at(&high, i)),
+        )
+    };
+    let groups = words.chunks(1 << GROUP_BITS).enumerate().map(group);
+    groups.fold(zeros(WORD_BITS), |all, group| all | group)
+}
 
 impl RegisterFile<'_> {
     /// `sources` has a signal named after each register that the hardware moves. For a counter it is
@@ -30,11 +49,7 @@ impl RegisterFile<'_> {
                 words[register.offset / 4] = spread(register, &value);
             }
             m.section("The addressed word.");
-            read_data = read_data
-                | m.reg(
-                    &format!("read_{}", block.name),
-                    select(&word, &words).gate(decoder.hit(block)),
-                );
+            read_data = read_data | addressed(m, block.name, &word, &words, &decoder.hit(block));
         }
         sources.finish();
         m.section("Each block gives zeros unless it is addressed.");
@@ -77,14 +92,22 @@ impl RegisterFile<'_> {
             let (entry, base) = (self.decoder.place(block).0, lit(bits, end));
             end += block.span();
             (
-                self.decoder.is_addressed(block),
-                concat([base.above(entry.width()), entry].into_iter().rev()),
+                block.base,
+                concat([entry.clone(), base.above(entry.width())]),
             )
         };
-        self.m.reg(
-            "shadow_addressed",
-            one_hot(bits, blocks.into_iter().map(slot)),
-        )
+        let mut slots = Vec::from_iter(blocks.into_iter().map(slot));
+        // A slot counts only if some block is addressed, and then the top bit of the address tells which.
+        slots.sort_by_key(|(base, _)| Reverse(*base));
+        assert!(
+            slots.is_sorted_by(|a, b| a.0.ilog2() > b.0.ilog2()),
+            "two tables have one top bit"
+        );
+        let (_, lowest) = slots.pop().expect("a table");
+        let cases = slots
+            .into_iter()
+            .map(|(base, slot)| (self.decoder.bus.address.bit(base.ilog2() as usize), slot));
+        self.m.reg("shadow_addressed", first_of(cases, lowest))
     }
 
     /// The addressed word of a staged block, three cycles late.
@@ -149,9 +172,6 @@ impl RegisterFile<'_> {
             words[offset / 4] =
                 concat(bits.map(|(i, bit)| if is_preset(i) { bit & &is_owned } else { bit }));
         }
-        m.reg(
-            "read_tables",
-            select(&word, &words).gate(&decoder.in_tables),
-        )
+        addressed(m, "tables", &word, &words, &decoder.in_tables)
     }
 }

@@ -4,7 +4,7 @@ use super::stages::Stages;
 use crate::codec::ports::Parsed;
 use crate::protocol::headers::{BTH, IMMDT, RETH};
 use crate::protocol::keywords::Transport;
-use crate::protocol::mtu::Mtu;
+use crate::protocol::mtu::{MOST_BITS, Mtu};
 use crate::protocol::opcodes::{Opcode, Opcodes, Operation, Payload, Position, service};
 use crate::protocol::transport::{ATOMIC_BYTES, MAD_BYTES, PSN_BITS};
 use crate::rtl::{Bundle, Expr, any, bundle};
@@ -58,13 +58,18 @@ pub fn meaning(
 
     m.section("A Write's DMA length is that of its only packet, or needs more than its first.");
     let asked = held.fields.or_zeros(&RETH.dma_len);
+    let (low, is_long) = (
+        asked.resize(MOST_BITS + 1),
+        to.two("dma_len_is_long", asked.above(MOST_BITS + 1).any()),
+    );
     let contradicts = to.two("writes_only", writes("writes_only", Position::Only))
         & to.two(
             "dma_len_differs",
             asked.differs(length.resize(asked.width())),
         )
         | to.two("writes_first", writes("writes_first", Position::First))
-            & !mtu2.is_among(&to.two("dma_len_exceeds", Mtu::exceeded_by(&asked)));
+            & !&is_long
+            & !mtu2.is_among(&to.two("dma_len_exceeds", Mtu::exceeded_by(&low)));
 
     m.section(
         "A Read Request takes as many PSNs as its response has packets; anything else takes one.",
@@ -72,7 +77,8 @@ pub fn meaning(
     let is_read = test("is_read", &|opcode| opcode.operation == Operation::Read);
     let rest = asked.resize(mtu.mask().width()) & mtu.mask();
     let whole = to.two("whole_psns", mtu.count_in(&asked, PSN_BITS).gate(&is_read));
-    let one = to.two("one_psn", !is_read | rest.any() | !asked.any());
+    let one = to.two("one_psn", !is_read | rest.any())
+        | to.two("dma_len_is_round", !low.any()) & !is_long;
 
     m.section("The results.");
     let is_plain_datagram = test("is_plain_datagram", &|opcode| {

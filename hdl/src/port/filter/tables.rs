@@ -1,12 +1,12 @@
 //! A packet against every entry of the GID, group and P_Key tables at once, from stage 0 to stage 2.
 
 use super::stages::{Stages, p_keys_match};
-use crate::blocks::compare::{first_or_zero, index_of_first, same_pieces};
+use crate::blocks::compare::{index_of_first, same_pieces};
 use crate::port::context::Context;
 use crate::port::settings::Gid;
 use crate::protocol::fields::Fields;
 use crate::protocol::headers::{BTH, DETH};
-use crate::rtl::{Bundle, Expr, any, bundle};
+use crate::rtl::{Bundle, Expr, any, bundle, select_or_zero};
 
 bundle! {
     /// What a table makes of a packet.
@@ -85,18 +85,16 @@ pub fn groups(context: &Context, to: &Stages, headers: &Fields, dgid: &Expr) -> 
             &name("takes"),
             &p_key_ok[i] & to.all_of(&name("q_key_ok"), q_key),
         ));
-        qps.push((
-            keys_ok[i].clone(),
-            to.both(&name("qp_index"), &group.qp_index),
-        ));
+        qps.push(to.both(&name("qp_index"), &group.qp_index));
     }
     to.m.section("The first entry that takes the packet.");
+    let index = to.m.wire("first_group", index_of_first(&keys_ok));
     let membership = Membership {
         joined: any(joined),
         p_key_ok: any(p_key_ok),
-        index: index_of_first(&keys_ok),
+        qp_index: select_or_zero(&index, qps).gate(any(&keys_ok)),
+        index,
         keys_ok: any(keys_ok),
-        qp_index: first_or_zero(context.config.qp_bits(), &qps),
     };
     membership.wired(to.m, "rx2_group")
 }

@@ -121,14 +121,13 @@ pub fn check(
     let (one, packet) = Stage::after(m, "check1", WhenEmpty, descriptors);
     let (is, hits) = (
         one.hold(&kind(engine, &packet.opcode)),
-        one.reg("hits", regions.hits(&packet.key)),
+        regions.hits(&packet.key, |halves| one.reg("hit", halves)),
     );
     let (extent, packet) = (one.hold(&Extent::of(&packet.dma_len)), one.hold(&packet));
 
     m.section("Stage 2: the region and the QP's rights.");
     let two = one.then("check2", WhenEmpty);
-    let (region, lease) =
-        regions.look_up(two.at(&m.wire("first_hit", index_of_first(&hits.chunks(1)))));
+    let (region, lease) = regions.look_up(two.at(&m.wire("first_hit", index_of_first(&hits))));
     let settings = Settings::look_up(engine.port, "check2_qp", two.at(&packet.qp));
     let is_word = m.wire("is_word", &is.is_atomic | &is.writes_word);
     let is_malformed = any([

@@ -3,7 +3,7 @@
 
 use super::cycles::{CYCLES, Cycles};
 use crate::rdma::engine::Engine;
-use crate::rtl::{Bundle, Expr, any, bundle, one_hot, zeros};
+use crate::rtl::{Bundle, Expr, any, bundle, zeros};
 
 /// The scan, which runs the timers, goes first once it has waited 2 to this power cycles.
 const PATIENCE_BITS: usize = 8;
@@ -35,6 +35,17 @@ bundle! {
         pub receive: Expr,
         pub turn: Expr,
         pub packet: Expr,
+    }
+}
+
+/// The value of the first case that holds, as a tree. If none does, that of the last.
+fn first_or_last(cases: &[(Expr, Expr)]) -> Expr {
+    let (early, late) = cases.split_at(cases.len() / 2);
+    match early {
+        [] => late[0].1.clone(),
+        _ => {
+            any(early.iter().map(|(holds, _)| holds)).mux(first_or_last(early), first_or_last(late))
+        }
     }
 }
 
@@ -71,14 +82,17 @@ pub fn choose<'a>(
         (can, offer.qp.clone())
     };
 
-    m.section("The scan passes every QP. One that is being visited needs no visit of its own.");
-    let may = m.wire("may_start", has_room & !&engine.port.clearing);
+    m.section("The scan moves on once its QP is being visited, for whatever reason.");
+    let may = m.control("may_start", has_room & !&engine.port.clearing);
     let (scanned, waited) = (
         m.state("scanned", zeros(bits)),
         m.state("scan_waited", zeros(PATIENCE_BITS + 1)),
     );
     let is_covered = m.wire("scan_is_covered", is_busy("scan", &scanned));
-    let others_may = m.wire("others_may_start", &may & !waited.msb());
+    let others_may = m.control(
+        "others_may_start",
+        has_room & !&engine.port.clearing & !waited.msb(),
+    );
     let has_noticed = m.state("has_noticed", zeros(1));
     let candidates = [
         can("fault", &offers.fault, &!zeros(1)),
@@ -93,30 +107,15 @@ pub fn choose<'a>(
         can("packet", &offers.packet, &others_may),
         (m.wire("scan_can", may & !&is_covered), scanned.clone()),
     ];
-    let leads = |i: usize| {
-        m.wire(
-            "leads",
-            &candidates[i].0 & !any(candidates[..i].iter().map(|(can, _)| can)),
-        )
-    };
-    let leads = Vec::from_iter((0..candidates.len()).map(leads));
     m.assign(&starts, any(candidates.iter().map(|(can, _)| can)));
-    m.assign(
-        &chosen,
-        one_hot(
-            bits,
-            leads
-                .iter()
-                .cloned()
-                .zip(candidates.iter().map(|(_, qp)| qp.clone())),
-        ),
+    m.assign(&chosen, first_or_last(&candidates));
+    let (fault_leads, notice_leads) = (&candidates[0].0, &candidates[1].0 & !&candidates[0].0);
+    m.next_if(&scanned, &is_covered, scanned.plus(1));
+    m.next_if(
+        &waited,
+        &is_covered | !waited.msb(),
+        waited.plus(1).gate(!is_covered),
     );
-    let [fault_leads, notice_leads, .., scan_leads] = leads.as_slice() else {
-        unreachable!("there are seven")
-    };
-    let scans = m.wire("scans", scan_leads | is_covered);
-    m.next_if(&scanned, &scans, scanned.plus(1));
-    m.next_if(&waited, &scans | !waited.msb(), waited.plus(1).gate(!scans));
 
     m.section("Cycle 1: the others join in. A notice and a packet cannot share a visit, so they take turns.");
     let (fault, notice) = (

@@ -1,7 +1,8 @@
 //! The four cycles of a visit, and the state that it reads and writes.
 //!
 //! Cycle 0 chooses a QP. Cycle 1 has its state, cycle 2 the requests that the state points to, and
-//! cycle 3 decides and writes. A QP is in one cycle at most, so nothing needs forwarding.
+//! cycle 3 decides and writes. A QP is in one cycle at most, so nothing needs forwarding. What the
+//! next visit does not want at once is finished in a cycle 4.
 
 use crate::blocks::ram::At;
 use crate::rdma::engine::{Engine, Entries};
@@ -26,7 +27,7 @@ pub struct Record<B> {
 }
 
 impl<B: Bundle> Record<B> {
-    /// In cycle 3.
+    /// In cycle 3, or for a late record in cycle 4.
     pub fn write(self, m: &Module, when: impl Into<Expr>, next: &B) {
         m.assign(&self.writes, when);
         self.next.connect(m, next);
@@ -55,18 +56,29 @@ impl<'a> Cycles<'a> {
 
     /// A record whose value belongs to `cycle`. A restart sets it before it counts.
     pub fn record<B: Bundle>(&self, name: &str, cycle: usize, shape: &B) -> Record<B> {
-        self.record_with(name, cycle, shape, |enable, data| Entries {
-            enable: enable.clone(),
-            index: self.qp[3].clone(),
-            data: data.each("", |_, wire| wire.clone()),
-        })
+        self.record_with(name, cycle, shape, (&self.qp[3], false))
     }
 
     /// As [`Cycles::record`], for one that is zero after reset.
     pub fn wiped_record<B: Bundle>(&self, name: &str, cycle: usize, shape: &B) -> Record<B> {
-        self.record_with(name, cycle, shape, |enable, data| {
-            self.engine.wiped(enable, &self.qp[3], data)
-        })
+        self.record_with(name, cycle, shape, (&self.qp[3], true))
+    }
+
+    /// A record that is not wanted in cycle 1, and so can be written in cycle 4.
+    pub fn late_record<B: Bundle>(
+        &self,
+        name: &str,
+        cycle: usize,
+        shape: &B,
+        is_wiped: bool,
+    ) -> Record<B> {
+        assert!(cycle > 1, "the next visit would miss the write of {name}");
+        self.record_with(
+            name,
+            cycle,
+            shape,
+            (&self.four("qp", &self.qp[3]), is_wiped),
+        )
     }
 
     fn record_with<B: Bundle>(
@@ -74,20 +86,34 @@ impl<'a> Cycles<'a> {
         name: &str,
         cycle: usize,
         shape: &B,
-        entries: impl Fn(&Expr, &B) -> Entries<B>,
+        (qp, is_wiped): (&Expr, bool),
     ) -> Record<B> {
         let m = self.m;
-        let (writes, next) = (
-            m.later_wire(&format!("{name}_writes"), 1),
-            shape.later(m, &format!("next_{name}")),
-        );
-        let name = format!("c{cycle}_{name}");
-        let word = entries(&writes, &next).read(m, &name, self.at(cycle));
+        let writes = m.later_wire(&format!("{name}_writes"), 1);
+        let next = shape.later(m, &format!("next_{name}"));
+        let entries = match is_wiped {
+            true => self.engine.wiped(&writes, qp, &next),
+            false => Entries {
+                enable: writes.clone(),
+                index: qp.clone(),
+                data: next.each("", |_, wire| wire.clone()),
+            },
+        };
         Record {
-            value: word,
+            value: entries.read(m, &format!("c{cycle}_{name}"), self.at(cycle)),
             writes,
             next,
         }
+    }
+
+    /// From cycle 3 to cycle 4.
+    pub fn four(&self, name: &str, value: impl Into<Expr>) -> Expr {
+        self.m.reg(&format!("c4_{name}"), value)
+    }
+
+    /// As [`Cycles::four`], for something that has happened, which reset must clear.
+    pub fn event(&self, name: &str, value: impl Into<Expr>) -> Expr {
+        self.m.control(&format!("c4_{name}"), value)
     }
 
     /// From cycle 1 to cycle 2.

@@ -18,6 +18,7 @@ use crate::rtl::{Expr, Stream, any, first_of};
 /// All of cycle 3.
 pub struct Results<'a> {
     pub is_live: &'a Expr,
+    pub has_packet: &'a Expr,
     pub chores: &'a Chores,
     pub agenda: &'a Agenda,
     /// Of the work request and the receive that are being posted.
@@ -83,10 +84,12 @@ pub fn decide(v: &Cycles, of: &Results) -> Decided {
         swaps: packet.swaps.clone(),
     };
     let is_stray = m.wire("is_stray", &agenda.rejects_work | &agenda.rejects_receive);
+    let may_end_receive =
+        &chores.flushes_receive | &agenda.listens & of.has_packet & &packet.request.present;
     let slots = [
         (agenda.rejects_work.clone(), work.slot.clone()),
         (agenda.rejects_receive.clone(), receive.slot.clone()),
-        (ends_receive.clone(), of.receive_slot.clone()),
+        (may_end_receive, of.receive_slot.clone()),
     ];
     let own = Status::of([
         (is_stray.clone(), Status::Operation),

@@ -4,7 +4,7 @@
 use super::cycles::Cycles;
 use super::requester::Requester;
 use crate::protocol::reliable::precedes;
-use crate::protocol::transport::PSN_BITS;
+
 use crate::rdma::engine::{LENGTH_BITS, PAYLOAD_BITS};
 use crate::rdma::inbox::{Packet, Response};
 use crate::rdma::verbs::Status;
@@ -40,6 +40,23 @@ bundle! {
     }
 }
 
+bundle! {
+    /// What a response comes to, if the visit listens.
+    struct Cases {
+        is_open: Expr,
+        passes: Expr,
+        /// It acknowledges a part of the head.
+        inches: Expr,
+        /// It is the data for which the head waits, if its length is right.
+        is_due: Expr,
+        is_misanswered: Expr,
+        is_refused: Expr,
+        finds_gap: Expr,
+        must_wait: Expr,
+        dooms: Expr,
+    }
+}
+
 /// `response` is of cycle 1, and `listens` of cycle 3. `packet` counts only if the response has data.
 pub fn hear(
     v: &Cycles,
@@ -58,32 +75,30 @@ pub fn hear(
     let is_sent = v.two("is_sent", precedes(m, &response.psn, &state.high.value));
     let is_at_una = v.two("is_at_una", response.psn.equals(una));
     let overtakes = v.both("overtakes", precedes(m, &state.psn.value, &response.reach));
-    let is_earlier = v.both(
+    let is_earlier = v.two(
         "is_before_doom",
         precedes(m, &response.psn, &state.doom.value.psn),
     );
     let two = v.carry(2, "response", response);
 
     m.section("Cycle 2: against the head.");
+    let (effort, awaits) = (&state.effort2, &expecting.awaits);
     let is_open = m.wire("is_open", &two.present & !is_old & is_sent);
-    let case = |name: &str, holds: Expr| v.three(name, &is_open & holds);
-    let (is_plain, awaits) = (
-        m.wire("is_plain", !&two.dooms & !&expecting.awaits),
-        &expecting.awaits,
-    );
-    let is_due = m.wire("is_due", &two.is_data & &is_at_una);
-    let is_right_kind = packet.has_operands.equals(&expecting.is_atomic);
-    let for_plain = case("for_plain", is_plain.clone());
-    let for_landing = case("for_landing", awaits & &is_due & &is_right_kind);
-    let is_wrong_kind = case("is_wrong_kind", awaits & &is_due & !is_right_kind);
-    let waits_here = case("waits_here", awaits & &two.is_rnr & &is_at_una);
-    let is_beyond = case(
+    let covers = m.wire("covers", !precedes(m, &two.bound, &head.end));
+    let is_exact = m.wire("is_exact", two.reach.equals(&head.end));
+    let is_plain = m.wire("is_plain", &is_open & !&two.dooms & !awaits);
+    let is_due = m.wire("is_due", &is_open & awaits & &two.is_data & &is_at_una);
+    let waits_here = m.wire("waits_here", &is_open & awaits & &two.is_rnr & &is_at_una);
+    let is_beyond = m.wire(
         "is_beyond",
-        awaits & !&two.dooms & !is_due & !(&two.is_rnr & &is_at_una),
+        &is_open & awaits & !&two.dooms & !(&is_at_una & (&two.is_data | &two.is_rnr)),
     );
-    let advances = v.three("advances", !&two.is_data & (&two.is_ack | !is_at_una));
-    let covers = v.three("covers", !precedes(m, &two.bound, &head.end));
-    let is_exact = v.three("is_exact", two.reach.equals(&head.end));
+    let is_within = m.wire("is_within", &is_plain & !&covers);
+    let advances = m.wire("advances", !&two.is_data & (&two.is_ack | !is_at_una));
+    let is_right_kind = m.wire(
+        "is_right_kind",
+        packet.has_operands.equals(&expecting.is_atomic),
+    );
     let suits = |name: &str, is_last: Expr, bytes: &Expr| {
         v.three(
             name,
@@ -100,68 +115,52 @@ pub fn hear(
         !&packet.request.is_last,
         &expecting.mtu.bytes().resize(PAYLOAD_BITS),
     );
-    let count = v.three(
-        "responses_before",
-        (&two.psn - &head.first).resize(PSN_BITS),
-    );
-    let (is_open, three) = (
-        v.three("is_open", is_open.clone()),
-        v.carry(3, "response", &two),
-    );
+    let cases = Cases {
+        passes: is_plain & &covers,
+        inches: &is_within & &advances,
+        is_due: &is_due & &is_right_kind,
+        is_misanswered: is_due & !is_right_kind | &is_within & &two.is_data,
+        is_refused: &two.is_fatal & (&is_within | &is_beyond & !&covers),
+        finds_gap: &is_within & &two.is_gap & (&advances | !&effort.is_rewound)
+            | is_beyond & (!&two.is_fatal | &covers) & !&effort.is_rewound,
+        must_wait: is_within & &two.is_rnr & (advances | !&effort.is_waiting)
+            | waits_here & !&effort.is_waiting,
+        dooms: &is_open & &two.dooms & (!&effort.is_doomed | is_earlier),
+        is_open,
+    };
+    let count = v.three("responses_before", &two.psn - &head.first);
+    let (is_exact, three) = (v.three("is_exact", is_exact), v.carry(3, "response", &two));
 
     m.section("Cycle 3.");
-    let [
-        for_plain,
-        for_landing,
-        is_wrong_kind,
-        waits_here,
-        is_beyond,
-        is_heard,
-    ] = [
-        for_plain,
-        for_landing,
-        is_wrong_kind,
-        waits_here,
-        is_beyond,
-        is_open,
-    ]
-    .map(|case| case & listens);
-    let passes = m.wire("passes", &for_plain & &covers);
-    let is_within = m.wire("is_within", for_plain & !&covers);
+    let cases = v
+        .carry(3, "", &cases)
+        .each("", |label, case| m.wire(&label.name, case & listens));
     let suits = m.wire("suits", is_exact.mux(suits_last, suits_other));
-    let lands = m.wire("lands", &for_landing & &suits);
-    let is_misanswered = m.wire(
-        "is_misanswered",
-        is_wrong_kind | &is_within & &three.is_data,
-    );
-    let is_misfit = m.wire("is_misfit", for_landing & !suits);
-    let is_refused = m.wire(
-        "is_refused",
-        &three.is_fatal & (&is_within | &is_beyond & !&covers),
-    );
-    let (effort, inches) = (&state.effort3, m.wire("inches", &is_within & &advances));
+    let lands = m.wire("lands", &cases.is_due & &suits);
+    let is_misfit = m.wire("is_misfit", cases.is_due & !suits);
+    let misfits = [
+        (cases.is_misanswered.clone(), Status::BadResponse),
+        (is_misfit.clone(), Status::Length),
+    ];
     let heard = Heard {
-        reaches_further: &passes & !(&three.is_ack & &is_exact),
+        reaches_further: &cases.passes & !(&three.is_ack & &is_exact),
         offset: v
             .carry(3, "head_mtu", &expecting.mtu)
             .times(&count, LENGTH_BITS),
-        completes: &passes | &lands & is_exact,
-        moves: &passes | &lands | &inches,
-        una: covers.mux(v.three("head_end", &head.end), &three.reach),
-        finds_gap: &is_within & &three.is_gap & (&advances | !&effort.is_rewound)
-            | is_beyond & (!&three.is_fatal | covers) & !&effort.is_rewound,
-        must_wait: is_within & &three.is_rnr & (advances | !&effort.is_waiting)
-            | waits_here & !&effort.is_waiting,
-        fails: &is_misanswered | &is_misfit | &is_refused,
-        status: Status::of([
-            (is_misanswered, Status::BadResponse),
-            (is_misfit, Status::Length),
-        ]) | three.status.gate(is_refused),
-        dooms: &is_heard & &three.dooms & (!&effort.is_doomed | is_earlier),
+        completes: &cases.passes | &lands & is_exact,
+        moves: &cases.passes | &lands | cases.inches,
+        una: v
+            .three("covers", covers)
+            .mux(v.three("head_end", &head.end), &three.reach),
+        fails: cases.is_misanswered | is_misfit | &cases.is_refused,
+        status: Status::of(misfits) | three.status.gate(cases.is_refused),
         fault: three.status.gate(&three.is_ack | &three.dooms),
         psn: three.psn,
-        is_heard,
-        passes,
+        is_heard: cases.is_open,
+        passes: cases.passes,
+        finds_gap: cases.finds_gap,
+        must_wait: cases.must_wait,
+        dooms: cases.dooms,
         lands,
         overtakes,
     };

@@ -98,7 +98,7 @@ impl Life {
             is_broken: zeros(1),
             cause: zeros(STATUS_BITS),
         };
-        let health = v.wiped_record("health", 2, &shape);
+        let health = v.late_record("health", 2, &shape, true);
         let restarted =
             ["requester", "responder"].map(|side| m.later_wire(&format!("{side}_restarted"), 1));
         let (sending, receiving) = (
@@ -136,7 +136,7 @@ impl Life {
         }
     }
 
-    /// In cycle 3. Each of `faults` is a condition that fails the QP, and its status. A visit that is
+    /// In cycle 4, but for `matters` and `memory_status`. Each of `faults` is a condition that fails the QP, and its status. A visit that is
     /// about an AXI error has `memory_status`.
     pub fn finish(
         self,
@@ -145,11 +145,15 @@ impl Life {
         faults: [(Expr, Expr); 2],
         memory_status: &Expr,
     ) -> Reported {
-        let (m, chores) = (v.m, &self.three);
+        let m = v.m;
         let _scope = m.nest("life", PURPOSE);
-        let before = v.carry(3, "health", &self.health.value);
-        m.assign(&self.restarted[0], &chores.restarts_requester);
-        m.assign(&self.restarted[1], &chores.restarts_responder);
+        let before = v.carry(4, "health", &v.carry(3, "health", &self.health.value));
+        let chores = self
+            .three
+            .each("", |label, chore| v.event(&label.name, chore));
+        let matters = matters.each("", |label, matter| v.event(&label.name, matter));
+        m.assign(&self.restarted[0], &self.three.restarts_requester);
+        m.assign(&self.restarted[1], &self.three.restarts_responder);
         let restarts = m.wire(
             "restarts",
             &chores.restarts_requester | &chores.restarts_responder,
@@ -158,7 +162,10 @@ impl Life {
             "fails",
             any(faults.iter().map(|(fails, _)| fails)) | &matters.fault & !&before.failed,
         );
-        let cause = chores.halts.mux(Status::Flushed.code(), memory_status);
+        let cause = chores.halts.mux(
+            Status::Flushed.code(),
+            v.four("memory_status", memory_status),
+        );
         let has_room = m.later_wire("has_room", 1);
         let announces = m.wire(
             "announces",
@@ -178,22 +185,14 @@ impl Life {
         m.section("The event, and a copy of the state for software.");
         let event = Event {
             kind: named("event_qp_error", KIND_BITS, 0),
-            qp: v.engine.port.qps.look_up("c3_qp", v.at(3)).number,
+            qp: v.engine.port.qps.look_up("c4_qp", v.at(4)).number,
             status: before.cause,
         };
         let (mut events, level) = fifo(m, "events", EVENTS, &announces, &event);
         events.payload.status = events.payload.status.resize(CODE_BITS);
         m.assign(&has_room, level.has_room(m, LATE));
-        let (failed, cause) = (
-            m.reg("c4_failed", &next.failed),
-            m.reg("c4_cause", &next.cause),
-        );
-        let copy = concat([cause.gate(&failed), failed]);
-        let copy = v.engine.wiped(
-            &m.control("c4_is_visit", is_visit),
-            &m.reg("c4_qp", &v.qp[3]),
-            &copy,
-        );
+        let copy = concat([next.cause.gate(&next.failed), next.failed]);
+        let copy = v.engine.wiped(&is_visit, &v.four("qp", &v.qp[3]), &copy);
         Reported {
             state: copy.read(m, "addressed_state", v.read(&v.engine.sweep)),
             has_failed: fails,

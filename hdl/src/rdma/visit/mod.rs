@@ -188,10 +188,10 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         reply: &replies.reply,
         may_reply: &v.three("may_reply", may_send & &may_respond),
         acknowledgement: &owed.acknowledgement,
-        may_acknowledge: &(v.three(
+        may_acknowledge: &v.permit(
             "may_acknowledge",
-            may_respond & v.two("has_credit", &credit.for_packet),
-        ) & &owed.is_owed),
+            may_respond & v.two("has_credit", &credit.for_packet) & &owed.is_owed,
+        ),
         msn: &judged.msn,
     };
     let chosen = jobs::choose(v, &candidates);
@@ -219,6 +219,7 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         chores,
         settings: &settings3,
         is_reliable,
+        is_reliable2,
         drops_head: &agenda.drops_head,
         acts: &agenda.acts,
         heard: &heard,
@@ -269,23 +270,27 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         (judged.is_denied.clone(), Status::RemoteAccess),
     ]);
     let faults = [
-        (progress.fails.clone(), progress.cause.clone()),
-        (&judged.is_invalid | &judged.is_denied, refusal),
+        (progress.late.fails.clone(), progress.late.cause.clone()),
+        (
+            v.event("refuses", &judged.is_invalid | &judged.is_denied),
+            v.four("refusal", refusal),
+        ),
     ];
     let reported = life.finish(v, three, faults, &fault.status);
     let has_chores =
         !&chores.is_free | &chores.failed & (&agenda.appends_work | &agenda.appends_receive);
     let wants = any([
-        &progress.is_eager,
-        &has_replies,
+        &progress.late.is_eager,
+        &v.four("has_replies", has_replies),
         &owes,
         &reported.has_failed,
-        &has_chores,
+        &v.four("has_chores", has_chores),
     ]);
     to_turns.feed(m, turns::queue(v, is_visit, &wants, &three.turn));
 
     let results = decide::Results {
         is_live: &three.is_live,
+        has_packet: &three.packet,
         chores,
         agenda: &agenda,
         tickets: [&work.ticket, receive],
@@ -308,8 +313,8 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
     m.assign(&sent_length, decided.length);
 
     let counts = Counts {
-        resends: progress.resends,
-        timeouts: progress.times_out,
+        resends: progress.late.resends,
+        timeouts: progress.late.times_out,
         naks_received: &is_done & (&packet.response.is_gap | &packet.response.is_fatal),
         rnr_naks_received: &is_done & &packet.response.is_rnr,
         duplicates: is_done & judged.is_duplicate,

@@ -28,8 +28,9 @@ bundle! {
 pub struct Owed {
     debt: Record<Debt>,
     record: Record<Acknowledgement>,
-    /// In cycle 3, as are the rest.
+    /// In cycle 2.
     pub is_owed: Expr,
+    /// In cycle 3.
     pub acknowledgement: Acknowledgement,
 }
 
@@ -61,39 +62,41 @@ impl Owed {
             psn: zeros(PSN_BITS),
         };
         let (debt, record) = (
-            v.record("debt", 2, &debt),
-            v.record("acknowledgement", 3, &shape),
+            v.late_record("debt", 2, &debt, false),
+            v.late_record("acknowledgement", 3, &shape, false),
         );
         Self {
-            is_owed: v.three("is_owed", &debt.value.is_owed),
+            is_owed: debt.value.is_owed.clone(),
             acknowledgement: record.value.clone(),
             debt,
             record,
         }
     }
 
-    /// Returns that one is still owed.
+    /// Returns, in cycle 4, that one is still owed.
     pub fn update(self, v: &Cycles, packet: &Packet, changes: &Changes) -> Expr {
         let (m, _scope) = (v.m, v.m.nest("owed", PURPOSE));
-        let (judged, request, is_weak) = (
-            changes.judged,
-            &packet.request,
-            v.three("is_weak", &self.debt.value.is_weak),
+        let (judged, request) = (&v.carry(4, "judged", changes.judged), &packet.request);
+        let is_weak = v.four("is_weak", v.three("is_weak", &self.debt.value.is_weak));
+        let stands = v.three("is_owed", &self.is_owed) & !changes.sends & !changes.forgets;
+        let (stands, has_later_reply) = (
+            v.four("stands", stands),
+            v.four("has_later_reply", changes.has_later_reply),
         );
-        let stands = m.wire("stands", &self.is_owed & !changes.sends & !changes.forgets);
-        let breaks = m.wire("breaks", changes.breaks & changes.is_reliable);
+        let breaks = v.four("nak_for_memory", changes.breaks & changes.is_reliable);
+        let may_ack = v.four("may_ack", changes.is_reliable & !&request.is_answered);
         let acks = m.wire(
             "acks",
-            &judged.accepts
-                & changes.is_reliable
-                & !&request.is_answered
-                & (&request.ack_req | &stands),
+            &judged.accepts & may_ack & (v.four("ack_req", &request.ack_req) | &stands),
         );
         let echoes = m.wire("echoes", &judged.is_echo & (!&stands | &is_weak));
         let naks = [
             (breaks.clone(), Nak::Operation.syndrome()),
             (judged.meets_gap.clone(), Nak::Sequence.syndrome()),
-            (judged.is_not_ready.clone(), rnr_nak(changes.min_rnr_timer)),
+            (
+                judged.is_not_ready.clone(),
+                rnr_nak(&v.four("min_rnr_timer", changes.min_rnr_timer)),
+            ),
             (judged.is_invalid.clone(), Nak::Invalid.syndrome()),
             (judged.is_denied.clone(), Nak::Access.syndrome()),
         ];
@@ -102,7 +105,7 @@ impl Owed {
             any(naks.iter().map(|(holds, _)| holds)) | acks | &echoes,
         );
         // An ACK past a Read would look like a lost response.
-        let is_latest = &judged.is_echo & !changes.has_later_reply;
+        let is_latest = &judged.is_echo & !&has_later_reply;
         let expected = m.wire(
             "expected_or_last",
             &judged.expected - is_latest.resize(PSN_BITS),
@@ -111,19 +114,20 @@ impl Owed {
             syndrome: first_of(naks, ack()),
             psn: first_of(
                 [
-                    (breaks, changes.broken_psn.clone()),
+                    (breaks, v.four("broken_psn", changes.broken_psn)),
                     (&judged.meets_gap | is_latest, expected),
                 ],
-                packet.psn.clone(),
+                v.four("pending_psn", &packet.psn),
             ),
         };
         let is_covered = &judged.accepts | &judged.repeats & &is_weak;
         let debt = Debt {
             is_owed: m.wire("is_still_owed", &writes | stands & !is_covered),
-            is_weak: writes.mux(echoes & changes.has_later_reply, is_weak),
+            is_weak: writes.mux(echoes & has_later_reply, is_weak),
         };
         self.record.write(m, writes, &next);
-        self.debt.write(m, changes.is_visit, &debt);
+        self.debt
+            .write(m, v.event("is_visit", changes.is_visit), &debt);
         debt.is_owed
     }
 }

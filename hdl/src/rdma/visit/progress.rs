@@ -9,8 +9,8 @@ use super::requester::{Doom, Effort, Requester};
 use crate::blocks::queue::increment;
 use crate::protocol::reliable::{CODE_BITS, FOR_EVER, TIME_BITS, period, precedes};
 use crate::rdma::settings::Settings;
-use crate::rdma::verbs::Status;
-use crate::rtl::{Bundle, Expr, bundle, concat, either, first_of, ones, zeros};
+use crate::rdma::verbs::{STATUS_BITS, Status};
+use crate::rtl::{Bundle, Expr, any, bundle, concat, either, first_of, ones, zeros};
 
 const PURPOSE: &str = "Completes work requests, runs the timers, and goes back.";
 
@@ -20,6 +20,8 @@ pub struct Step<'a> {
     pub chores: &'a Chores,
     pub settings: &'a Settings,
     pub is_reliable: &'a Expr,
+    /// The same, in cycle 2.
+    pub is_reliable2: &'a Expr,
     /// The head has been refused or doomed, and ends now.
     pub drops_head: &'a Expr,
     /// The QP is sound, and the visit has no chore.
@@ -41,6 +43,13 @@ bundle! {
         pub slot: Expr,
         pub status: Expr,
         pub has_gone: Expr,
+        pub late: Late as "",
+    }
+}
+
+bundle! {
+    /// All of cycle 4.
+    pub struct Late {
         pub fails: Expr,
         pub cause: Expr,
         /// Another visit may find something to do.
@@ -81,7 +90,81 @@ fn has_expired(v: &Cycles, state: &Requester, step: &Step, starts: &Expr) -> Exp
     );
     since.write(m, starts, &now);
     code.write(m, &step.heard.must_wait, step.rnr_timer);
-    v.three("has_expired", runs & period.less(elapsed))
+    v.three(
+        "has_expired",
+        runs & step.is_reliable2 & period.less(elapsed),
+    )
+}
+
+/// Returns the head's status in cycle 3, and in cycle 4 that the QP fails, and why.
+fn judge(
+    v: &Cycles,
+    state: &Requester,
+    step: &Step,
+    tries: &Expr,
+    completes: &Expr,
+) -> (Expr, Expr, Expr) {
+    let (
+        m,
+        effort,
+        &Step {
+            chores,
+            settings,
+            heard,
+            ..
+        },
+    ) = (v.m, &state.effort3, step);
+    m.section("Faults. The head keeps the status of its first one until it completes.");
+    let record = v.late_record("verdict", 3, &zeros(STATUS_BITS), false);
+    let refusal = v.three("refusal", &state.expecting.refusal);
+    let defect = refusal
+        .any()
+        .mux(&refusal, v.both("doomed_status", &state.doom.value.status));
+    let defect = m.wire("defect", defect.gate(step.drops_head));
+    let has_verdict = m.wire("has_verdict", record.value.any());
+    let noted = heard.fault.gate(&heard.is_heard & !step.is_reliable);
+    let verdict = m.wire("verdict", has_verdict.mux(&record.value, noted));
+    let status = &verdict
+        | Status::Flushed
+            .code()
+            .gate(&chores.flushes_work & !has_verdict)
+        | &defect;
+
+    m.section("Cycle 4: the retries. Progress gives them all back.");
+    let is_spent = |name: &str, used: &Expr, allowed: &Expr| {
+        let [at_first, now] = [("first", allowed.is(0)), ("now", allowed.at_most(used))]
+            .map(|(when, is_spent)| v.four(&format!("{name}_are_spent_{when}"), is_spent));
+        v.four("moves", &heard.moves).mux(at_first, now)
+    };
+    let gives_up = m.wire(
+        "gives_up",
+        v.event("tries", tries) & is_spent("retries", &effort.retries, &settings.retry_cnt),
+    );
+    let waits = v.event(
+        "counts_wait",
+        &heard.must_wait & !settings.rnr_retry.is(FOR_EVER),
+    );
+    let tires = m.wire(
+        "tires",
+        waits & is_spent("rnr_retries", &effort.rnr_retries, &settings.rnr_retry),
+    );
+    let is_faulted = v.event(
+        "is_faulted",
+        &heard.fails | step.drops_head & step.is_reliable,
+    );
+    let fails = m.wire("fails", is_faulted | &gives_up | &tires);
+    let exhausted = Status::of([
+        (gives_up, Status::RetriesExceeded),
+        (tires, Status::RnrRetriesExceeded),
+    ]);
+    let cause = m.wire("cause", v.four("fault", &heard.status | defect) | exhausted);
+    let is_over = v.four("head_is_over", completes | &chores.restarts_requester);
+    record.write(
+        m,
+        v.event("is_live", step.is_live),
+        &fails.mux(&cause, v.four("verdict", verdict).gate(!is_over)),
+    );
+    (status, fails, cause)
 }
 
 pub fn advance(v: &Cycles, state: Requester, step: &Step) -> Progress {
@@ -109,44 +192,13 @@ pub fn advance(v: &Cycles, state: Requester, step: &Step) -> Progress {
     );
     let is_due = m.wire(
         "is_due",
-        step.acts & step.is_reliable & !&heard.is_heard & has_expired(v, &state, step, &starts),
+        step.acts & !&heard.is_heard & has_expired(v, &state, step, &starts),
     );
     let wakes = m.wire("wakes", &is_due & &effort.is_waiting);
     let times_out = m.wire("times_out", is_due & !&effort.is_waiting);
 
-    m.section("Retries. Progress gives them all back.");
-    let is_spent =
-        |used: &Expr, allowed: &Expr| heard.moves.mux(allowed.is(0), allowed.at_most(used));
     let tries = m.wire("tries", &heard.finds_gap | &times_out);
-    let gives_up = m.wire(
-        "gives_up",
-        &tries & is_spent(&effort.retries, &settings.retry_cnt),
-    );
-    let is_limited = !settings.rnr_retry.is(FOR_EVER);
-    let tires = m.wire(
-        "tires",
-        &heard.must_wait & is_limited & is_spent(&effort.rnr_retries, &settings.rnr_retry),
-    );
     let rewinds = m.wire("rewinds", &tries | &heard.must_wait);
-    let refusal = v.three("refusal", &state.expecting.refusal);
-    let defect = m.wire(
-        "defect",
-        refusal
-            .any()
-            .mux(&refusal, v.both("doomed_status", &state.doom.value.status)),
-    );
-    let fails = m.wire(
-        "fails",
-        &heard.fails | &gives_up | &tires | step.drops_head & step.is_reliable,
-    );
-    let exhausted = Status::of([
-        (gives_up, Status::RetriesExceeded),
-        (tires, Status::RnrRetriesExceeded),
-    ]);
-    let cause = m.wire(
-        "cause",
-        &heard.status | exhausted | defect.gate(step.drops_head),
-    );
 
     m.section("The list.");
     let completes = m.wire(
@@ -201,8 +253,6 @@ pub fn advance(v: &Cycles, state: Requester, step: &Step) -> Progress {
         &opens ^ &closes,
         (closes & !opens).repeat(effort.open_reads.width() - 1),
     ]);
-    let noted = heard.fault.gate(&heard.is_heard & !step.is_reliable);
-    let verdict = m.wire("verdict", effort.verdict.any().mux(&effort.verdict, noted));
     let next = Effort {
         is_rewound: &heard.finds_gap
             | &heard.must_wait
@@ -213,24 +263,30 @@ pub fn advance(v: &Cycles, state: Requester, step: &Step) -> Progress {
         retries: counted(&effort.retries, &has_moved | &heard.must_wait, &tries),
         rnr_retries: counted(&effort.rnr_retries, has_moved.clone(), &heard.must_wait),
         open_reads: (&effort.open_reads + change).gate(!&rewinds & !restarts),
-        verdict: fails.mux(&cause, verdict.gate(!&completes & !restarts)),
     };
-    let flushed = Status::Flushed
-        .code()
-        .gate(&chores.flushes_work & !effort.verdict.any());
-    let has_news = &heard.is_heard | step.appends | &wakes | &rewinds | &completes | &ask.is_ready;
+    let (status, fails, cause) = judge(v, &state, step, &tries, &completes);
+    let has_news = [
+        &heard.is_heard,
+        step.appends,
+        &wakes,
+        &completes,
+        &ask.is_ready,
+    ];
+    let has_news =
+        v.event("has_news", any(has_news) & !&chores.failed) | v.event("rewinds", &rewinds);
+    let nears_doom = v.event("nears_doom", &effort.is_doomed & &completes | &heard.dooms);
     let progress = Progress {
         slot: head.slot.clone(),
-        status: verdict | flushed | defect.gate(step.drops_head),
-        is_eager: &cursor.is_valid & has_news & !&chores.failed
-            | next_head.is_valid.clone() & &effort.is_doomed & &completes
-            | &heard.dooms,
-        resends: &rewinds & !&fails,
+        late: Late {
+            is_eager: v.four("has_cursor", &cursor.is_valid) & has_news | nears_doom,
+            resends: v.event("rewinds", &rewinds) & !&fails,
+            times_out: v.event("times_out", times_out),
+            fails,
+            cause,
+        },
         completes,
         has_gone,
-        fails,
-        cause,
-        times_out,
+        status,
     }
     .wired(m, "progress");
 

@@ -34,8 +34,7 @@ bundle! {
         pub rnr_retries: Expr,
         /// Those before the cursor.
         pub open_reads: Expr,
-        /// The status of the head, if it has met a fault.
-        pub verdict: Expr,
+
     }
 }
 
@@ -104,7 +103,6 @@ impl<'a> Requester<'a> {
             retries: zeros(RETRY_BITS),
             rnr_retries: zeros(RETRY_BITS),
             open_reads: zeros(OPEN_READ_BITS),
-            verdict: zeros(STATUS_BITS),
         };
         let effort = v.record("effort", 1, &effort);
         let effort2 = v.carry(2, "", &effort.value);

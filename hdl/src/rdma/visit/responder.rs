@@ -126,11 +126,8 @@ pub fn respond(v: &Cycles, replies: &Replies, step: &Step) -> Judged {
         "total",
         offset.resize(LENGTH_BITS + 1) + packet.length.resize(LENGTH_BITS + 1),
     );
-    let held = v.carry(
-        2,
-        "held_lease",
-        &either(&request.has_key, &request.lease, &lease.value),
-    );
+    let stands = regions
+        .stands(&either(&request.has_key, &request.lease, &lease.value).wired(m, "held_lease"));
 
     m.section("Cycle 2: the checks. An unreliable QP takes any first packet.");
     let is_request = m.wire("is_request", step.has_packet & &request.present);
@@ -147,7 +144,7 @@ pub fn respond(v: &Cycles, replies: &Replies, step: &Step) -> Judged {
     let has_lease = &request.has_key | &request.is_write & !&request.is_first;
     let is_allowed = v.three(
         "is_allowed",
-        !has_lease | regions.stands(&held) & (!&request.has_key | &request.is_granted),
+        !has_lease | stands & (!&request.has_key | &request.is_granted),
     );
     let is_faulty = m.wire(
         "is_faulty",

@@ -13,14 +13,14 @@ const BACKLOG: usize = 384;
 /// Holds that, and the largest packets that may follow before it is noticed.
 const BACKLOG_BITS: usize = 14;
 
-/// In cycle 3: the visited QP `wants` another turn, and `has_turn` says that this one uses its present one up.
+/// The visited QP `wants` another turn, as of cycle 4. In cycle 3, `has_turn` says that it uses its present one up.
 pub fn queue(v: &Cycles, is_visit: &Expr, wants: &Expr, has_turn: &Expr) -> Stream<Expr> {
     let (m, engine) = (v.m, v.engine);
     let scope = m.nest("turns", "The queue of QPs that have something to do.");
     scope.latency(3);
     let (qp, wants) = (
-        m.reg("c4_qp", &v.qp[3]),
-        m.control("c4_wants", is_visit & wants),
+        v.four("qp", &v.qp[3]),
+        m.wire("wants_turn", v.event("is_visit", is_visit) & wants),
     );
     let has_turn = m.control("c4_has_turn", has_turn);
     let write = engine.wiped(&(&wants | &has_turn), &qp, &wants);

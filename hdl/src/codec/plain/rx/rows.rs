@@ -77,7 +77,8 @@ impl Rows {
         };
 
         m.section("Claiming entries of the output queue.");
-        let valid = beats.valid.at(m, stage) & reading.is_rdma.at(m, stage);
+        let valid = beats.valid.at(m, stage - 1) & reading.is_rdma.at(m, stage - 1);
+        let valid = Timed::control("valid", stage - 1, valid).at(m, stage);
         let last = beats.last.at(m, stage);
         let (open, done) = (
             m.state("payload_open", zeros(1)),
