@@ -68,8 +68,8 @@ cocotb-rdma: tools ibforge ## Run the engine in Icarus, with cocotbext-axi's RAM
 interop: guest ibforge ## Run the engine against Linux Soft-RoCE in QEMU
 	python3 tools/interop/run.py --ibforge $(IBFORGE) $(OPTIONS)
 
-interop-short: guest ibforge ## The same cases with fewer messages, as CI runs them
-	python3 tools/interop/run.py --ibforge $(IBFORGE) --short $(OPTIONS)
+interop-short: guest ibforge ## The same cases with fewer messages and at 64 bits, as CI runs them
+	python3 tools/interop/run.py --ibforge $(IBFORGE) --short $(or $(OPTIONS),--width 64)
 
 guest: build/guest/initramfs ## Build that Linux guest, once
 
