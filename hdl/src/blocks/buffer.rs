@@ -120,13 +120,14 @@ pub fn buffer<B: Framed, D: Bundle>(
     let advance = m.wire("advance", !&valid | &ready);
     let read = m.wire("reads", &advance & !&empty);
     m.next_if(&valid, advance, !&empty);
-    let fills = &full | input.valid & ring.is_full_at(&following);
+    let used = m.wire("used", &ring.write - &ring.read);
+    let fills = &full | input.valid & used.is(beats - 1);
     m.next(
         &ring.full,
         !&read & discards.mux(ring.is_full_at(&committed), fills),
     );
     let beat = ring.carry(m, &named("beat"), input.beat, &write, &read);
-    let used = m.wire("used", &ring.write - &ring.read);
+
     let has_room = m.control(&named("has_room"), used.below(beats - 1) | &empty & !&ends);
     m.assert(
         "stays_within_bounds",

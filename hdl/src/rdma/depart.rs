@@ -79,7 +79,11 @@ pub fn depart(
 
     m.section("The beats. A hole in tkeep makes the builder spoil a packet whose bytes memory has not given.");
     let is_meant = m.wire("is_meant", !&is_probe & !&released.is_cancelled);
-    let is_sent = m.wire("is_sent", &is_meant & &addressed.is_routable);
+    let is_routable = m.wire(
+        "is_routable",
+        &addressed.has_route & &addressed.has_partition,
+    );
+    let is_sent = m.wire("is_sent", &is_meant & &is_routable);
     let (offered, ready) = (
         m.wire("offered", &headers.valid & &payloads.valid),
         m.later_wire("beat_ready", 1),
@@ -104,7 +108,7 @@ pub fn depart(
     let packets = Stream::new(m, "departing", offered & &is_sent, &ready, packet);
 
     m.section("What the transport is told.");
-    let has_no_route = m.wire("has_no_route", &is_meant & !&addressed.is_routable);
+    let has_no_route = m.wire("has_no_route", &is_meant & !&is_routable);
     let is_spoilt = m.wire("is_spoilt", &is_sent & &failed);
     let has_left = is_meant & !&addressed.is_reliable & &job.is_last;
     let tells = &ends & (&is_spoilt | &job.is_request & (&has_no_route | has_left));

@@ -27,7 +27,8 @@ bundle! {
         /// What the data counter includes, before the BTH and from it on.
         pub link_words: Expr,
         pub own_words: Expr,
-        pub is_routable: Expr,
+        pub has_route: Expr,
+        pub has_partition: Expr,
         pub is_reliable: Expr,
     }
 }
@@ -109,12 +110,12 @@ fn opcode(engine: &Engine, fetched: &Fetched, verb: &Expr, [is_uc, is_ud]: [&Exp
 pub fn address(engine: &Engine, fetched: &Fetched, qp: &Qp, request: &WorkRequest) -> Addressed {
     let &Engine { m, port, .. } = engine;
     let (job, word) = (&fetched.released.job, &fetched.released.word);
-    let [is_uc, is_ud] = [Uc, Ud].map(|transport| {
-        m.wire(
-            &format!("is_{transport}"),
-            engine.serves(&qp.transport, transport),
-        )
-    });
+    // Of the transports that send, the lowest bit marks the unreliable ones and the next UD.
+    let is_ud = qp.transport.bit(1) & flag(engine.config.has(Ud));
+    let is_uc = m.wire(
+        "is_uc",
+        qp.transport.bit(0) & !qp.transport.bit(1) & flag(engine.config.has(Uc)),
+    );
     let peer = match &request.peer {
         Some(named) => either(&is_ud, named, &qp.peer).wired(m, "to"),
         None => qp.peer.clone(),
@@ -184,7 +185,8 @@ pub fn address(engine: &Engine, fetched: &Fetched, qp: &Qp, request: &WorkReques
         },
         link_words: departure.words.resize(WORD_BITS),
         own_words: opcode.above(BTH.opcode.width()),
-        is_routable: departure.routable & partition(&qp.p_key).any(),
+        has_route: departure.routable,
+        has_partition: partition(&qp.p_key).any(),
         is_reliable: !is_uc & !is_ud,
     }
 }

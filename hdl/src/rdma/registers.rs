@@ -51,7 +51,7 @@ fn region() -> Vec<Register> {
             bits("pd",      8,  PD_BITS, "Only QPs of this protection domain reach it"),
             bits("enable",  31, 1,       "The entry is in use"),
         ]),
-        rw(0x04, "r_key",    [bits("r_key",   0,  32, "R_Key")]),
+        rw(0x04, "r_key",    [bits("r_key",   0,  32, "R_Key. No other valid entry may have it")]),
         rw(0x08, "va0",      [part("va",      32, 32, "The peer's address of the first byte, bits 63:32")]),
         rw(0x0c, "va1",      [part("va",      0,  32, "Bits 31:0")]),
         rw(0x10, "length0",  [part("length",  32, 32, "Bytes in the region, bits 63:32")]),

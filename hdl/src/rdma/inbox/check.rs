@@ -2,7 +2,7 @@
 
 use super::arrival::Descriptor;
 use super::packet::{Packet, Request, Response};
-use crate::blocks::compare::index_of_first;
+
 use crate::blocks::stage::Refill::{AtOnce, WhenEmpty};
 use crate::blocks::stage::Stage;
 use crate::protocol::headers::{IETH, IMMDT, RETH};
@@ -13,7 +13,7 @@ use crate::rdma::engine::{Cut, Engine, Extent, LENGTH_BITS, TRANSPORTS};
 use crate::rdma::regions::Regions;
 use crate::rdma::settings::Settings;
 use crate::rdma::verbs::Status;
-use crate::rtl::{Expr, Module, Stream, all, any, bundle, lit, zeros};
+use crate::rtl::{Expr, Module, Stream, all, any, bundle, lit, one_hot, zeros};
 
 /// The selectivity of a Flush of a whole region.
 const WHOLE_REGION: usize = 1;
@@ -126,8 +126,21 @@ pub fn check(
     let (extent, packet) = (one.hold(&Extent::of(&packet.dma_len)), one.hold(&packet));
 
     m.section("Stage 2: the region and the QP's rights.");
-    let two = one.then("check2", WhenEmpty);
-    let (region, lease) = regions.look_up(two.at(&m.wire("first_hit", index_of_first(&hits))));
+    let (two, bits) = (
+        one.then("check2", WhenEmpty),
+        regions.any_lease().index.width(),
+    );
+    let (region, lease) = regions.look_up(
+        two.at(&m.wire(
+            "hit_index",
+            one_hot(
+                bits,
+                hits.into_iter()
+                    .enumerate()
+                    .map(|(i, hit)| (hit, lit(bits, i))),
+            ),
+        )),
+    );
     let settings = Settings::look_up(engine.port, "check2_qp", two.at(&packet.qp));
     let is_word = m.wire("is_word", &is.is_atomic | &is.writes_word);
     let is_malformed = any([

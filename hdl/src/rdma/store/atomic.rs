@@ -2,7 +2,10 @@
 
 use crate::rdma::decision::Probed;
 use crate::rdma::inbox::Operands;
-use crate::rtl::{Expr, Module, Stream, ones, states};
+use crate::rtl::{Expr, Module, Stream, concat, ones, states};
+
+/// The bits that are compared ahead of one register.
+const PIECE_BITS: usize = 16;
 
 states! {
     enum Atomic {
@@ -11,6 +14,7 @@ states! {
         Probe,
         Wait,
         Compare,
+        Decide,
         Write,
         /// The read has failed, or the target is not what a swap expects.
         Void,
@@ -40,24 +44,33 @@ pub struct Progress {
 }
 
 pub fn perform(m: &Module, now: &Situation, operands: &Operands, probed: &Probed) -> Progress {
-    use Atomic::{Compare, Idle, Probe, Void, Wait, Write};
+    use Atomic::{Compare, Decide, Idle, Probe, Void, Wait, Write};
     let scope = m.nest(
         "atomic",
         "Reads an atomic's target, once memory has answered every write.",
     );
-    scope.timing("4 cycles beyond the read");
+    scope.timing("5 cycles beyond the read");
     let (state, probe_ready) = (m.machine("atomic"), m.later_wire("probe_ready", 1));
     let original = m.reg_if("original", &probed.valid, &probed.value);
     let failed = m.reg_if("probe_failed", &probed.valid, &probed.failed);
-    let is_void = &failed | now.swaps & original.differs(&operands.compare);
+    let pieces = original
+        .chunks(PIECE_BITS)
+        .into_iter()
+        .zip(operands.compare.chunks(PIECE_BITS));
+    let differences = m.reg(
+        "differences",
+        concat(pieces.map(|(found, expected)| found.differs(expected))),
+    );
+    let is_void = &failed | now.swaps & differences.any();
     state.moves(
         m,
         [
             (Idle, now.wanted & now.is_idle, Probe),
             (Probe, probe_ready.clone(), Wait),
             (Wait, probed.valid.clone(), Compare),
-            (Compare, is_void, Void),
-            (Compare, ones(1), Write),
+            (Compare, ones(1), Decide),
+            (Decide, is_void, Void),
+            (Decide, ones(1), Write),
             (Write, now.leaves.clone(), Idle),
             (Void, ones(1), Idle),
         ],

@@ -10,7 +10,7 @@ use crate::blocks::axi::{ADDRESS_BITS, Span, Writes, burst_bits, is_error};
 use crate::blocks::fifo::fifo;
 use crate::blocks::realign::{Move, Walk, latency, reach};
 use crate::blocks::stage::Refill::{AtOnce, WhenEmpty};
-use crate::blocks::stage::Stage;
+use crate::blocks::stage::{Stage, stage};
 use crate::protocol::transport::ATOMIC_BYTES;
 use crate::rtl::{Bundle, Expr, Stream, bits_for, bundle, concat, lit, zeros};
 
@@ -119,7 +119,7 @@ pub fn store(engine: &Engine, axi: &Writes, from: Sources) -> Stored {
     let scope = m.enter(STORE);
     scope.timing(&format!(
         "{} cycles from a command to its first beat",
-        latency(lane_bits) + 4
+        latency(lane_bits) + 5
     ));
 
     m.section("Stage 1: the address. An atomic stays here until its new value is known.");
@@ -175,9 +175,13 @@ pub fn store(engine: &Engine, axi: &Writes, from: Sources) -> Stored {
         &transfer_ready,
         transfer,
     );
-    let (two, transfer) = Stage::after(m, "store2", AtOnce, transfers);
-    let transfer = two.hold(&transfer);
-    write(engine, axi, two.offer(transfer), from.payloads);
+    let transfers = stage(
+        m,
+        "store3",
+        AtOnce,
+        stage(m, "store2", WhenEmpty, transfers),
+    );
+    write(engine, axi, transfers, from.payloads);
     let span = Span {
         more: reach(m, "output_reach", &lane, &length).above(lane_bits),
         address: target,

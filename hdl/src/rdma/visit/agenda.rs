@@ -26,7 +26,7 @@ bundle! {
     }
 }
 
-/// `matters` and `chores` are of cycle 2, and `is_head_bad` of cycle 3.
+/// From what cycle 2 knows.
 pub fn agenda(
     v: &Cycles,
     matters: &Matters,
@@ -40,27 +40,18 @@ pub fn agenda(
         &matters.receive & &receive.is_stray,
     );
     let is_sound = m.wire("is_sound", &chores.is_free & !&chores.failed);
-    let listens = v.permit("would_listen", &is_sound & !&stray_work & !&stray_receive);
-    let is_sound = v.permit("is_sound", is_sound);
-    let is_deaf = v.permit("is_deaf", &chores.failed & !&chores.is_restarting);
+    let acts = m.wire("acts", &is_sound & !is_head_bad);
+    let listens = m.wire("listens", &acts & !&stray_work & !&stray_receive);
+    let may_reject = m.wire("may_reject", &chores.is_free & !is_head_bad);
     Agenda {
-        appends_work: v.permit(
-            "appends_work",
-            &matters.work & !&work.is_stray & !&chores.is_restarting,
-        ),
-        appends_receive: v.permit(
-            "appends_receive",
-            &matters.receive & !&receive.is_stray & !&chores.is_restarting,
-        ),
-        rejects_work: v.permit("would_reject_work", &chores.is_free & &stray_work) & !is_head_bad,
-        rejects_receive: v.permit(
-            "would_reject_receive",
-            &chores.is_free & !stray_work & stray_receive,
-        ) & !is_head_bad,
-        drops_head: &is_sound & is_head_bad,
-        acts: is_sound & !is_head_bad,
-        may_pass: &listens & !is_head_bad | is_deaf,
-        listens: listens & !is_head_bad,
+        appends_work: &matters.work & !&work.is_stray & !&chores.is_restarting,
+        appends_receive: &matters.receive & !&receive.is_stray & !&chores.is_restarting,
+        rejects_work: &may_reject & &stray_work,
+        rejects_receive: may_reject & !stray_work & stray_receive,
+        drops_head: is_sound & is_head_bad,
+        may_pass: &listens | &chores.failed & !&chores.is_restarting,
+        acts,
+        listens,
     }
-    .wired(m, "agenda")
+    .each("", |label, item| v.permit(&label.name, item))
 }

@@ -45,6 +45,7 @@ bundle! {
     struct Cases {
         is_open: Expr,
         passes: Expr,
+        reaches_further: Expr,
         /// It acknowledges a part of the head.
         inches: Expr,
         /// It is the data for which the head waits, if its length is right.
@@ -116,6 +117,7 @@ pub fn hear(
         &expecting.mtu.bytes().resize(PAYLOAD_BITS),
     );
     let cases = Cases {
+        reaches_further: &is_plain & &covers & !(&two.is_ack & &is_exact),
         passes: is_plain & &covers,
         inches: &is_within & &advances,
         is_due: &is_due & &is_right_kind,
@@ -143,7 +145,7 @@ pub fn hear(
         (is_misfit.clone(), Status::Length),
     ];
     let heard = Heard {
-        reaches_further: &cases.passes & !(&three.is_ack & &is_exact),
+        reaches_further: cases.reaches_further,
         offset: v
             .carry(3, "head_mtu", &expecting.mtu)
             .times(&count, LENGTH_BITS),

@@ -73,7 +73,7 @@ impl Owed {
         }
     }
 
-    /// Returns, in cycle 4, that one is still owed.
+    /// Returns, in cycle 4, that one may still be owed.
     pub fn update(self, v: &Cycles, packet: &Packet, changes: &Changes) -> Expr {
         let (m, _scope) = (v.m, v.m.nest("owed", PURPOSE));
         let (judged, request) = (&v.carry(4, "judged", changes.judged), &packet.request);
@@ -122,12 +122,22 @@ impl Owed {
         };
         let is_covered = &judged.accepts | &judged.repeats & &is_weak;
         let debt = Debt {
-            is_owed: m.wire("is_still_owed", &writes | stands & !is_covered),
+            is_owed: m.wire("is_still_owed", &writes | &stands & !is_covered),
             is_weak: writes.mux(echoes & has_later_reply, is_weak),
         };
         self.record.write(m, writes, &next);
         self.debt
             .write(m, v.event("is_visit", changes.is_visit), &debt);
-        debt.is_owed
+        // A QP that fails gets its turn anyway.
+        let now = changes.judged;
+        v.four(
+            "may_owe",
+            any([
+                &now.meets_gap,
+                &now.is_not_ready,
+                &now.is_echo,
+                &(&now.accepts & changes.is_reliable & !&request.is_answered & &request.ack_req),
+            ]),
+        ) | stands
     }
 }

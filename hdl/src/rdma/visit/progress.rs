@@ -59,7 +59,7 @@ bundle! {
     }
 }
 
-/// In cycle 3: the head is one that can never succeed.
+/// In cycle 2: the head is one that can never succeed.
 pub fn is_head_bad(v: &Cycles, state: &Requester) -> Expr {
     let (m, _scope) = (v.m, v.m.nest("progress", PURPOSE));
     let holds_doom = precedes(
@@ -68,7 +68,7 @@ pub fn is_head_bad(v: &Cycles, state: &Requester) -> Expr {
         &state.head_range.end,
     );
     let is_bad = state.expecting.refusal.any() | &state.effort2.is_doomed & holds_doom;
-    v.three("is_head_bad", &state.head.at[1].is_valid & is_bad)
+    m.wire("is_head_bad", &state.head.at[1].is_valid & is_bad)
 }
 
 /// In cycle 3: the ACK timer or the RNR wait is over. `starts` restarts whichever runs next.

@@ -168,6 +168,9 @@ pub fn respond(v: &Cycles, replies: &Replies, step: &Step) -> Judged {
     let overruns = v.three("overruns", room.less(&total));
     let fills = v.three("fills", room.equals(&total));
     let is_reliable_request = m.wire("is_reliable_request", &is_request & is_reliable);
+    let is_asked_again =
+        &is_reliable_request & &is_behind & &request.is_answered & !&request.is_malformed;
+    let is_asked_again = v.three("is_asked_again", is_asked_again);
     let is_old = v.three("is_old", &is_reliable_request & &is_behind);
     let is_ahead = v.three("is_ahead", is_reliable_request & !&is_next & !is_behind);
     m.assign(
@@ -212,10 +215,7 @@ pub fn respond(v: &Cycles, replies: &Replies, step: &Step) -> Judged {
     ];
     let status = m.wire("status", Status::of(faults.clone()));
     let delivers = &accepts & &request.is_last & (&request.is_send | &request.has_imm);
-    let is_asked_again = m.wire(
-        "is_asked_again",
-        &is_old & &request.is_answered & !&request.is_malformed,
-    );
+    let is_asked_again = m.wire("is_asked_again", is_asked_again & step.listens);
     let total = v.three("total", total.resize(LENGTH_BITS));
     let base = request.is_send.mux(
         &step.buffer[1].local_addr,

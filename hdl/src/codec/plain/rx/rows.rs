@@ -16,6 +16,9 @@ const RESIDENT: usize = 4;
 /// Cycles from a claim to its effect on `s_axis_tready`, and the entry that is being filled.
 const ROOM_LAG: usize = 4;
 
+/// A wider pointer than this steps on a carry chain, since its gates would map to a long ripple.
+const GATE_BITS: usize = 4;
+
 pub struct Rows {
     /// The stage in which entries are claimed. They are written from the next.
     pub stage: usize,
@@ -100,10 +103,13 @@ impl Rows {
             drops.mux(decrement(&previous), &previous),
         );
         let newest = m.wire("newest_entry", newest);
-        let next = claims.mux(
-            drops.mux(&entry, increment(&entry)),
-            drops.mux(&previous, &entry),
-        );
+        let next = match drops.is_constant() && bits > GATE_BITS {
+            true => &entry + claims.resize(bits),
+            false => claims.mux(
+                drops.mux(&entry, increment(&entry)),
+                drops.mux(&previous, &entry),
+            ),
+        };
         let next = m.wire("entry_next", next);
         m.next(&previous, &newest);
         m.next(&entry, &next);
