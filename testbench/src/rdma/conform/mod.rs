@@ -4,6 +4,7 @@
 
 mod burst;
 pub mod case;
+mod claims;
 mod compare;
 mod coverage;
 mod dice;

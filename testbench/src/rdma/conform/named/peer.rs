@@ -9,11 +9,10 @@ use super::super::burst;
 pub use super::super::burst::{
     BROKEN, Burst, DENIED, GAP, INVALID, RNR, ack, atomic_ack, bare, nak, nothing,
 };
+pub use super::super::claims::{ended, received, unused};
 pub use super::super::dice::Dice;
 pub use super::super::end::{Bus, Outcome};
-pub use super::super::script::{
-    ADDRESS, KEY, LENGTH, MTU, OTHER, Script, UC, UD, VA, ended, received, unused,
-};
+pub use super::super::script::{ADDRESS, KEY, LENGTH, MTU, OTHER, Script, UC, UD, VA};
 
 /// The RNR NAK of a QP with the default `min_rnr_timer`, and its wait in microseconds.
 pub const NOT_READY: u8 = RNR + 12;

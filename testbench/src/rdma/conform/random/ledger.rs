@@ -7,9 +7,9 @@ use ibforge_model::port::Qp;
 use ibforge_model::rc::{Monitor, Terms};
 use ibforge_model::rdma::{Completion, ReceiveRequest, Status, WorkRequest, WrOpcode};
 
+use super::super::claims::{ended, unused};
 use super::super::compare::{self, describe};
 use super::super::end::Outcome;
-use super::super::script::{ended, unused};
 use super::soak::Soak;
 
 pub struct Send {

@@ -2,13 +2,14 @@
 
 use ibforge_model::port::{Qp, Region};
 use ibforge_model::rdma::{Engine, WorkRequest};
-use ibforge_model::{Frame, parse};
+use ibforge_model::{Frame, Operation, parse};
 use ibforge_sim::Noise;
 
 use super::super::burst::{Burst, Sketch};
 use super::super::case::Run;
 use super::super::end::Outcome;
-use super::super::script::{Script, renumber};
+use super::super::probe::Sent;
+use super::super::script::{MTU, Script, renumber};
 use super::super::twin::{self, Ram};
 use crate::Error;
 
@@ -20,6 +21,10 @@ pub struct Lockstep<'a> {
     /// How many sends are open, and how many receives on each QP.
     pub sends: usize,
     pub receives: [usize; 4],
+    /// The first PSN that the model's QP #0 has never sent.
+    fresh: i32,
+    /// The engine has sent packets that the model has not, so only a restart brings them together.
+    pub is_ahead: bool,
 }
 
 /// Runs `step` once for each step of the case, with the script's noise seeded for it.
@@ -33,6 +38,8 @@ pub fn run<T: Default>(run: &Run, step: fn(&mut Lockstep, &mut T) -> Outcome) ->
         story: String::new(),
         sends: 0,
         receives: [0; 4],
+        fresh: 0,
+        is_ahead: false,
     };
     let mut state = T::default();
     let outcome = run
@@ -73,6 +80,15 @@ impl Lockstep<'_> {
     /// Compares all that the two have done, and returns their packets.
     fn compare(&mut self, mut sent: Vec<Sketch>) -> Outcome<Burst> {
         sent.extend(self.model_sends(false));
+        let requests = sent.iter().filter(|it| !it.is_response());
+        let asked = |it: &Sketch| {
+            it.rest
+                .reth
+                .filter(|_| it.bth.opcode.operation() == Some(Operation::ReadRequest))
+        };
+        let span = |it: &Sketch| asked(it).map_or(1, |reth| reth.dma_len.div_ceil(MTU).max(1));
+        let ends = requests.map(|it| it.psn() + span(it) as i32);
+        self.fresh = ends.fold(self.fresh, i32::max);
         self.s.sees(Burst(sent.clone()))?;
         let completions: Vec<_> = std::iter::from_fn(|| self.model.completion()).collect();
         self.s.completes(&completions)?;
@@ -100,13 +116,36 @@ impl Lockstep<'_> {
         let words: Vec<_> = burst.0.iter().map(Sketch::to_string).collect();
         self.story = format!("[{}]", words.join("; "));
         self.share_memory();
+        let setbacks = self.setbacks();
         for sketch in &burst.0 {
             let frame = Frame::new(self.s.probe.target.link.into(), self.s.wire.frame(sketch).1);
             self.model.receive(&frame);
         }
         self.s.give(burst)?;
+        if self.setbacks() > setbacks {
+            self.forgive_new_packets();
+        }
         let sent = self.model_sends(is_duplicate);
         self.compare(sent)
+    }
+
+    /// How often the model has gone back or failed.
+    fn setbacks(&self) -> u32 {
+        self.model.counters().get("resends") + self.model.counters().get("qp_errors")
+    }
+
+    /// A response that ends in a setback may first complete requests, which lets new packets out.
+    fn forgive_new_packets(&mut self) {
+        let is_new = |sent: &&Sent| {
+            let sketch = sent
+                .packet
+                .as_ref()
+                .and_then(|it| self.s.wire.sketch(it).ok());
+            sketch.is_some_and(|it| !it.is_response() && it.psn() >= self.fresh)
+        };
+        let count = self.s.probe.sent.iter().take_while(is_new).count();
+        self.s.probe.sent.drain(..count);
+        self.is_ahead |= count > 0;
     }
 
     pub fn post(&mut self, work: WorkRequest) -> Outcome<Burst> {
@@ -142,6 +181,9 @@ impl Lockstep<'_> {
             change(own, &mut noise);
         })?;
         self.model.start(self.s.qp(qp).clone());
+        if qp == 0 {
+            (self.fresh, self.is_ahead) = (0, false);
+        }
         self.compare(Vec::new()).map(drop)
     }
 

@@ -4,10 +4,13 @@ mod ledger;
 mod lockstep;
 mod oracle;
 mod places;
+mod recovery;
 mod requests;
 mod responses;
+mod settings;
 mod soak;
 mod traffic;
+mod watch;
 
 use ibforge_model::Transport;
 

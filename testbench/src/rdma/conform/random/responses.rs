@@ -54,7 +54,7 @@ fn wrong(noise: &mut Noise, right: Sketch) -> Burst {
 }
 
 fn step(both: &mut Lockstep, peer: &mut Peer) -> Outcome {
-    if both.has_failed(0) || peer.posted == 0 {
+    if both.has_failed(0) || both.is_ahead || peer.posted == 0 {
         *peer = Peer::default();
         both.restart(0, |qp, noise| {
             let own = &mut qp.attributes;

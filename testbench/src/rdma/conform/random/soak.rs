@@ -6,45 +6,28 @@
 use std::collections::HashMap;
 use std::mem::take;
 
-use ibforge_model::address::{Psn, QpNumber};
-use ibforge_model::port::Settings;
-use ibforge_model::rc::{Event, Rule, Seen};
+use ibforge_model::Transport;
+use ibforge_model::address::QpNumber;
 use ibforge_model::rdma::WorkRequest;
-use ibforge_model::{Packet, Transport};
 use ibforge_sim::Noise;
 use ibforge_sim::cable::{Cable, Faults};
 
 use super::super::case::Run;
 use super::super::dice::Dice;
 use super::super::end::{Bus, Outcome, Subject};
-use super::super::network::{joined, mtu};
 use super::super::probe::Probe;
 use super::super::twin::Model;
 use super::ledger::{Connection, Half, Phase};
 use super::oracle::Oracle;
-use super::places::{Places, region};
-use crate::dut::Target;
+use super::places::Places;
+use super::settings::settings;
 
-const MOST_QPS: usize = 64;
 /// Over the longest ACK timeout and RNR wait that the soak uses, in microseconds.
 const LONG_JUMP: u64 = 70_000;
 const SHORT_JUMP: u64 = 700;
 /// No request takes so many cycles, or jumps of time, without any other completing meanwhile.
 const LONGEST_WAIT: u64 = 1_000_000;
 const MOST_JUMPS: u32 = 40;
-/// What the monitor can judge although the cable repeats and reorders, and pipelines lag.
-const RULES: [Rule; 9] = [
-    Rule::OpcodeSequence,
-    Rule::PayloadSize,
-    Rule::DmaLength,
-    Rule::StartingPsn,
-    Rule::PsnSkipped,
-    Rule::ResendDiffers,
-    Rule::Syndrome,
-    Rule::ResponseKind,
-    Rule::AtomicReplay,
-];
-
 pub struct Soak<'a> {
     pub ends: [Probe<'a>; 2],
     pub oracle: Oracle,
@@ -54,7 +37,7 @@ pub struct Soak<'a> {
     numbers: [HashMap<QpNumber, usize>; 2],
     /// From each side.
     cables: [Cable; 2],
-    noise: Noise,
+    pub noise: Noise,
     pub has_faults: bool,
     /// The sends and the receives that each side has open, and the most of either.
     pub open: [(usize, usize); 2],
@@ -77,39 +60,6 @@ pub fn with_itself(run: &Run) -> Outcome {
 
 pub fn with_model(run: &Run) -> Outcome {
     soak(run, &Model(run.subject.target().clone()))
-}
-
-fn settings(target: &Target, noise: &mut Noise) -> [Settings; 2] {
-    let config = &target.config;
-    let mut transports = vec![Transport::Rc; config.qps.min(MOST_QPS)];
-    if config.qps >= 8 && config.requests >= 16 {
-        let others = [Transport::Uc, Transport::Ud].into_iter();
-        let others = others.filter(|it| target.options.transports.contains(it));
-        transports
-            .iter_mut()
-            .rev()
-            .zip(others)
-            .for_each(|(own, other)| *own = other);
-    }
-    let mut ports = joined(target, noise, &transports);
-    let regions = config.regions.min(16);
-    for index in 0..transports.len() {
-        let own_mtu = mtu(noise.pick(&[256, 256, 256, 256, 512, 1024]));
-        let psns = [(); 2].map(|()| Psn(0xFF_FFFF - noise.below(24) as u32));
-        for (side, port) in ports.iter_mut().enumerate() {
-            let qp = &mut port.qps[index];
-            (qp.mtu, qp.send_psn, qp.recv_psn) = (own_mtu, psns[side], Some(psns[1 - side]));
-            let own = &mut qp.attributes;
-            (own.pd, own.timeout) = ((index % regions) as u16, noise.pick(&[10, 12, 14]));
-            (own.retry_cnt, own.rnr_retry) = (noise.pick(&[2, 7, 7, 7]), noise.pick(&[3, 7, 7, 7]));
-            (own.min_rnr_timer, own.window) = (noise.pick(&[4, 8, 12]), noise.pick(&[32, 256]));
-            own.max_rd_atomic = noise.pick(&[1, 2, own.max_rd_atomic, own.max_rd_atomic]);
-        }
-    }
-    ports
-        .iter_mut()
-        .for_each(|port| port.regions = (0..regions).map(region).collect());
-    ports
 }
 
 fn soak(run: &Run, far: &dyn Subject) -> Outcome {
@@ -254,7 +204,7 @@ impl Soak<'_> {
         }
     }
 
-    fn connection(&self, side: usize, number: QpNumber) -> Outcome<usize> {
+    pub fn connection(&self, side: usize, number: QpNumber) -> Outcome<usize> {
         let index = self.numbers[side].get(&number).copied();
         index
             .ok_or_else(|| self.ends[side].breach("a QP number", format!("{number} is not in use")))
@@ -312,101 +262,6 @@ impl Soak<'_> {
             .map(|frame| self.ends[1 - from].end.arrive(frame))
             .count()
             > 0
-    }
-
-    fn watch(&mut self, side: usize, packet: &Packet) -> Outcome {
-        let bth = packet.bth.unwrap_or_default();
-        let index = self.connection(1 - side, QpNumber(bth.dest_qp))?;
-        let Some(seen) = Seen::new(self.ends[side].hits.packets, 0, packet) else {
-            return Ok(());
-        };
-        let connection = &mut self.connections[index];
-        let is_sound = connection
-            .halves
-            .iter()
-            .all(|it| !it.memory_has_failed && it.qp.transport == Transport::Rc);
-        let is_response = seen.operation.is_response();
-        let half = &mut connection.halves[side ^ usize::from(is_response)];
-        // Before the first PSN lie the packets from before a restart.
-        if Psn(bth.psn).since(half.qp.send_psn) < 0 {
-            return Ok(());
-        }
-        half.rnr_naks += u64::from(seen.aeth.is_some_and(|it| it.0.rnr_wait().is_some()));
-        if !is_response {
-            *half.copies.entry(bth.psn).or_default() += 1;
-            if bth.psn == 0 {
-                self.ends[side].hits.add("soak", "PSN wrap", 1);
-            }
-        }
-        let mut events = Vec::new();
-        half.monitor.watch(&seen, &mut events);
-        for event in events {
-            if let Event::Breach { rule, what, .. } = event
-                && is_sound
-                && RULES.contains(&rule)
-            {
-                let rule = format!("rule {} of QP {}", rule.name(), half.qp.number);
-                return Err(self.ends[side].breach(rule, what));
-            }
-        }
-        Ok(())
-    }
-
-    /// Takes each connection that has failed one step towards its reuse. Says whether any moved.
-    fn recover(&mut self, is_quiet: bool) -> Outcome<bool> {
-        let mut has_moved = false;
-        for index in 0..self.connections.len() {
-            let Connection { halves, phase, .. } = &self.connections[index];
-            let has_sends = halves.iter().any(|it| !it.sends.is_empty());
-            let has_receives = halves.iter().any(|it| !it.receives.is_empty());
-            // An event may come later than the completions, and would be taken for the next failure's.
-            let has_events = halves.iter().all(|it| it.event.is_some());
-            match phase {
-                Phase::Failing if !has_sends || is_quiet && self.noise.one_in(4) => {
-                    self.halt(index)?
-                }
-                Phase::Halted if !has_sends && !has_receives && (is_quiet || has_events) => {
-                    self.restart(index)?
-                }
-                _ => continue,
-            }
-            has_moved = true;
-        }
-        Ok(has_moved)
-    }
-
-    fn halt(&mut self, index: usize) -> Outcome {
-        self.connections[index].phase = Phase::Halted;
-        for (side, half) in self.connections[index].halves.iter_mut().enumerate() {
-            for receive in half.receives.iter().filter(|it| it.due.is_some()) {
-                self.places[side]
-                    .at(receive.request.local_addr)
-                    .is_undefined = true;
-                self.open[side].1 -= 1;
-            }
-            half.receives.retain(|it| it.due.is_none());
-            self.ends[side].end.halt_qp(&half.qp)?;
-        }
-        Ok(())
-    }
-
-    fn restart(&mut self, index: usize) -> Outcome {
-        for side in [0, 1] {
-            self.check_failure(index, side)?;
-        }
-        let connection = &mut self.connections[index];
-        for (side, half) in connection.halves.iter_mut().enumerate() {
-            // What is still on the cable is far behind these.
-            let mut qp = half.qp.clone();
-            (qp.send_psn, qp.recv_psn) =
-                (qp.send_psn + 0x4000, qp.recv_psn.map(|psn| psn + 0x4000));
-            self.ends[side].end.start_qp(&qp)?;
-            self.oracle.0[side].start(qp.clone());
-            *half = Half::new(qp);
-        }
-        (connection.phase, connection.doom) = (Phase::Running, None);
-        self.ends[0].hits.add("soak", "QP reused", 1);
-        Ok(())
     }
 
     fn finish(&mut self) -> Outcome {

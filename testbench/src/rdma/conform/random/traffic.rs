@@ -4,9 +4,9 @@ use ibforge_model::Transport;
 use ibforge_model::rdma::{ReceiveRequest, Status, WorkRequest, WrOpcode};
 use ibforge_sim::Noise;
 
+use super::super::claims::ended;
 use super::super::dice::Dice;
 use super::super::end::Outcome;
-use super::super::script::ended;
 use super::ledger::{Phase, Receive, Send, writes_far, writes_near};
 use super::places::region;
 use super::soak::Soak;
