@@ -37,7 +37,10 @@ impl Requester {
         }
         let reach = position + Position::from(matches!(syndrome, Some(Syndrome::Ack(_))));
         self.acknowledge(cx, reach)?;
-        if self.oldest < reach {
+        // A Read that is refused part of the way fails, whichever of its responses are missing.
+        let is_fatal = matches!(syndrome, Some(Syndrome::Nak(nak)) if nak != Nak::PsnSequenceError);
+        let fails_oldest = is_fatal && self.queue.front().is_some_and(|work| position < work.end);
+        if self.oldest < reach && !fails_oldest {
             // It has gone past a response that never came.
             return self.rewind(cx);
         }

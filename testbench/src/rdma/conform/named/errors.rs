@@ -60,6 +60,17 @@ fn naks(s: &mut Script) -> Outcome {
         s.wait(TIMEOUT)?;
         s.restart(0)?;
     }
+    // Responses before it are missing: those of its own Read, and then those of an earlier one.
+    let (work, _) = s.sends(0, [(Read, 600)])?;
+    s.give(nak(2, BROKEN, 0))?;
+    s.fails(&[], &work, RemOpErr)?;
+    let (work, packets) = s.sends(0, [(Read, 600), (Write, 1)])?;
+    s.ask(nak(3, DENIED, 0), packets)?;
+    s.answer(&work[0], 0)?;
+    s.succeeds(&work[..1])?;
+    s.give(nak(3, DENIED, 0))?;
+    s.fails(&[], &work[1..], RemAccessErr)?;
+
     let (work, packets) = s.sends(0, [(Write, 1)])?;
     s.ask(nak(0, GAP, 0), packets)?;
     s.give(nak(0, DENIED, 0))?;
