@@ -91,10 +91,10 @@ impl<'a> Probe<'a> {
     fn collect(&mut self, bytes: Vec<u8>, is_spoiled: bool) -> Outcome {
         let frame = Frame::new(self.target.link.into(), bytes);
         let parsed = parse(&frame, &self.target.options);
-        let is_right = match parsed.verdict {
-            Verdict::Ok => !is_spoiled,
-            Verdict::BadIcrc | Verdict::BadVcrc => is_spoiled,
-            _ => false,
+        // Whatever else is wrong with a spoiled frame, its CRC must be.
+        let is_right = match is_spoiled {
+            true => parsed.verdict != Verdict::Ok && parsed.icrc_ok != Some(true),
+            false => parsed.verdict == Verdict::Ok,
         };
         if !is_right {
             let what = format!("a frame with tuser {}", u8::from(is_spoiled));

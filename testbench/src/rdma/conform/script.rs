@@ -31,6 +31,9 @@ pub const LENGTH: u64 = 0x8000;
 /// The buffers of requests follow each other from here.
 const BUFFERS: u64 = 0x492D_7FFF_FFFF_FC00;
 
+/// In cycles. No bus pauses for as long.
+const LONGEST_PAUSE: u32 = 128;
+
 /// The QPs, after #0. The last two are RC too in an engine that lacks their transport.
 pub const OTHER: usize = 1;
 pub const UC: usize = 2;
@@ -246,6 +249,8 @@ impl<'a> Script<'a> {
     pub fn stall(&mut self, bus: Bus, is_stalled: bool) -> Outcome {
         self.check()?;
         self.probe.end.stall(bus, is_stalled);
+        // The engine looks as quiet as it was until the bus has ended any pause of its own.
+        (0..LONGEST_PAUSE).try_for_each(|_| self.probe.step())?;
         self.settle()
     }
 
