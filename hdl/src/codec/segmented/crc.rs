@@ -61,22 +61,21 @@ impl Sums {
     /// Whether the CRC is wrong, if it ends `tail` bytes into this `word` of the lane. The residue
     /// of a right one depends only on the zeros from there to the end of the beat.
     pub fn differs(&self, p: &Pipe, word: &Lanes, tail: usize) -> Lanes {
-        p.reg(
-            &format!("{}_differs", self.crc.name),
-            self.lanes.stage,
-            |lane| {
-                let residue = |word: usize| {
-                    let zeros = (p.lanes - lane.index) * SEGMENT_BYTES - 4 * word - tail;
-                    constant(
-                        self.crc.bits,
-                        self.accumulator.from_plain.apply(self.crc.residue(zeros)),
-                    )
-                };
-                let residues: Vec<Expr> = (0..SEGMENT_WORDS).map(residue).collect();
-                lane.get(&self.lanes)
-                    .differs(select(&lane.get(word), &residues))
-            },
-        )
+        let name = format!("{}_differs", self.crc.name);
+        // Each half has a register, or synthesis may map the comparison as one long chain.
+        let halves = p.reg(&format!("{name}_by_half"), self.lanes.stage, |lane| {
+            let residue = |word: usize| {
+                let zeros = (p.lanes - lane.index) * SEGMENT_BYTES - 4 * word - tail;
+                constant(
+                    self.crc.bits,
+                    self.accumulator.from_plain.apply(self.crc.residue(zeros)),
+                )
+            };
+            let residues: Vec<Expr> = (0..SEGMENT_WORDS).map(residue).collect();
+            let difference = lane.get(&self.lanes) ^ select(&lane.get(word), &residues);
+            concat(difference.chunks(self.crc.bits / 2).iter().map(Expr::any))
+        });
+        p.wire(&name, halves.stage, |lane| lane.get(&halves).any())
     }
 
     /// `data` must be zero past the end of a packet.
