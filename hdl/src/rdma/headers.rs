@@ -24,7 +24,7 @@ const WORD_BITS: usize = 6;
 bundle! {
     pub struct Addressed {
         pub order: Order as "",
-        /// What the data counter includes, before the BTH and from it on.
+        /// What the data counter includes for the address, and for the operation.
         pub link_words: Expr,
         pub own_words: Expr,
         pub has_route: Expr,
@@ -33,8 +33,8 @@ bundle! {
     }
 }
 
-/// The opcode, under the words of its headers.
-fn opcode(engine: &Engine, fetched: &Fetched, verb: &Expr, [is_uc, is_ud]: [&Expr; 2]) -> Expr {
+/// The opcode on RC, under the words of its headers.
+fn opcode(engine: &Engine, fetched: &Fetched, verb: &Expr) -> Expr {
     let (m, opcodes, job) = (
         engine.m,
         &engine.port.layouts.opcodes,
@@ -64,41 +64,25 @@ fn opcode(engine: &Engine, fetched: &Fetched, verb: &Expr, [is_uc, is_ud]: [&Exp
         Position::Last,
         Position::Only,
     ] {
-        let label = |own: [Expr; 2]| {
-            concat(
-                [flag(at.is_first()), flag(at.is_last())]
-                    .into_iter()
-                    .chain(own),
-            )
-        };
-        for (verb, transport) in
-            Verb::all().flat_map(|verb| [Rc, Uc, Ud].map(|transport| (verb, transport)))
-        {
-            let label = label([
-                Expr::from_bits([transport == Uc, transport == Ud]),
-                verb.constant(),
-            ]);
-            requests.extend(
-                verb.opcode(opcodes, transport, at)
-                    .map(|opcode| (label, opcode)),
-            );
+        let label = |own: Expr| concat([flag(at.is_first()), flag(at.is_last()), own]);
+        for verb in Verb::all() {
+            let label = label(verb.constant());
+            requests.extend(verb.opcode(opcodes, Rc, at).map(|opcode| (label, opcode)));
         }
         for operation in [
             Operation::ReadResponse,
             Operation::Acknowledge,
             Operation::AtomicAcknowledge,
         ] {
-            let label = label(
-                [Operation::Acknowledge, Operation::AtomicAcknowledge]
-                    .map(|kind| flag(kind == operation)),
-            );
+            let kinds = [Operation::Acknowledge, Operation::AtomicAcknowledge];
+            let label = label(concat(kinds.map(|kind| flag(kind == operation))));
             let found = opcodes.find(|opcode| {
                 (opcode.transport, opcode.operation, opcode.position) == (Rc, operation, at)
             });
             responses.extend(found.map(|opcode| (label, opcode)));
         }
     }
-    let request = concat([&job.is_first, &job.is_last, is_uc, is_ud, verb]);
+    let request = concat([&job.is_first, &job.is_last, verb]);
     let response = concat([&job.is_first, &job.is_last, &job.is_ack, &job.is_atomic_ack]);
     job.is_request.mux(
         table("request", request, requests),
@@ -121,7 +105,9 @@ pub fn address(engine: &Engine, fetched: &Fetched, qp: &Qp, request: &WorkReques
         None => qp.peer.clone(),
     };
     let departure = port.departure(&peer, &zeros(1));
-    let opcode = opcode(engine, fetched, &request.opcode, [&is_uc, &is_ud]);
+    let opcode = opcode(engine, fetched, &request.opcode);
+    let service = is_ud.mux(Ud.service(), is_uc.mux(Uc.service(), Rc.service()));
+    let operation = opcode.resize(BTH.opcode.width() - service.width());
     let may_solicit = Verb::test(m, "may_solicit", &request.opcode, Verb::may_solicit);
     let q_key = request
         .q_key
@@ -143,7 +129,7 @@ pub fn address(engine: &Engine, fetched: &Fetched, qp: &Qp, request: &WorkReques
     let placement = request.imm.resize(FETH.placement.width());
     let fields = departure
         .fields
-        .with(&BTH.opcode, opcode.resize(BTH.opcode.width()))
+        .with(&BTH.opcode, concat([operation, service]))
         .with(
             &BTH.se,
             &job.is_request & &job.is_last & may_solicit & &request.solicited,
@@ -183,7 +169,7 @@ pub fn address(engine: &Engine, fetched: &Fetched, qp: &Qp, request: &WorkReques
             payload_len: job.length.resize(LENGTH_BITS),
             fields: fields.fitted_to(&Fields::to_send(&port.layouts)),
         },
-        link_words: departure.words.resize(WORD_BITS),
+        link_words: departure.words.resize(WORD_BITS) + lit(WORD_BITS, DETH.bytes / 4).gate(&is_ud),
         own_words: opcode.above(BTH.opcode.width()),
         has_route: departure.routable,
         has_partition: partition(&qp.p_key).any(),

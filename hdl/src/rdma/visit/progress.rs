@@ -10,7 +10,7 @@ use crate::blocks::queue::increment;
 use crate::protocol::reliable::{CODE_BITS, FOR_EVER, TIME_BITS, period, precedes};
 use crate::rdma::settings::Settings;
 use crate::rdma::verbs::{STATUS_BITS, Status};
-use crate::rtl::{Bundle, Expr, any, bundle, concat, either, first_of, ones, zeros};
+use crate::rtl::{Bundle, Expr, any, bundle, concat, either, ones, zeros};
 
 const PURPOSE: &str = "Completes work requests, runs the timers, and goes back.";
 
@@ -224,19 +224,13 @@ pub fn advance(v: &Cycles, state: Requester, step: &Step) -> Progress {
     let has_gone = v.three("has_gone", has_gone & !state.expecting.refusal.any());
 
     m.section("The PSNs. Progress that passes the cursor takes it along.");
-    let una = m.wire("new_una", restarts.mux(&settings.send_psn, &heard.una));
+    let unmoved = restarts.mux(&settings.send_psn, v.both("una", &state.una.value));
+    let una = m.wire("new_una", heard.moves.mux(&heard.una, unmoved));
     let follows = m.wire(
         "follows",
         restarts | &heard.moves & heard.passes.mux(&is_at_head, &heard.overtakes),
     );
-    let takes_una = &follows | &rewinds & &heard.moves;
-    let psn = first_of(
-        [
-            (takes_una, una.clone()),
-            (rewinds.clone(), v.both("una", &state.una.value)),
-        ],
-        ask.following.clone(),
-    );
+    let psn = (&follows | &rewinds).mux(&una, &ask.following);
     let has_moved = m.wire("has_moved", &heard.moves | restarts);
 
     m.section("The counts.");
