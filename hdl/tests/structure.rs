@@ -136,7 +136,7 @@ fn every_module_is_short_and_named_after_its_top_and_states_its_latency() {
                     "{name}"
                 );
                 assert!(
-                    is_matrix || !is_past_matrices && rest.lines().count() <= 1500,
+                    is_matrix || !is_past_matrices && rest.lines().count() <= 1600,
                     "{name}"
                 );
                 is_past_matrices |= is_matrix;

@@ -49,6 +49,7 @@ passes! {
     #[ignore = "slow: make test-all"]
     segmented_2048: "--segmented --width 2048",
     segmented_ud_only: "--segmented --transports ud --no-grh --sideband 9",
+    #[ignore = "slow: make test-all"]
     segmented_roce_1024: "--segmented --link roce --width 1024",
     segmented_roce_reduced: "--segmented --link roce --transports ud --no-grh --no-ipv6 --vlan-tags 1 --sideband 9",
     roce_64: "--link roce --width 64",

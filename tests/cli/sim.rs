@@ -57,8 +57,16 @@ fn round_trip_roce(core: &[&str]) {
 }
 
 #[test]
-fn the_real_roce_captures_round_trip_at_every_width() {
-    for width in WIDTHS {
+fn the_real_roce_captures_round_trip_at_64_and_512_bits() {
+    for width in ["64", "512"] {
+        round_trip_roce(&["--width", width]);
+    }
+}
+
+#[test]
+#[ignore = "slow: make test-all"]
+fn the_real_roce_captures_round_trip_at_the_other_widths() {
+    for width in ["128", "256", "1024"] {
         round_trip_roce(&["--width", width]);
     }
 }

@@ -4,20 +4,10 @@ use std::collections::BTreeMap;
 
 use super::decode::{Decoder, is_at};
 use super::map::{Access, Block, ENTRY_BYTES, Register, RegisterMap};
-use super::table::Table;
+use super::table::{Store, Table};
 use super::values::{fill, squeeze};
 use crate::blocks::lite::{Lite, WORD_BITS};
 use crate::rtl::{Bundle, Expr, Module, bits_for, concat, lit, ones, zeros};
-
-/// A write of one register of a table that is kept in memories elsewhere.
-#[derive(Clone)]
-pub struct Store {
-    pub enable: Expr,
-    /// The entry. Its top bit, for entries that only the hardware has, is set only after reset.
-    pub index: Expr,
-    /// The register's fields, without the gaps between them.
-    pub data: Expr,
-}
 
 /// A word that waits for its entry's first one.
 pub(super) struct Held {

@@ -11,6 +11,6 @@ mod systemrdl;
 mod table;
 mod values;
 
-pub use file::{RegisterFile, Store};
+pub use file::RegisterFile;
 pub use map::{ADDRESS_BITS, Access, Block, ENTRY_BYTES, Field, Register, RegisterMap};
-pub use table::Table;
+pub use table::{Store, Table};

@@ -1,10 +1,19 @@
 //! A table whose entries are kept in the memories of its readers.
 
-use super::file::Store;
 use super::map::{Access, Register};
 use super::values::fill;
 use crate::blocks::ram::{At, ram};
-use crate::rtl::{Bundle, Module};
+use crate::rtl::{Bundle, Expr, Module};
+
+/// A write of one register of a table that is kept in memories elsewhere.
+#[derive(Clone)]
+pub struct Store {
+    pub enable: Expr,
+    /// The entry. Its top bit, for entries that only the hardware has, is set only after reset.
+    pub index: Expr,
+    /// The register's fields, without the gaps between them.
+    pub data: Expr,
+}
 
 /// Each register, with software's writes of it.
 pub struct Table<'a>(pub(super) Vec<(&'a Register, Store)>);
