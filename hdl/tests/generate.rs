@@ -153,3 +153,10 @@ fn an_engine_without_ud_has_no_ports_for_its_addresses() {
             .all(|name| name.contains("_peer_") || name == "s_wr_q_key")
     );
 }
+
+#[test]
+fn an_infiniband_engine_needs_no_grh() {
+    let ports = rdma(&config("width = 64\ngrh = false")).unwrap().ports;
+    assert!(ports.iter().any(|port| port.name == "s_wr_peer_lid"));
+    assert!(!ports.iter().any(|port| port.name == "s_wr_peer_gid"));
+}

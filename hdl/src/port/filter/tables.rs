@@ -6,7 +6,7 @@ use crate::port::context::Context;
 use crate::port::settings::Gid;
 use crate::protocol::fields::Fields;
 use crate::protocol::headers::{BTH, DETH};
-use crate::rtl::{Bundle, Expr, any, bundle, select_or_zero};
+use crate::rtl::{Bundle, Expr, any, bundle, select_or_zero, zeros};
 
 bundle! {
     /// What a table makes of a packet.
@@ -89,6 +89,10 @@ pub fn groups(context: &Context, to: &Stages, headers: &Fields, dgid: &Expr) -> 
     }
     to.m.section("The first entry that takes the packet.");
     let index = to.m.wire("first_group", index_of_first(&keys_ok));
+    if qps.is_empty() {
+        // Without a GRH there is no multicast, and so no table.
+        qps.push(zeros(context.config.qp_bits()));
+    }
     let membership = Membership {
         joined: any(joined),
         p_key_ok: any(p_key_ok),
