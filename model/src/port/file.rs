@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::Ipv6Addr;
 
 use super::section::{FileError, Item, Section};
-use super::{Attributes, Limits, Network, Peer, Qp, Settings, rdma};
+use super::{Attributes, Congestion, Limits, Network, Peer, Qp, Settings, rdma};
 use crate::address::{Gid, Lid, LidKind, Mtu, PKey, QpNumber, grouped};
 use crate::{Link, Transport};
 
@@ -19,9 +19,11 @@ const PORT: Keys = [
         "active",
         "promiscuous",
         "accept_cnp",
+        "cm_timeout",
+        "cm_retries",
     ],
     &["lid", "lmc", "vls", "sl_to_vl"],
-    &["mac"],
+    &["mac", "gateways", "arp_timeout", "arp_retries"],
 ];
 const QP: &[&str] = &[
     "number",
@@ -145,12 +147,23 @@ fn table<T>(
 impl Settings {
     /// Reads a port file for a port on `link` whose tables have these sizes.
     pub fn from_toml(text: &str, link: Link, limits: &Limits) -> Result<Self, FileError> {
-        let file = Item::parse(text.trim_start_matches('\u{feff}'))?
-            .section(&["port", "qp", "region", "listen"])?;
+        let file = Item::parse(text.trim_start_matches('\u{feff}'))?.section(&[
+            "port",
+            "qp",
+            "region",
+            "listen",
+            "congestion",
+        ])?;
         let head = file.get("port")?;
         head.require(link != Link::Opa, "there is no port for Omni-Path")?;
         let mut settings = Self::new(link);
-        settings.read_port(&section(head, link, &[], PORT)?, limits)?;
+        let port = section(head, link, &[], PORT)?;
+        settings.read_port(&port, limits)?;
+        settings.read_services(&port)?;
+        file.read("congestion", &mut settings.congestion, |item| {
+            item.require(link == Link::Roce, "only a RoCE port has this")?;
+            Congestion::read(item)
+        })?;
 
         let mut entries: HashMap<usize, (QpNumber, Item)> = HashMap::new();
         for item in file.list("qp") {

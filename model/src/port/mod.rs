@@ -24,15 +24,17 @@ mod rdma;
 mod receive;
 mod section;
 mod send;
+mod services;
 mod settings;
 
 use std::collections::HashMap;
 
 pub use counters::Counters;
-pub use rdma::{Access, Attributes, Listener, Region};
+pub use rdma::{Access, Attributes, Region};
 pub use receive::Reception;
 pub use section::FileError;
 pub use send::{Message, Refusal};
+pub use services::{Congestion, Gateway, Listener, Patience, Pause, Services};
 pub use settings::{Group, Limits, Network, Peer, Qp, Settings};
 
 use crate::address::{Mtu, Psn, QpNumber};

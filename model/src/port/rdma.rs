@@ -4,8 +4,6 @@ use std::time::Duration;
 
 use super::section::{FileError, Item, Section};
 use super::{Limits, Settings};
-use crate::Transport;
-use crate::address::QpNumber;
 
 /// The keys of `[[qp]]`.
 pub(super) const QP_KEYS: &[&str] = &[
@@ -19,10 +17,6 @@ pub(super) const QP_KEYS: &[&str] = &[
     "access",
 ];
 const REGION_KEYS: &[&str] = &["r_key", "va", "length", "address", "access", "pd", "pinned"];
-const LISTEN_KEYS: &[&str] = &["port", "qps", "private_data"];
-
-/// The room for it in a REP.
-const MAX_PRIVATE_DATA: usize = 196;
 
 /// What a peer may do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -134,18 +128,6 @@ impl Region {
     }
 }
 
-/// An rdma_cm port at which QPs wait for a connection.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Listener {
-    /// The port's number.
-    pub port: u16,
-    /// The QPs that it hands out.
-    pub qps: Vec<QpNumber>,
-    /// For the REP.
-    pub private_data: Vec<u8>,
-}
-
 fn access(list: &Item, of_region: bool) -> Result<Access, FileError> {
     let mut access = Access::default();
     for item in list.list() {
@@ -223,39 +205,6 @@ impl Settings {
                 super::file::too_many(limits.regions, "--regions"),
             )?;
             self.regions.push(region);
-        }
-        Ok(())
-    }
-
-    pub(super) fn read_listeners(&mut self, items: &[Item]) -> Result<(), FileError> {
-        for item in items {
-            let section = item.section(LISTEN_KEYS)?;
-            let item = section.get("port")?;
-            let mut listener = Listener {
-                port: item.number(0xFFFF)?,
-                qps: Vec::new(),
-                private_data: Vec::new(),
-            };
-            let is_new = self.listeners.iter().all(|it| it.port != listener.port);
-            item.require(is_new, format!("{} is given twice", listener.port))?;
-            for item in section.get("qps")?.list() {
-                let number: QpNumber = item.value()?;
-                let mut qps = self.qps.iter();
-                item.require(
-                    qps.any(|qp| qp.number == number && qp.transport == Transport::Rc),
-                    format!("{number} is not an RC QP of this file"),
-                )?;
-                listener.qps.push(number);
-            }
-            section.read("private_data", &mut listener.private_data, |item| {
-                let data = item.string().and_then(|text| hex::decode(text).ok());
-                let data =
-                    data.ok_or_else(|| item.error("expected pairs of hex digits, in quotes"))?;
-                let reason = format!("a REP has room for {MAX_PRIVATE_DATA} bytes");
-                item.require(data.len() <= MAX_PRIVATE_DATA, reason)?;
-                Ok(data)
-            })?;
-            self.listeners.push(listener);
         }
         Ok(())
     }

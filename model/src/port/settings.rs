@@ -1,6 +1,6 @@
 //! What a port file says.
 
-use super::{Attributes, Listener, Region};
+use super::{Attributes, Congestion, Gateway, Listener, Patience, Region, Services};
 use crate::address::{Gid, Lid, Mtu, PKey, Psn, QKey, QpNumber};
 use crate::{Link, Transport};
 
@@ -20,6 +20,8 @@ pub struct Limits {
     pub regions: usize,
     /// Reads and atomics that each QP of an RDMA engine keeps as a responder.
     pub reads: usize,
+    /// An RDMA engine's services. By default it has none.
+    pub services: Services,
 }
 
 impl Default for Limits {
@@ -31,6 +33,7 @@ impl Default for Limits {
             p_keys: 8,
             regions: 16,
             reads: 16,
+            services: Services::default(),
         }
     }
 }
@@ -74,8 +77,16 @@ pub struct Settings {
     pub qps: Vec<Qp>,
     /// The memory that peers of an RDMA engine may reach.
     pub regions: Vec<Region>,
-    /// Where a connection manager would listen.
+    /// Where its connection manager listens.
     pub listeners: Vec<Listener>,
+    /// Its routers, at most one for each IP version.
+    pub gateways: Vec<Gateway>,
+    /// How it asks for a neighbour.
+    pub arp: Patience,
+    /// How it sends a REQ or a DREQ.
+    pub cm: Patience,
+    /// How it meets congestion.
+    pub congestion: Congestion,
 }
 
 impl Settings {
@@ -97,6 +108,10 @@ impl Settings {
             qps: Vec::new(),
             regions: Vec::new(),
             listeners: Vec::new(),
+            gateways: Vec::new(),
+            arp: Patience::ARP,
+            cm: Patience::CM,
+            congestion: Congestion::default(),
         }
     }
 

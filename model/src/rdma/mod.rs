@@ -34,6 +34,7 @@
 
 mod answers;
 mod completer;
+mod connection;
 mod context;
 mod engine;
 mod inbox;
@@ -46,6 +47,7 @@ mod segment;
 mod unreliable;
 mod verbs;
 
+pub use connection::{ConnectRequest, PrivateData, Reason};
 pub use engine::Engine;
 pub use memory::{Memory, MemoryError};
 pub use verbs::{

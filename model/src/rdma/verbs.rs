@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::connection::{PrivateData, Reason};
 use crate::address::{QKey, QpNumber};
 use crate::port::Peer;
 
@@ -131,6 +132,14 @@ numbered! {
         /// It has entered the error state by itself.
         #[default]
         QpError = 0 "qp_error",
+        /// It may send. On a UD QP, the answer to a connect.
+        Connected = 1 "connected",
+        /// A connection was not made.
+        Rejected = 2 "rejected",
+        /// Its connection is over, and it is free.
+        Disconnected = 3 "disconnected",
+        /// It was joined by hand, its peer's MAC address was not found, and it is halted.
+        Unreachable = 4 "unreachable",
     }
 }
 
@@ -306,13 +315,32 @@ pub struct Event {
     pub kind: EventKind,
     /// To which QP.
     pub qp: QpNumber,
-    /// The cause.
+    /// The cause of an error.
     pub status: Status,
+    /// Why it was rejected.
+    pub reason: Reason,
+    /// The port that was called, once it is connected.
+    pub port: u16,
+    /// Its peer, once it is connected.
+    pub peer: Peer,
+    /// The Q_Key in a SIDR_REP.
+    pub q_key: QKey,
+    /// What the peer sent with its REQ, REP, REJ or SIDR_REP.
+    pub private_data: PrivateData,
 }
 
 impl Event {
-    /// An event with these fields.
+    /// An event with these fields, and zeros in the others.
     pub fn new(kind: EventKind, qp: QpNumber, status: Status) -> Self {
-        Self { kind, qp, status }
+        Self {
+            kind,
+            qp,
+            status,
+            reason: Reason::default(),
+            port: 0,
+            peer: Peer::default(),
+            q_key: QKey(0),
+            private_data: PrivateData::default(),
+        }
     }
 }
