@@ -80,7 +80,7 @@ pub struct CoreOptions {
     /// Reads and atomics that each of its QPs keeps as a responder; a power of two [default: 16]
     #[arg(long, value_name = "N")]
     reads: Option<usize>,
-    /// The engine's services: all or none [default: all]
+    /// The engine's services: all, none, or some of neighbours, cm and congestion [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     services: Option<Vec<String>>,
 }

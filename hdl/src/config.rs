@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::error::Error;
 use crate::protocol::framings::Dialect;
 use crate::protocol::headers::MOST_VLAN_TAGS;
-use crate::protocol::keywords::{Link, Transport};
+use crate::protocol::keywords::{Link, Service, Transport};
 use crate::protocol::layouts::Layouts;
 use crate::protocol::opcodes::Catalog;
 
@@ -59,7 +59,7 @@ pub struct Config {
     pub regions: usize,
     /// Reads and atomics that each of the engine's QPs keeps as a responder: a power of two.
     pub reads: usize,
-    /// The names of the engine's services, or `all`, or `none`.
+    /// The engine's services: `all`, `none`, or some of `neighbours`, `cm` and `congestion`.
     #[serde(deserialize_with = "names")]
     pub services: Vec<String>,
     /// The opcodes and their headers, from which the options above choose.
@@ -205,12 +205,23 @@ impl Config {
         if self.link == Link::Roce && !(self.grh || self.ipv4 || self.ipv6) {
             return refuse("a RoCE core needs at least one of the GRH, IPv4 and IPv6".into());
         }
-        let is_known = |name: &&String| ["all", "none"].contains(&name.to_ascii_lowercase().trim());
-        if let Some(name) = self.services.iter().find(|name| !is_known(name)) {
-            return refuse(format!(
-                "unknown service `{}`: expected all or none",
-                name.escape_debug()
-            ));
+        for name in &self.services {
+            match (Service::named(name), name.to_ascii_lowercase().trim()) {
+                (Some(service), _) => {
+                    if let Some(lack) = self.lack_of(service).filter(|_| self.rdma) {
+                        return refuse(format!("the service {service} needs {lack}"));
+                    }
+                }
+                (None, "all") => {}
+                (None, "none") if self.services.len() == 1 => {}
+                (None, "none") => return refuse("services has `none` beside others".into()),
+                (None, _) => {
+                    return refuse(format!(
+                        "unknown service `{}`: expected all, none, or some of neighbours, cm and congestion",
+                        name.escape_debug()
+                    ));
+                }
+            }
         }
         self.sizes().into_iter().try_for_each(Size::check)
     }
@@ -250,6 +261,15 @@ impl Config {
                 .filter(|(is_set, _)| *is_set)
                 .map(|(_, flag)| *flag),
         );
+        let possible = Service::ALL
+            .iter()
+            .filter(|&&it| self.lack_of(it).is_none());
+        if self.rdma && !possible.clone().all(|&it| self.serves(it)) {
+            let chosen = possible.filter(|&&it| self.serves(it));
+            let chosen = Vec::from_iter(chosen.map(Service::to_string)).join(",");
+            flags += " --services ";
+            flags += if chosen.is_empty() { "none" } else { &chosen };
+        }
         let defaults = Self {
             link: self.link,
             ..Self::default()
@@ -264,6 +284,25 @@ impl Config {
 
     pub(crate) fn has(&self, transport: Transport) -> bool {
         self.transports.contains(&transport)
+    }
+
+    /// What the other options would have to give for `service`.
+    fn lack_of(&self, service: Service) -> Option<&'static str> {
+        match service {
+            Service::Cm => (!self.has(Transport::Ud)).then_some("ud among the transports"),
+            _ if self.link != Link::Roce => Some("RoCE as the link"),
+            Service::Neighbours => (!self.ipv4 && !self.ipv6).then_some("IPv4 or IPv6"),
+            Service::Congestion => None,
+        }
+    }
+
+    /// Whether the engine has a service.
+    #[doc(hidden)]
+    pub fn serves(&self, service: Service) -> bool {
+        let names = |name: &String| {
+            Service::named(name) == Some(service) || name.trim().eq_ignore_ascii_case("all")
+        };
+        self.services.iter().any(names) && self.lack_of(service).is_none()
     }
 
     /// Whether the port has tables of GIDs and groups.

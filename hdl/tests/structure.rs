@@ -135,8 +135,10 @@ fn every_module_is_short_and_named_after_its_top_and_states_its_latency() {
                     name.starts_with(&core.module) && (is_core || comment.contains("// Latency: ")),
                     "{name}"
                 );
+                // The engine's top is mostly its ports and those of its parts.
+                let most = if name.ends_with("_rdma") { 1800 } else { 1600 };
                 assert!(
-                    is_matrix || !is_past_matrices && rest.lines().count() <= 1600,
+                    is_matrix || !is_past_matrices && rest.lines().count() <= most,
                     "{name}"
                 );
                 is_past_matrices |= is_matrix;

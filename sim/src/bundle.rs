@@ -39,27 +39,38 @@ impl Ports {
     pub fn payload(&self) -> impl Iterator<Item = Signal> {
         self.fields.iter().map(|&(_, port)| port)
     }
+}
 
-    fn narrow(self) -> Result<Self, Error> {
-        match self.fields.iter().find(|(_, port)| port.width() > 128) {
-            Some((name, _)) => Err(Error::Port(format!(
-                "{}{name} has more than 128 bits, so it cannot be a field",
-                self.prefix
-            ))),
-            None => Ok(self),
-        }
-    }
+/// The bytes in a field.
+const FIELD_BYTES: usize = 16;
+
+/// The fields that stand for a port of more than 128 bits: `name.0` for its low ones, and so on.
+pub fn wide_fields(name: &str, bytes: &[u8]) -> Fields {
+    let field = |(index, part): (usize, &[u8])| {
+        let value = part
+            .iter()
+            .rfold(0, |high, &byte| high << 8 | u128::from(byte));
+        (format!("{name}.{index}").into(), value)
+    };
+    bytes.chunks(FIELD_BYTES).enumerate().map(field).collect()
+}
+
+/// The inverse of [`wide_fields`], with zeros to the end of the last field.
+pub fn wide_bytes(name: &str, fields: &Fields) -> Vec<u8> {
+    let parts = (0..).map_while(|index| fields.get(format!("{name}.{index}").as_str()));
+    parts.flat_map(|value| value.to_le_bytes()).collect()
 }
 
 pub struct Source {
     ports: Ports,
     offer: Offer,
-    queue: VecDeque<Vec<(Signal, u128)>>,
+    /// Each value with its port, and which field of that it is.
+    queue: VecDeque<Vec<(Signal, usize, u128)>>,
 }
 
 impl Source {
     pub fn new(sim: &Simulator, prefix: &str, pace: Pace, noise: Noise) -> Result<Self, Error> {
-        let ports = Ports::find(sim, prefix, true)?.narrow()?;
+        let ports = Ports::find(sim, prefix, true)?;
         Ok(Self {
             offer: Offer::new(ports.handshake, ports.payload().collect(), pace, noise),
             queue: VecDeque::new(),
@@ -71,13 +82,18 @@ impl Source {
     pub fn push(&mut self, fields: Fields) -> Result<(), Error> {
         let mut values = Vec::new();
         for (name, value) in fields {
-            let port = self.ports.field(&name)?;
-            if value.unbounded_shr(port.width() as u32) != 0 {
+            let part = name
+                .split_once('.')
+                .and_then(|(name, index)| Some((name, index.parse().ok()?)));
+            let (whole, index): (_, usize) = part.unwrap_or((&name, 0));
+            let port = self.ports.field(whole)?;
+            let room = port.width().saturating_sub(8 * FIELD_BYTES * index);
+            if room == 0 || value.unbounded_shr(room as u32) != 0 {
                 let (prefix, width) = (&self.ports.prefix, port.width());
                 let what = format!("{prefix}{name} has {width} bits, too few for {value:#x}");
                 return Err(Error::Port(what));
             }
-            values.push((port, value));
+            values.push((port, index, value));
         }
         self.queue.push_back(values);
         Ok(())
@@ -97,8 +113,12 @@ impl Source {
 impl Driver for Source {
     fn drive(&mut self, sim: &mut Simulator) {
         if self.offer.drive(sim, !self.queue.is_empty()) {
-            for &(port, value) in &self.queue[0] {
-                sim.set(port, value);
+            for &(port, index, value) in &self.queue[0] {
+                sim.update(port, |bytes| {
+                    let own = bytes[FIELD_BYTES * index..].iter_mut();
+                    own.zip(value.to_le_bytes())
+                        .for_each(|(byte, new)| *byte = new);
+                });
             }
         }
     }
@@ -129,7 +149,7 @@ pub struct Sink {
 
 impl Sink {
     pub fn new(sim: &Simulator, prefix: &str, pace: Pace, noise: Noise) -> Result<Self, Error> {
-        let ports = Ports::find(sim, prefix, false)?.narrow()?;
+        let ports = Ports::find(sim, prefix, false)?;
         Ok(Self {
             accept: Accept::new(ports.handshake, pace, noise),
             stalled: false,
@@ -156,9 +176,14 @@ impl Driver for Sink {
         })?;
         let is_taken = matches!(beat, Beat::Taken(_));
         if is_taken {
-            let fields = self.ports.fields.iter();
-            let values = fields.map(|(name, port)| (name.clone(), sim.get(*port)));
-            self.received.push_back(values.collect());
+            let mut values = Fields::new();
+            for (name, port) in &self.ports.fields {
+                match port.width() > 8 * FIELD_BYTES {
+                    true => values.extend(wide_fields(name, sim.bytes(*port))),
+                    false => drop(values.insert(name.clone(), sim.get(*port))),
+                }
+            }
+            self.received.push_back(values);
         }
         Ok(is_taken)
     }

@@ -24,6 +24,8 @@ pub struct Buffer<B, D> {
     pub overflow: Expr,
     /// A source that waits for this loses only packets that are larger than the buffer.
     pub has_room: Expr,
+    /// The entries in use.
+    pub used: Expr,
     pub output: Stream<B>,
     /// Stands during the whole packet.
     pub descriptor: Option<D>,
@@ -151,6 +153,7 @@ pub fn buffer<B: Framed, D: Bundle>(
         stored,
         overflow,
         has_room,
+        used,
         output: Stream::new(m, name, valid, &ready, beat),
         descriptor,
     }

@@ -6,7 +6,7 @@ use crate::rtl::{Bundle, Expr, Module, Stream, zeros};
 /// How full a queue is, without the entry that it offers.
 pub struct Level {
     name: String,
-    used: Expr,
+    pub used: Expr,
     depth: usize,
 }
 

@@ -14,5 +14,6 @@ pub mod queue;
 pub mod ram;
 pub mod realign;
 pub mod registers;
+pub mod share;
 pub mod stage;
 pub mod timed;

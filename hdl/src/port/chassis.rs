@@ -7,15 +7,16 @@ use super::parts::REGS;
 use super::qp_table::QpTable;
 use super::settings::Tables;
 use super::tx_arbiter::{self, Outgoing};
-use super::wire;
-use crate::blocks::axis::{End, Frames, Meaning};
+use super::wire::{self, Passing};
+use crate::blocks::axis::{End, FrameBeat, Frames, Meaning};
 use crate::blocks::lite::Lite;
 use crate::blocks::registers::{ADDRESS_BITS, RegisterFile, RegisterMap, Table};
+use crate::blocks::share::{Guest, share};
 use crate::codec::plain;
 use crate::codec::ports::ParserPins;
 use crate::config::Config;
 use crate::protocol::keywords::Link;
-use crate::rtl::{Bundle, Module, Stream, bundle, ones};
+use crate::rtl::{Bundle, Module, Stream, bundle, ones, zeros};
 
 bundle! {
     /// The ports that face the MAC and the host.
@@ -30,6 +31,7 @@ bundle! {
 
 pub struct Chassis<'a> {
     pub context: Context<'a>,
+    pub guest: Option<Guest>,
     outside: Outside,
     file: RegisterFile<'a>,
     /// The options of the parser and the builder, which are named after the top.
@@ -65,12 +67,18 @@ impl Outside {
 }
 
 impl<'a> Chassis<'a> {
-    /// `m` is the module that `map` names.
-    pub fn new(m: &'a Module, config: &'a Config, map: &'a RegisterMap) -> Self {
+    /// `m` is the module that `map` names. With `has_guest`, the transport may use the registers too.
+    pub fn new(m: &'a Module, config: &'a Config, map: &'a RegisterMap, has_guest: bool) -> Self {
         let outside = Outside::declare(m, config);
         let regs = m.enter(REGS);
         regs.timing("4 cycles from the address handshake to the response");
-        let file = RegisterFile::new(m, map, &outside.registers);
+        let shared = has_guest.then(|| share(m, &outside.registers));
+        let bus = shared.as_ref().map_or(&outside.registers, |it| &it.bus);
+        let file = RegisterFile::new(m, map, bus);
+        let guest = shared.map(|shared| {
+            m.assign(&shared.is_staging, file.is_staging());
+            shared.guest
+        });
         let context = Context {
             m,
             config,
@@ -83,6 +91,7 @@ impl<'a> Chassis<'a> {
             tables: Tables::read(config, &file),
             qps: QpTable::new(m, config, file.table("qp")),
             clearing: file.clearing.clone(),
+            is_ecn_capable: zeros(1),
         };
         let cores = Config {
             name: map.module.clone(),
@@ -90,6 +99,7 @@ impl<'a> Chassis<'a> {
         };
         Self {
             context,
+            guest,
             outside,
             file,
             cores,
@@ -102,6 +112,11 @@ impl<'a> Chassis<'a> {
         self.file.table(block)
     }
 
+    /// A block of settings that only the transport reads.
+    pub fn settings<B: Bundle>(&self, block: &str, shape: &B) -> B {
+        self.file.entries(block, shape).remove(0)
+    }
+
     pub fn parser(&self) -> ParserPins {
         let m = self.context.m;
         m.section("The parser. Its sinks are always ready, so it never stalls the wire.");
@@ -111,13 +126,22 @@ impl<'a> Chassis<'a> {
         parser
     }
 
-    /// On RoCE, gives the other frames to the host.
-    pub fn bypass(&self, parser: &ParserPins) -> Option<Bypassed> {
+    /// On RoCE, gives the other frames to the host, through `sift`.
+    pub fn bypass(
+        &self,
+        parser: &ParserPins,
+        sift: impl FnOnce(Passing) -> Passing,
+    ) -> Option<Bypassed> {
         let ends = parser.bypass.as_ref().zip(self.outside.to_host.as_ref());
-        ends.map(|(from, to)| wire::bypass(self.context.m, self.context.config, from, to))
+        ends.map(|ends| wire::bypass(self.context.m, self.context.config, ends, sift))
     }
 
-    pub fn transmit(&self, senders: Vec<Stream<Outgoing>>) -> Leaving {
+    /// `merge` stands between the built frames and the wire.
+    pub fn transmit(
+        &self,
+        senders: Vec<Stream<Outgoing>>,
+        merge: impl FnOnce(Stream<FrameBeat>) -> Stream<FrameBeat>,
+    ) -> Leaving {
         let m = self.context.m;
         m.section("The builder.");
         let builder = m.instance("builder", &plain::tx::design(&self.cores));
@@ -130,7 +154,7 @@ impl<'a> Chassis<'a> {
             ),
             port_xmit_wait: m.wire("counts_port_xmit_wait", &wire.valid & !&wire.ready),
             transmitted: tx_arbiter::arbitrate(m, senders, &builder),
-            tx_oversize: wire::transmit(m, self.context.config, built, &self.outside.tx),
+            tx_oversize: wire::transmit(m, self.context.config, (built, &self.outside.tx), merge),
         }
     }
 

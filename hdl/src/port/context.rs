@@ -17,6 +17,8 @@ pub struct Context<'a> {
     pub qps: QpTable<'a>,
     /// The tables are being cleared after reset.
     pub clearing: Expr,
+    /// RoCE v2 packets leave with ECN capability.
+    pub is_ecn_capable: Expr,
 }
 
 impl Context<'_> {
@@ -30,6 +32,7 @@ impl Context<'_> {
             config: self.config,
             settings: &self.tables.settings,
             gid: &gid,
+            is_ecn_capable: &self.is_ecn_capable,
             is_qp0,
         };
         self.link.departure(self.m, &source, peer)

@@ -15,7 +15,9 @@ mod registers;
 mod sender;
 mod settings;
 mod tx_arbiter;
-mod wire;
+pub mod wire;
+
+use std::convert::identity;
 
 pub use self::chassis::{Chassis, Outside};
 pub use self::context::Context;
@@ -25,6 +27,7 @@ use self::delivery::Delivery;
 use self::dispatch::Status;
 pub use self::peer::Peer;
 pub use self::qp_table::Qp;
+pub use self::registers::{GID_WORDS, gid_words};
 pub use self::sender::Request;
 use self::sender::Sending;
 pub use self::tx_arbiter::Outgoing;
@@ -74,10 +77,10 @@ pub fn port(config: &Config) -> Result<Core, Error> {
 pub fn design(config: &Config) -> Result<Design<PortPins>, Error> {
     let map = register_map(config)?;
     let m = &Module::new(&map.module, &config.purpose("port"));
-    let chassis = Chassis::new(m, config, &map);
+    let chassis = Chassis::new(m, config, &map, false);
     let (context, parser) = (&chassis.context, chassis.parser());
     let received = dispatch::dispatch(context, &filter::filter(context, &parser));
-    let bypassed = chassis.bypass(&parser);
+    let bypassed = chassis.bypass(&parser, identity);
     let not_rdma = bypassed.as_ref().map(|bypassed| {
         m.output(
             "m_status_not_rdma",
@@ -92,7 +95,7 @@ pub fn design(config: &Config) -> Result<Design<PortPins>, Error> {
             received: received.counts,
             bypassed,
             messages: sender.counts,
-            leaving: chassis.transmit(vec![sender.packets]),
+            leaving: chassis.transmit(vec![sender.packets], identity),
         },
         recv_psn: received.recv_psn,
         send_psn: sender.send_psn,

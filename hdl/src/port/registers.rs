@@ -12,7 +12,7 @@ use crate::rtl::bits_for;
 /// The hop limit that hosts send with.
 const USUAL_HOPS: usize = 64;
 
-fn gid_words(value: &'static str, names: [&'static str; 4]) -> Vec<Register> {
+pub fn gid_words(value: &'static str, names: [&'static str; 4]) -> Vec<Register> {
     let descriptions = [
         "Bytes 0 to 3, with byte 0 in bits 31:24",
         "Bytes 4 to 7",

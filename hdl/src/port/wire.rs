@@ -5,30 +5,49 @@ use super::parts::{BYPASS_BUFFER, TX_BUFFER};
 use crate::blocks::axis::{FrameBeat, Frames};
 use crate::blocks::buffer::{self, Buffer, Input, buffer};
 use crate::config::Config;
-use crate::rtl::{Expr, Module, ones};
+use crate::rtl::{Expr, Module, Stream, ones};
 
-fn frames(
-    m: &Module,
-    name: &str,
-    bytes: usize,
-    valid: &Expr,
-    from: &Frames,
-) -> Buffer<FrameBeat, ()> {
-    let input = Input {
-        valid,
-        beat: &from.beat(),
-        wanted: &ones(1),
-        descriptor: None,
-    };
-    buffer(m, name, bytes / from.axis.keep.width(), &input)
+/// Frames that cannot be paused.
+pub struct Passing {
+    pub valid: Expr,
+    pub beat: FrameBeat,
+    /// With the last beat: the frame is to be kept.
+    pub wanted: Expr,
 }
 
-/// The parser is never paused.
-pub fn bypass(m: &Module, config: &Config, from: &Frames, to: &Frames) -> Bypassed {
+impl Passing {
+    fn all(valid: Expr, from: &Frames) -> Self {
+        Self {
+            valid,
+            beat: from.beat(),
+            wanted: ones(1),
+        }
+    }
+}
+
+/// A buffer of `bytes` for those that are wanted.
+pub fn frames(m: &Module, name: &str, bytes: usize, from: &Passing) -> Buffer<FrameBeat, ()> {
+    let input = Input {
+        valid: &from.valid,
+        beat: &from.beat,
+        wanted: &from.wanted,
+        descriptor: None,
+    };
+    buffer(m, name, bytes / from.beat.beat.keep.width(), &input)
+}
+
+/// The parser is never paused. `sift` may keep frames from the host.
+pub fn bypass(
+    m: &Module,
+    config: &Config,
+    (from, to): (&Frames, &Frames),
+    sift: impl FnOnce(Passing) -> Passing,
+) -> Bypassed {
     m.assign(&from.axis.ready, ones(1));
+    let passing = sift(Passing::all(from.axis.valid.clone(), from));
     let scope = m.enter(BYPASS_BUFFER);
     scope.timing(buffer::TIMING);
-    let buffer = frames(m, "bypass", config.rx_buffer, &from.axis.valid, from);
+    let buffer = frames(m, "bypass", config.rx_buffer, &passing);
     m.section("The host's ports.");
     to.send(m, buffer.output);
     Bypassed {
@@ -37,11 +56,17 @@ pub fn bypass(m: &Module, config: &Config, from: &Frames, to: &Frames) -> Bypass
     }
 }
 
-/// If there is a buffer, returns a pulse for each frame that is too large for it.
-pub fn transmit(m: &Module, config: &Config, from: &Frames, to: &Frames) -> Option<Expr> {
+/// If there is a buffer, returns a pulse for each frame that is too large for it. `merge` may add
+/// other frames behind it.
+pub fn transmit(
+    m: &Module,
+    config: &Config,
+    (from, to): (&Frames, &Frames),
+    merge: impl FnOnce(Stream<FrameBeat>) -> Stream<FrameBeat>,
+) -> Option<Expr> {
     if config.tx_buffer_bytes() == 0 {
         m.section("The builder drives the wire.");
-        to.send(m, from.stream());
+        to.send(m, merge(from.stream()));
         return None;
     }
     let scope = m.enter(TX_BUFFER);
@@ -50,11 +75,10 @@ pub fn transmit(m: &Module, config: &Config, from: &Frames, to: &Frames) -> Opti
         m,
         "tx_buffer",
         config.tx_buffer_bytes(),
-        &from.stream().moves(),
-        from,
+        &Passing::all(from.stream().moves(), from),
     );
     m.section("The builder's and the wire's ports.");
     m.assign(&from.axis.ready, buffer.has_room);
-    to.send(m, buffer.output);
+    to.send(m, merge(buffer.output));
     Some(buffer.overflow)
 }

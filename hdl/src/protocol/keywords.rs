@@ -83,3 +83,25 @@ keyword_enum! {
         Raw = "raw",
     }
 }
+
+keyword_enum! {
+    /// What the engine does besides its transport.
+    Service, "service" {
+        /// ARP, neighbour discovery and ping.
+        Neighbours = "neighbours",
+        /// The connection manager.
+        Cm = "cm",
+        /// ECN, DCQCN and pause frames.
+        Congestion = "congestion",
+    }
+}
+
+impl Service {
+    /// In either spelling.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        name.to_ascii_lowercase()
+            .replace("bors", "bours")
+            .parse()
+            .ok()
+    }
+}

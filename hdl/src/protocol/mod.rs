@@ -14,6 +14,7 @@ pub mod keywords;
 pub mod layouts;
 pub mod limits;
 pub mod mtu;
+pub mod neighbours;
 pub mod omnipath;
 pub mod opcodes;
 pub mod reliable;

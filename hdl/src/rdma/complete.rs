@@ -94,7 +94,8 @@ pub fn complete(engine: &Engine, from: Sources) -> Completed {
         Stream::new(m, "completion", offered, &ready, completion),
     );
     let has_completed = m.wire("has_completed", completions.moves());
-    send(m, "m_wc", "A completion", completions);
+    let peer = "UD: the sender, for a reply's s_wr_peer_";
+    send(m, ("m_wc", "A completion", peer), completions);
     let frees = m.wire("frees", leaves & completes);
     Completed {
         frees_work: m.control("frees_work", &frees & !is_receive),

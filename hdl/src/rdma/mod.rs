@@ -13,10 +13,13 @@ mod post;
 mod regions;
 mod registers;
 mod retire;
+mod services;
 mod settings;
 mod store;
 mod verbs;
 mod visit;
+
+use std::convert::identity;
 
 use self::decision::{Notice, Probed};
 use self::depart::Departures;
@@ -45,6 +48,7 @@ bundle! {
         completions: Expr,
         state: Expr,
         validity: Expr,
+        services: Option<services::Reports> as "",
     }
 }
 
@@ -56,7 +60,7 @@ pub fn rdma_register_map(config: &Config) -> Result<RegisterMap, Error> {
             "the RDMA engine needs rc among the transports".into(),
         ));
     }
-    Ok(registers::extend(config, map))
+    Ok(services::extend(config, registers::extend(config, map)))
 }
 
 /// The RDMA engine, `ib_rdma`. It exists for InfiniBand and RoCE on a plain bus.
@@ -67,13 +71,18 @@ pub fn rdma(config: &Config) -> Result<Core, Error> {
     };
     let map = rdma_register_map(config)?;
     let m = &Module::new(&map.module, &config.purpose("RDMA engine"));
-    let chassis = Chassis::new(m, config, &map);
-    let reports = assemble(&chassis);
+    let mut chassis = Chassis::new(m, config, &map, services::exist(config));
+    let congestion = services::Congestion::read(&mut chassis);
+    let reports = assemble(&chassis, &map, congestion);
     chassis.finish(&reports);
     Ok(m.finish(()).core(&config.notice()))
 }
 
-fn assemble(chassis: &Chassis) -> Reports {
+fn assemble(
+    chassis: &Chassis,
+    map: &RegisterMap,
+    congestion: Option<services::Congestion>,
+) -> Reports {
     let port = &chassis.context;
     let (m, config) = (port.m, port.config);
     let engine = &Engine {
@@ -93,8 +102,10 @@ fn assemble(chassis: &Chassis) -> Reports {
     );
     let regions = Regions::new(engine, chassis.table("region"));
     let parser = chassis.parser();
-    let inbox = inbox::inbox(engine, &regions, &filter(port, &parser));
-    let bypassed = chassis.bypass(&parser);
+    let filtered = filter(port, &parser);
+    let inbox = inbox::inbox(engine, &regions, &filtered);
+    let mut services = services::Services::new(engine, map, congestion);
+    let bypassed = chassis.bypass(&parser, |frames| services.sift(frames));
     let (work, receives) = (post::work(engine), post::receives(engine));
 
     // What comes back from the later parts.
@@ -128,6 +139,7 @@ fn assemble(chassis: &Chassis) -> Reports {
         receives: &receives.slots,
         departures: &departures,
         time: &time,
+        holds: &services.holds,
     };
     let visited = visit::transport(engine, sources, &surroundings);
     let sources = store::Sources {
@@ -149,8 +161,28 @@ fn assemble(chassis: &Chassis) -> Reports {
         open_jobs: [&departures.serial, &retired.serial],
     };
     let completed = complete::complete(engine, sources);
-    ports::send(m, "m_event", "An event", visited.events);
-    let leaving = chassis.transmit(vec![departed.packets]);
+    let mut served = None;
+    let leaving = match &chassis.guest {
+        None => {
+            ports::send(m, ("m_event", "An event", ""), visited.events);
+            chassis.transmit(vec![departed.packets], identity)
+        }
+        Some(registers) => chassis.transmit(vec![departed.packets], |built| {
+            let sources = services::Sources {
+                filtered: &filtered,
+                fill: &inbox.fill,
+                glimpse: &visited.glimpse,
+                departed: &departures.serial,
+                errors: visited.events,
+                time: &time,
+                registers,
+                built,
+            };
+            let (frames, reports) = services.serve(sources);
+            served = Some(reports);
+            frames
+        }),
+    };
 
     m.section("The ways back.");
     to_faults.feed(m, retired.faults);
@@ -183,5 +215,6 @@ fn assemble(chassis: &Chassis) -> Reports {
         completions: completed.has_completed,
         state: visited.state,
         validity: regions.validity(),
+        services: served,
     }
 }

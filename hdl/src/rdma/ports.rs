@@ -11,6 +11,7 @@ use crate::protocol::keywords::Transport::Ud;
 use crate::rtl::{Bundle, Expr, Module, Stream, bundle, zeros};
 
 const ID_BITS: usize = 32;
+pub const KIND_BITS: usize = 3;
 
 bundle! {
     pub struct WorkRequest {
@@ -127,12 +128,16 @@ impl ReceiveRequest {
     }
 }
 
+/// A channel's prefix, what it carries, and the description of its peer's signals.
+pub type Names<'a> = (&'a str, &'a str, &'a str);
+
 /// Ports like `shape` under a handshake. Those that the module drives are still to be assigned.
-pub fn channel<B: Bundle>(m: &Module, end: End, prefix: &str, what: &str, shape: &B) -> Stream<B> {
-    let peer = match end {
-        End::Sink => "UD: the destination, as in the QP table",
-        End::Source => "UD: the sender, for a reply's s_wr_peer_",
-    };
+pub fn channel<B: Bundle>(
+    m: &Module,
+    end: End,
+    (prefix, what, peer): Names,
+    shape: &B,
+) -> Stream<B> {
     Stream {
         valid: end.forward(
             m,
@@ -149,7 +154,7 @@ pub fn channel<B: Bundle>(m: &Module, end: End, prefix: &str, what: &str, shape:
 }
 
 /// Sends `stream` out through new ports.
-pub fn send<B: Bundle>(m: &Module, prefix: &str, what: &str, stream: Stream<B>) {
-    stream.assert_steady(m, prefix);
-    channel(m, End::Source, prefix, what, &stream.payload).feed(m, stream);
+pub fn send<B: Bundle>(m: &Module, names: Names, stream: Stream<B>) {
+    stream.assert_steady(m, names.0);
+    channel(m, End::Source, names, &stream.payload).feed(m, stream);
 }

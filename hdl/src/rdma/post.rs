@@ -119,8 +119,11 @@ pub fn work(engine: &Engine) -> Posted<Work, WorkRequest> {
     let ports = channel(
         m,
         End::Sink,
-        "s_wr",
-        "A work request",
+        (
+            "s_wr",
+            "A work request",
+            "UD: the destination, as in the QP table",
+        ),
         &WorkRequest::zeros(config),
     );
     let mut posted = admit(engine, ports);
@@ -238,8 +241,7 @@ pub fn receives(engine: &Engine) -> Posted<Ticket, ReceiveRequest> {
     let ports = channel(
         m,
         End::Sink,
-        "s_rr",
-        "A receive request",
+        ("s_rr", "A receive request", ""),
         &ReceiveRequest::zeros(),
     );
     let posted = admit(engine, ports);

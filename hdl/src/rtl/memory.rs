@@ -1,4 +1,4 @@
-//! Memories with one write port.
+//! Memories with one write port, or none.
 
 use super::expr::Expr;
 use super::module::{Cursor, Module};
@@ -23,6 +23,18 @@ impl Module {
         };
         self.drive(&memory, write);
         memory
+    }
+
+    /// Constants in block memory, each after its address. Gives the word that was last read.
+    pub fn rom(&self, name: &str, enable: &Expr, address: &Expr, rows: Vec<(Expr, Expr)>) -> Expr {
+        let word = self.later_reg(&format!("{name}_word"), rows[0].1.width());
+        let table = Driver::Table {
+            index: address.clone(),
+            is_large: true,
+            rows,
+        };
+        self.drive(&word, table);
+        self.reg_if(name, enable, word)
     }
 
     /// The word at `address`. A memory cannot pass through a port, so the read joins it.

@@ -383,7 +383,14 @@ impl Module {
             }
         }));
         let index = index.clone();
-        self.drive(&result, Driver::Table { index, rows });
+        self.drive(
+            &result,
+            Driver::Table {
+                index,
+                rows,
+                is_large: false,
+            },
+        );
         bits
     }
 

@@ -53,6 +53,8 @@ pub enum Driver {
         index: Expr,
         /// Labels and values. Any other index gives zero.
         rows: Vec<(Expr, Expr)>,
+        /// It belongs in block memory.
+        is_large: bool,
     },
     Write {
         enable: Expr,
@@ -199,7 +201,7 @@ impl Netlist {
                 let own = [&clock().clk, &clock().rst, &signal.value];
                 own.into_iter().chain(codes).chain(exits).collect()
             }
-            Some(Driver::Table { index, rows }) => {
+            Some(Driver::Table { index, rows, .. }) => {
                 let rows = rows.iter().flat_map(|(label, value)| [label, value]);
                 [index].into_iter().chain(rows).collect()
             }

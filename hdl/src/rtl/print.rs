@@ -456,7 +456,11 @@ impl<'a> Printer<'a> {
             Driver::Read { memory, address } => {
                 format!("assign {name} = {}[{}];", text(memory), text(address))
             }
-            Driver::Table { index, rows } => self.table(signal, index, rows),
+            Driver::Table {
+                index,
+                rows,
+                is_large,
+            } => self.table(signal, index, rows, *is_large),
             Driver::Machine(arms) => self.machine(signal, arms),
             Driver::Instance { module, links } => {
                 let inlined = |value: &Expr| {
@@ -479,7 +483,13 @@ impl<'a> Printer<'a> {
         })
     }
 
-    fn table(&self, signal: &Signal, index: &Expr, rows: &[(Expr, Expr)]) -> String {
+    fn table(
+        &self,
+        signal: &Signal,
+        index: &Expr,
+        rows: &[(Expr, Expr)],
+        is_large: bool,
+    ) -> String {
         let (name, names, default) = (self.name(signal), self.names, zeros(signal.value.width()));
         let mut cases: Vec<(Vec<String>, &Expr)> = Vec::new();
         for (label, value) in rows {
@@ -505,8 +515,9 @@ impl<'a> Printer<'a> {
             )
         };
         let cases: String = cases.iter().map(case).collect();
+        let style = if is_large { "block" } else { "logic" };
         format!(
-            "always @(*) (* rom_style = \"logic\" *) case ({})\n{cases}endcase",
+            "always @(*) (* rom_style = \"{style}\" *) case ({})\n{cases}endcase",
             names.text(index)
         )
     }

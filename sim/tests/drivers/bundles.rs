@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use ibforge_sim::bench::{Bench, Fields, Handle, Pace, fields};
+use ibforge_sim::bundle::{wide_bytes, wide_fields};
 use ibforge_sim::lite::{Master, Transfer};
 use ibforge_sim::{Design, Error, Simulator};
 
@@ -68,7 +69,25 @@ fn a_field_that_fits_no_port_is_refused() {
     let source = |prefix| start(0)?.source(prefix, PACE).map(drop);
     assert_fails(source("s_rr_"), "no port `s_rr_valid`");
     assert_fails(source("m_wc_"), "m_wc_valid is not an input");
-    assert_fails(source("s_wide_"), "s_wide_data has more than 128 bits");
+}
+
+#[test]
+fn a_wide_port_is_several_fields() -> Result<(), Error> {
+    let mut bench = start(0)?;
+    let (source, data) = (
+        bench.source("s_wide_", Pace::FULL)?,
+        bench.sim.signal("s_wide_data")?,
+    );
+    let mut bytes = Vec::from_iter(1..=data.width().div_ceil(8) as u8);
+    *bytes.last_mut().unwrap() = 1;
+    let values = wide_fields("data", &bytes);
+    assert!(values.len() > 1 && wide_bytes("data", &values).starts_with(&bytes));
+    bench.reset()?;
+    assert_fails(bench[source].push(fields([("data.9", 1)])), "too few");
+    bench[source].push(values)?;
+    bench.step()?;
+    assert_eq!(bench.sim.bytes(data), bytes);
+    Ok(())
 }
 
 #[test]

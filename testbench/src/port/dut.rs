@@ -1,5 +1,6 @@
 //! A compiled port, and its twin in the model.
 
+use ibforge_hdl::Service;
 use ibforge_hdl::registers::RegisterMap;
 use ibforge_hdl::{Config, Core};
 use ibforge_model::Link;
@@ -18,6 +19,9 @@ pub fn limits(target: &Target) -> Limits {
     limits.groups = if has_gids { config.groups } else { 0 };
     limits.p_keys = config.p_keys;
     (limits.regions, limits.reads) = (config.regions, config.reads);
+    limits.services.neighbours = config.serves(Service::Neighbours);
+    limits.services.cm = config.serves(Service::Cm);
+    limits.services.congestion = config.serves(Service::Congestion);
     limits
 }
 

@@ -3,15 +3,18 @@
 mod board;
 mod bypass;
 mod dut;
+mod entry;
 mod program;
 mod receiver;
 mod rig;
+mod services;
 mod signals;
 mod traffic;
 
 pub use board::Board;
 pub use dut::{PortDut, limits, twin};
-pub use program::{Write, halt_qp, program, program_qp, program_region};
+pub use entry::Write;
+pub use program::{halt_qp, program, program_qp, program_region};
 pub use receiver::Reading;
 pub use rig::{Rig, Status};
 pub use signals::{of_peer, peer_in, peer_of, request};

@@ -5,30 +5,15 @@ use ibforge_model::port::{Limits, Qp, Region, Settings};
 use ibforge_model::{Opcode, Operation};
 use ibforge_sim::bench::{Fields, fields};
 
+use super::entry::{Write, entry};
+use super::services::program_services;
 use super::signals::of_peer;
 use crate::Error;
 
-/// An address and a word.
-pub type Write = (u32, u32);
-
-fn entry(
-    map: &RegisterMap,
-    block: &str,
-    index: usize,
-    values: &Fields,
-) -> Result<Vec<Write>, Error> {
-    let found = map
-        .block(block)
-        .filter(|found| index < found.entries.unwrap_or(1));
-    let found =
-        found.ok_or_else(|| Error::Input(format!("the port has no {block} entry {index}")))?;
-    found
-        .writes(index, |name| values.get(name).copied())
-        .map_err(Error::Input)
-}
-
 /// All of a QP's entry but its PSNs.
-fn of_qp(qp: &Qp) -> Result<Fields, Error> {
+fn of_qp(map: &RegisterMap, limits: &Limits, qp: &Qp) -> Result<Fields, Error> {
+    // A plain port has no connection manager, whatever an engine of its options would have.
+    let is_open = !(qp.awaits_connection(limits) && map.block("listener").is_some());
     let opcode = Opcode::new(qp.transport, Operation::SendOnly);
     let opcode =
         opcode.ok_or_else(|| Error::Input(format!("no QP has transport {}", qp.transport)))?;
@@ -36,8 +21,8 @@ fn of_qp(qp: &Qp) -> Result<Fields, Error> {
     values.extend(fields([
         ("number", qp.number.0.into()),
         ("transport", (opcode.0 >> 5).into()),
-        ("receive", qp.receive.into()),
-        ("send", qp.send.into()),
+        ("receive", (qp.receive && is_open).into()),
+        ("send", (qp.send && is_open).into()),
         ("p_key", qp.p_key.0.into()),
         ("q_key", qp.q_key.0.into()),
         ("mtu", qp.mtu.map_or(0, |mtu| mtu.code().into())),
@@ -56,9 +41,18 @@ fn of_qp(qp: &Qp) -> Result<Fields, Error> {
     Ok(values)
 }
 
-/// The writes that set a QP up, PSNs included.
+/// The writes that set a QP up, PSNs included. Its listeners stay as they are.
 pub fn program_qp(map: &RegisterMap, limits: &Limits, qp: &Qp) -> Result<Vec<Write>, Error> {
-    let mut values = of_qp(qp)?;
+    start_qp(map, limits, qp, Fields::new())
+}
+
+fn start_qp(
+    map: &RegisterMap,
+    limits: &Limits,
+    qp: &Qp,
+    mut values: Fields,
+) -> Result<Vec<Write>, Error> {
+    values.extend(of_qp(map, limits, qp)?);
     values.extend(fields([
         ("send_psn", qp.send_psn.0.into()),
         ("recv_psn", qp.recv_psn.unwrap_or_default().0.into()),
@@ -69,7 +63,7 @@ pub fn program_qp(map: &RegisterMap, limits: &Limits, qp: &Qp) -> Result<Vec<Wri
 
 /// The writes that put an engine's QP in the error state.
 pub fn halt_qp(map: &RegisterMap, limits: &Limits, qp: &Qp) -> Result<Vec<Write>, Error> {
-    let mut values = of_qp(qp)?;
+    let mut values = of_qp(map, limits, qp)?;
     values.insert("halt".into(), 1);
     entry(map, "qp", limits.qp_index(qp.number), &values)
 }
@@ -138,8 +132,13 @@ pub fn program(
         }
     }
     for qp in &settings.qps {
-        writes.extend(program_qp(map, limits, qp)?);
+        let listeners = settings.listeners.iter().rev();
+        let bits = listeners.fold(0, |higher, it| {
+            higher << 1 | u128::from(it.qps.contains(&qp.number))
+        });
+        writes.extend(start_qp(map, limits, qp, fields([("listeners", bits)]))?);
     }
+    writes.extend(program_services(map, settings)?);
     if map.block("mac").is_some() {
         writes.extend(entry(
             map,

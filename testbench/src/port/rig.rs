@@ -9,7 +9,7 @@ use ibforge_sim::stream::{Axis, Sink, Source};
 use ibforge_sim::{Error, Signal, Simulator};
 
 use super::dut::PortDut;
-use super::program::Write;
+use super::entry::Write;
 use crate::scoreboard::Setup;
 
 /// Longer than the clearing of the largest QP table.

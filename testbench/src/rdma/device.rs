@@ -6,9 +6,9 @@ use std::path::Path;
 use ibforge_hdl::registers::Access;
 use ibforge_model::address::QpNumber;
 use ibforge_model::port::{Qp, Region, Settings};
-use ibforge_model::rdma::{Completion, Event, ReceiveRequest, WorkRequest};
+use ibforge_model::rdma::{Completion, ConnectRequest, Event, ReceiveRequest, WorkRequest};
 use ibforge_sim::axi::{self, Memory};
-use ibforge_sim::bench::{Bench, Driver, Fields, Handle, Pace};
+use ibforge_sim::bench::{Bench, Driver, Fields, Handle, Pace, fields};
 use ibforge_sim::lite::Master;
 use ibforge_sim::stream::{self, Axis, Frame, Timing};
 use ibforge_sim::{Signal, Simulator, bundle};
@@ -47,6 +47,7 @@ pub struct Device<'a> {
     work_fields: BTreeSet<String>,
     work: Handle<bundle::Source>,
     receives: Handle<bundle::Source>,
+    commands: Option<Handle<bundle::Source>>,
     wc: Handle<bundle::Sink>,
     event: Handle<bundle::Sink>,
     rx: Handle<stream::Source>,
@@ -55,6 +56,7 @@ pub struct Device<'a> {
     memory: Handle<Memory>,
     lite: Handle<Master>,
     time: Signal,
+    services_busy: Option<Signal>,
     still_for: u64,
 }
 
@@ -91,12 +93,14 @@ impl<'a> Device<'a> {
         let bypass = has_bypass.then(|| both_ways("s_bypass_", "m_bypass_"));
         let ports = bench.sim.ports().iter();
         let work_fields = ports.filter_map(|port| Some(port.name.strip_prefix("s_wr_")?.into()));
+        let work_fields = work_fields.collect();
+        let has_commands = bench.sim.signal("s_cm_valid").is_ok();
         let mut device = Self {
             dut,
             completions: VecDeque::new(),
             events: VecDeque::new(),
             time_us: 0,
-            work_fields: work_fields.collect(),
+            work_fields,
             work: bench.source("s_wr_", setup.requests)?,
             receives: bench.source("s_rr_", setup.requests)?,
             wc: bench.sink("m_wc_", setup.completions)?,
@@ -107,6 +111,10 @@ impl<'a> Device<'a> {
             memory: bench.memory("m_axi_", setup.memory)?,
             lite: bench.lite_master("s_axil_", Pace::FULL)?,
             time: bench.sim.signal("time_us")?,
+            services_busy: bench.sim.signal("services_busy").ok(),
+            commands: has_commands
+                .then(|| bench.source("s_cm_", setup.requests))
+                .transpose()?,
             still_for: 0,
             bench,
         };
@@ -133,6 +141,30 @@ impl<'a> Device<'a> {
     pub fn post_receive(&mut self, request: &ReceiveRequest) -> Result<(), Error> {
         self.still_for = 0;
         Ok(self.bench[self.receives].push(signals::of_receive(request))?)
+    }
+
+    pub fn connect(&mut self, request: &ConnectRequest) -> Result<(), Error> {
+        self.command(signals::of_connect(request))
+    }
+
+    pub fn disconnect(&mut self, qp: QpNumber) -> Result<(), Error> {
+        self.command(fields([("disconnect", 1), ("qp", qp.0.into())]))
+    }
+
+    fn command(&mut self, mut values: Fields) -> Result<(), Error> {
+        let lack = || Error::Input("the engine has no connection manager".into());
+        let commands = self.commands.ok_or_else(lack)?;
+        let sim = &self.bench.sim;
+        values.retain(|name, _| {
+            !name.starts_with("peer_") || sim.signal(&format!("s_cm_{name}")).is_ok()
+        });
+        self.still_for = 0;
+        Ok(self.bench[commands].push(values)?)
+    }
+
+    /// Whether the connection manager has yet to take a command.
+    pub fn has_command(&self) -> bool {
+        self.commands.is_some_and(|it| self.bench[it].queued() > 0)
     }
 
     /// The work requests and the receives that the engine has not taken yet.
@@ -208,13 +240,14 @@ impl<'a> Device<'a> {
             self.completions.push_back(completion);
         }
         while let Some(values) = self.bench[self.event].received.pop_front() {
-            let event = signals::event(&values).map_err(|what| self.bench.sim.violation(what))?;
+            let event = signals::event(self.dut.target.link, &values)
+                .map_err(|what| self.bench.sim.violation(what))?;
             self.events.push_back(event);
         }
         Ok(())
     }
 
-    /// Whether a driver is only pausing.
+    /// Whether a driver is only pausing, or the services are at work.
     fn is_due(&self) -> bool {
         let bench = &self.bench;
         let sinks: [&dyn Driver; 3] = [&bench[self.wc], &bench[self.event], &bench[self.rx]];
@@ -223,6 +256,8 @@ impl<'a> Device<'a> {
         sinks.iter().any(|driver| driver.waits_for().is_some())
             || work.is_pausing()
             || receives.is_pausing()
+            || self.commands.is_some_and(|it| bench[it].is_pausing())
+            || self.services_busy.is_some_and(|it| bench.sim.is_high(it))
             || tx.is_waiting() && !tx.stalled
     }
 

@@ -1,11 +1,14 @@
 //! Between the model's requests, completions and events and the engine's signals.
 
 use ibforge_model::Link;
-use ibforge_model::address::QpNumber;
+use ibforge_model::address::{QKey, QpNumber};
+use ibforge_model::port::Peer;
 use ibforge_model::rdma::{
-    Completion, Event, EventKind, ReceiveRequest, Status, WcOpcode, WorkRequest,
+    Completion, ConnectRequest, Event, EventKind, PrivateData, Reason, ReceiveRequest, Status,
+    WcOpcode, WorkRequest,
 };
 use ibforge_sim::bench::{Fields, fields};
+use ibforge_sim::bundle::{wide_bytes, wide_fields};
 
 use crate::port::{of_peer, peer_in};
 
@@ -39,6 +42,17 @@ pub fn of_receive(request: &ReceiveRequest) -> Fields {
     ])
 }
 
+pub fn of_connect(request: &ConnectRequest) -> Fields {
+    let mut values = of_peer(&request.peer);
+    values.extend(wide_fields("private_data", &request.private_data));
+    values.extend(fields([
+        ("disconnect", 0),
+        ("qp", request.qp.0.into()),
+        ("port", request.port.into()),
+    ]));
+    values
+}
+
 fn known<T>(
     prefix: &str,
     values: &Fields,
@@ -61,17 +75,30 @@ pub fn completion(link: Link, values: &Fields) -> Result<Completion, String> {
     completion.length = values["length"] as u32;
     (completion.imm, completion.invalidated) = (imm("has_imm"), imm("has_invalidated"));
     completion.solicited = values["solicited"] == 1;
-    let mut sender = values.iter().filter(|(name, _)| name.starts_with("peer_"));
-    if sender.any(|(_, &value)| value != 0) {
-        completion.peer = peer_in(link, values).ok_or("m_wc_peer_network means nothing")?;
-    }
+    completion.peer = peer("m_wc_", link, values)?;
     Ok(completion)
 }
 
-pub fn event(values: &Fields) -> Result<Event, String> {
-    Ok(Event::new(
+pub fn event(link: Link, values: &Fields) -> Result<Event, String> {
+    let mut event = Event::new(
         known("m_event_", values, "kind", EventKind::from_code)?,
         QpNumber(values["qp"] as u32),
         known("m_event_", values, "status", Status::from_code)?,
-    ))
+    );
+    let get = |name: &str| values.get(name).copied().unwrap_or(0);
+    (event.reason, event.port) = (Reason(get("reason") as u16), get("port") as u16);
+    (event.q_key, event.peer) = (QKey(get("q_key") as u32), peer("m_event_", link, values)?);
+    let data = wide_bytes("private_data", values);
+    let data = data.get(..get("private_length") as usize);
+    event.private_data = PrivateData::new(data.ok_or("m_event_private_length is too large")?);
+    Ok(event)
+}
+
+/// The default, if its signals are all zeros.
+fn peer(prefix: &str, link: Link, values: &Fields) -> Result<Peer, String> {
+    let mut own = values.iter().filter(|(name, _)| name.starts_with("peer_"));
+    match own.any(|(_, &value)| value != 0) {
+        true => peer_in(link, values).ok_or(format!("{prefix}peer_network means nothing")),
+        false => Ok(Peer::default()),
+    }
 }

@@ -7,13 +7,14 @@ use super::map::{Access, Block, ENTRY_BYTES, Register, RegisterMap};
 use super::table::{Store, Table};
 use super::values::{fill, squeeze};
 use crate::blocks::lite::{Lite, WORD_BITS};
-use crate::rtl::{Bundle, Expr, Module, bits_for, concat, lit, ones, zeros};
+use crate::rtl::{Bundle, Expr, Module, any, bits_for, concat, lit, ones, zeros};
 
 /// A word that waits for its entry's first one.
 pub(super) struct Held {
     pub word: Expr,
     /// It comes into force.
     pub is_stored: Expr,
+    waits: Expr,
 }
 
 pub struct RegisterFile<'a> {
@@ -34,8 +35,7 @@ impl<'a> RegisterFile<'a> {
         m.section("After reset, every table entry is written with its reset value.");
         let slots: usize = map.staged().map(Block::span).sum();
         let elsewhere = map
-            .blocks
-            .iter()
+            .staged()
             .filter(|block| block.is_elsewhere)
             .map(Block::span);
         let sweep = m.state(
@@ -68,6 +68,11 @@ impl<'a> RegisterFile<'a> {
             file.words.insert(block.name, entries);
         }
         file
+    }
+
+    /// Some word waits for its entry's first one.
+    pub fn is_staging(&self) -> Expr {
+        any(self.held.values().map(|held| &held.waits))
     }
 
     /// New logic goes into the submodule of `block`.
@@ -206,7 +211,8 @@ fn hold_words(m: &Module, decoder: &Decoder) -> BTreeMap<usize, Held> {
         m.next_if(&word, written, &bus.data);
         Held {
             word,
-            is_stored: m.wire(&format!("{name}_stored"), &commit & waits),
+            is_stored: m.wire(&format!("{name}_stored"), &commit & &waits),
+            waits,
         }
     };
     let mut held = BTreeMap::new();

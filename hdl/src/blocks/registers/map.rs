@@ -58,7 +58,8 @@ pub struct Block {
     /// Set for a table.
     pub entries: Option<usize>,
     pub(crate) stride: usize,
-    /// Its entries are not kept in the register file, but in memories of their readers.
+    /// Its entries are not kept in the register file, but in memories of their readers. Unless
+    /// it is staged, it is plain memory, which reset leaves alone.
     pub(crate) is_elsewhere: bool,
     pub(crate) description: &'static str,
     /// In address order.
@@ -113,7 +114,7 @@ impl Block {
             .filter(|register| register.access == Access::ReadWrite)
     }
 
-    pub(super) fn register(&self, name: &str) -> &Register {
+    pub(crate) fn register(&self, name: &str) -> &Register {
         let found = self.registers.iter().find(|register| register.name == name);
         found.unwrap_or_else(|| panic!("there is no register {}.{name}", self.name))
     }

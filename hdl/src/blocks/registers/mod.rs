@@ -14,3 +14,4 @@ mod values;
 pub use file::RegisterFile;
 pub use map::{ADDRESS_BITS, Access, Block, ENTRY_BYTES, Field, Register, RegisterMap};
 pub use table::{Store, Table};
+pub use values::{fill, squeeze, word_of};

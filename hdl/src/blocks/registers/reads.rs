@@ -41,6 +41,17 @@ impl RegisterFile<'_> {
             let mut words = vec![zeros(WORD_BITS); 1 << word.width()];
             for (i, register) in block.registers.iter().enumerate() {
                 let value = match self.words.get(block.name) {
+                    None if block.is_elsewhere => {
+                        let writes = &decoder.bus.write & decoder.hit(block);
+                        let (write, always) = (At::new(&writes, &entry), ones(1));
+                        ram(
+                            m,
+                            block.name,
+                            write,
+                            &decoder.bus.data,
+                            At::new(&always, &entry),
+                        )
+                    }
                     None => self.counter(block, register, sources.take(register)),
                     Some(entries) => {
                         select_or_zero(&entry, entries.iter().map(|words| words[i].clone()))

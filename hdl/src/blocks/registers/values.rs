@@ -28,6 +28,18 @@ pub fn spread(register: &Register, squeezed: &Expr) -> Expr {
         .resize(WORD_BITS)
 }
 
+/// The word of `register` whose fields are the signals of their names in `values`, or zeros.
+pub fn word_of(register: &Register, values: &impl Bundle) -> Expr {
+    let values = values.signals();
+    let part = |field: &Field| {
+        let found = values.iter().find(|(label, _)| label.name == field.name);
+        found.map_or(zeros(field.width), |(_, value)| {
+            value.slice(field.from, field.width)
+        })
+    };
+    spread(register, &concat(register.fields.iter().map(part)))
+}
+
 /// A bundle like `shape` with the values in some registers, each given as by [`squeeze`].
 pub fn fill<'a, B: Bundle>(shape: &B, words: impl IntoIterator<Item = (&'a Register, Expr)>) -> B {
     let mut parts: Vec<_> = words

@@ -54,6 +54,7 @@ pub struct Source<'a> {
     pub settings: &'a Settings,
     /// The chosen entry of the GID table.
     pub gid: &'a Gid,
+    pub is_ecn_capable: &'a Expr,
     pub is_qp0: &'a Expr,
 }
 

@@ -133,10 +133,15 @@ impl Addressing for Roce {
         headers.has(&GRH).mux(words(&GRH.pay_len), after_udp)
     }
 
-    fn departure(&self, _: &Module, source: &Source, peer: &Peer) -> Departure {
+    fn departure(&self, m: &Module, source: &Source, peer: &Peer) -> Departure {
         let (config, own, gid) = (source.config, &source.gid.gid, peer.gid());
         let (path, route, [outer, inner]) = (peer.ethernet(), peer.route(), &*VLANS);
         let [customer, _] = tpids();
+        let ect = concat([zeros(1), source.is_ecn_capable & !route.tclass.bit(0)]);
+        let tclass = match ect.is_constant() {
+            true => route.tclass.clone(),
+            false => m.wire("tclass", &route.tclass | ect.resize(route.tclass.width())),
+        };
         let fields = grh(source, peer)
             .with(&ETH.dst, &path.mac)
             .with(&ETH.src, source.settings.mac())
@@ -149,12 +154,12 @@ impl Addressing for Roce {
             .with(&outer.pcp, &path.pcp)
             .with(&outer.vid, &path.vid)
             .with(&IPV4.dscp, route.tclass.above(IPV4.ecn.width()))
-            .with(&IPV4.ecn, route.tclass.resize(IPV4.ecn.width()))
+            .with(&IPV4.ecn, tclass.resize(IPV4.ecn.width()))
             .with(&IPV4.flags, named("dont_fragment", IPV4.flags.width(), 2))
             .with(&IPV4.ttl, &route.hop_lmt)
             .with(&IPV4.src, own.resize(IPV4.src.width()))
             .with(&IPV4.dst, gid.resize(IPV4.dst.width()))
-            .with(&IPV6.tclass, &route.tclass)
+            .with(&IPV6.tclass, tclass)
             .with(&IPV6.flow_label, &route.flow_label)
             .with(&IPV6.hop_lmt, &route.hop_lmt)
             .with(&IPV6.src, own)

@@ -68,11 +68,20 @@ bundle! {
     }
 }
 
+bundle! {
+    /// How full the payloads' buffer or the descriptors' queue is, whichever is fuller.
+    pub struct Fill {
+        pub is_over_half: Expr,
+        pub is_over_quarter: Expr,
+    }
+}
+
 pub struct Arrived {
     pub descriptors: Stream<Descriptor>,
     pub payloads: Stream<Word>,
     pub operands: Stream<Operands>,
     pub senders: Option<Stream<Peer>>,
+    pub fill: Fill,
     pub counts: Received,
 }
 
@@ -191,7 +200,8 @@ pub fn arrive(engine: &Engine, packet: &Filtered) -> Arrived {
         wanted: &(&is_wanted & &has_room & &descriptor.has_payload),
         descriptor: None::<(&(), usize)>,
     };
-    let payloads = buffer(m, "payloads", config.rx_buffer / (config.width / 8), &input);
+    let beats = config.rx_buffer / (config.width / 8);
+    let payloads = buffer(m, "payloads", beats, &input);
     let ends = m.wire("wanted_ends", &packet.valid & &packet.beat.last & is_wanted);
     let fits = m.wire(
         "fits",
@@ -228,6 +238,14 @@ pub fn arrive(engine: &Engine, packet: &Filtered) -> Arrived {
         senders
     });
     m.assign(&has_room, room);
+    let is_over = |name: &str, part: usize| {
+        let has_many = !level.used.below(depth / part);
+        m.control(name, has_many | !payloads.used.below(beats / part))
+    };
+    let fill = Fill {
+        is_over_half: is_over("is_over_half", 2),
+        is_over_quarter: is_over("is_over_quarter", 4),
+    };
 
     let fate = Fate {
         delivered: &ends & &fits,
@@ -240,5 +258,6 @@ pub fn arrive(engine: &Engine, packet: &Filtered) -> Arrived {
         descriptors,
         operands,
         senders,
+        fill,
     }
 }

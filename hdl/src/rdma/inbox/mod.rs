@@ -4,7 +4,7 @@ mod arrival;
 mod check;
 mod packet;
 
-pub use self::arrival::{Operands, Word};
+pub use self::arrival::{Fill, Operands, Word};
 pub use self::packet::{Packet, Response};
 use super::engine::Engine;
 use super::parts::INBOX;
@@ -20,6 +20,7 @@ pub struct Inbox {
     pub payloads: Stream<Word>,
     pub operands: Stream<Operands>,
     pub senders: Option<Stream<Peer>>,
+    pub fill: Fill,
     pub counts: Received,
 }
 
@@ -32,6 +33,7 @@ pub fn inbox(engine: &Engine, regions: &Regions, filtered: &Filtered) -> Inbox {
         payloads: arrived.payloads,
         operands: arrived.operands,
         senders: arrived.senders,
+        fill: arrived.fill,
         counts: arrived.counts,
     }
 }

@@ -5,14 +5,13 @@ use super::cycles::{CYCLES, Cycles, Record};
 use crate::blocks::fifo::fifo;
 use crate::blocks::ram::{At, ram};
 use crate::rdma::engine::LATE;
-use crate::rdma::ports::Event;
+use crate::rdma::ports::{Event, KIND_BITS};
 use crate::rdma::settings::Settings;
 use crate::rdma::verbs::{CODE_BITS, STATUS_BITS, Status};
 use crate::rtl::{Bundle, Expr, Stream, any, bundle, concat, first_of, named, zeros};
 
 /// The events that wait for their reader. Further ones wait in their QPs.
 const EVENTS: usize = 16;
-const KIND_BITS: usize = 3;
 
 bundle! {
     struct Health {

@@ -54,6 +54,38 @@ pub struct Surroundings<'a> {
     pub receives: &'a Entries<ReceiveRequest>,
     pub departures: &'a Departures,
     pub time: &'a Expr,
+    pub holds: &'a Holds,
+}
+
+bundle! {
+    /// What the services say of the QP in cycle 2.
+    pub struct Holds {
+        /// Its peer's MAC address is not known, so nothing may leave.
+        pub lacks_mac: Expr,
+        /// It is ahead of its rate, so only an ACK may.
+        pub is_early: Expr,
+    }
+}
+
+bundle! {
+    /// What the services see of the visits. All but the first two are of cycle 3.
+    pub struct Glimpse {
+        /// The QP in each cycle.
+        pub qp: Vec<Expr>,
+        /// The transport of the QP in cycle 1.
+        pub service: Expr,
+        pub is_live: Expr,
+        pub has_failed: Expr,
+        /// A packet has come for it.
+        pub hears: Expr,
+        /// It has a packet to send, but for the holds.
+        pub would_send: Expr,
+        /// It sends a request or a response, with a payload of this length.
+        pub sends: Expr,
+        pub length: Expr,
+        /// The serial number of the next job.
+        pub serial: Expr,
+    }
 }
 
 bundle! {
@@ -73,6 +105,7 @@ pub struct Visited {
     pub events: Stream<Event>,
     pub counts: Counts,
     pub meets_gap: Expr,
+    pub glimpse: Glimpse,
     /// The `STATE` register of the addressed QP.
     pub state: Expr,
 }
@@ -176,6 +209,11 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         "may_send",
         &one.is_live & &credit.for_payload & (&one.turn | !&turns.valid),
     );
+    let Holds {
+        lacks_mac,
+        is_early,
+    } = around.holds;
+    let may_send = may_send & !lacks_mac & !is_early;
     let is_steady = !(v.two("has_response", &response.present) & &requester.is_at_head);
     let may_respond = m.wire(
         "may_respond",
@@ -190,11 +228,15 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         acknowledgement: &owed.acknowledgement,
         may_acknowledge: &v.permit(
             "may_acknowledge",
-            may_respond & v.two("has_credit", &credit.for_packet) & &owed.is_owed,
+            may_respond & v.two("has_credit", &credit.for_packet) & &owed.is_owed & !lacks_mac,
         ),
         msn: &judged.msn,
     };
     let chosen = jobs::choose(v, &candidates);
+    let (has_job, is_owed) = (
+        &ask.is_ready | &replies.reply.is_ready,
+        owed.is_owed.clone(),
+    );
 
     m.section("The sources that have been dealt with.");
     let is_done = m.wire(
@@ -279,10 +321,12 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
     let reported = life.finish(v, three, faults, &fault.status);
     let has_chores =
         !&chores.is_free | &chores.failed & (&agenda.appends_work | &agenda.appends_receive);
+    // A QP without a MAC address would take turns in vain. The scan wakes it.
+    let has_mac = !v.four("lacks_mac", v.three("lacks_mac", lacks_mac));
     let wants = any([
-        &progress.late.is_eager,
-        &v.four("has_replies", has_replies),
-        &owes,
+        &(&progress.late.is_eager & &has_mac),
+        &(v.four("has_replies", has_replies) & &has_mac),
+        &(owes & has_mac),
         &reported.has_failed,
         &v.four("has_chores", has_chores),
     ]);
@@ -310,7 +354,18 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
     let decided = decide::decide(v, &results);
     m.assign(&has_room, decided.has_room);
     m.assign(&sent, decided.sends);
-    m.assign(&sent_length, decided.length);
+    m.assign(&sent_length, &decided.length);
+    let glimpse = Glimpse {
+        qp: v.qp.to_vec(),
+        service,
+        is_live: three.is_live.clone(),
+        has_failed: chores.failed.clone(),
+        hears: three.packet.clone(),
+        would_send: &agenda.acts & (has_job | v.three("is_owed", is_owed)),
+        sends: &chosen.asks | &chosen.replies,
+        length: decided.length,
+        serial: credit.serial,
+    };
 
     let counts = Counts {
         resends: progress.late.resends,
@@ -327,5 +382,6 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         counts: counts.wired(m, "counts"),
         meets_gap: judged.meets_gap,
         state: reported.state,
+        glimpse,
     }
 }

@@ -43,6 +43,8 @@ pub struct Credit {
     pub for_packet: Expr,
     /// It may have a payload.
     pub for_payload: Expr,
+    /// The serial number of the next job.
+    pub serial: Expr,
 }
 
 /// The transport `sends` a packet with a payload of this `length`.
@@ -69,5 +71,6 @@ pub fn credit(engine: &Engine, sends: &Expr, length: &Expr, departures: &Departu
     Credit {
         for_payload: m.control("has_credit_for_payload", &has_jobs & backlog.below(BACKLOG)),
         for_packet: m.control("has_credit_for_packet", has_jobs),
+        serial,
     }
 }
