@@ -47,10 +47,11 @@ class Campaign:
     core: str
     verilog: str
     work: Path
+    cache: Path
     # An engine takes a minute to compile, so one file holds all its mutants.
     switchable: str | None = None
 
-    def first_failure(self, number: int, mutant: mutants.Mutant | None) -> str | None:
+    def first_failure(self, number: int, mutant: mutants.Mutant | None, tests: str = "") -> str | None:
         """The test that fails with this mutant, or the coverage that it leaves open."""
         with tempfile.TemporaryDirectory(dir=self.work) as folder:
             (Path(folder) / "mutant.hex").write_text(f"{number:x}\n")
@@ -58,9 +59,8 @@ class Campaign:
             if not path.exists():
                 path.write_text(self.switchable or (mutant.apply(self.verilog) if mutant else self.verilog))
             command = [self.ibforge, "conform", "--dut", str(path), "--top", f"ib_{self.core}", *self.options]
-            command += ["--fail-fast", "--no-save", "--json", "--jobs", "1"]
-            # A cache of its own keeps hundreds of models out of the user's.
-            environment = os.environ | {"IBFORGE_CACHE": str(self.work / "cache")}
+            command += ["--fail-fast", "--no-save", "--json", "--jobs", "1", *["--test", tests] * bool(tests)]
+            environment = os.environ | {"IBFORGE_CACHE": str(self.cache)}
             done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=folder)
         if done.returncode not in (0, 1):
             sys.exit(f"the suite could not run: {done.stderr}")
@@ -72,7 +72,12 @@ class Campaign:
         """What became of a mutant, and its line of the report."""
         name = f"{generated.width(self.verilog)} {mutant.describe(self.verilog)}"
         place = f"ib_{self.core}.v:{mutant.line(self.verilog)}"
-        if test := self.first_failure(number, mutant):
+        # A test's seed depends only on its name, so it fails alone as it does in the whole suite.
+        note = self.cache / f"{self.core}.{number}.caught"
+        test = self.first_failure(number, mutant, note.read_text()) if note.exists() else None
+        if test := test or self.first_failure(number, mutant):
+            if test != "coverage":
+                note.write_text(test)
             return CAUGHT, f"{place} {name}: caught by {test}"
         result = EXPLAINED if name in SURVIVORS.read_text().splitlines() else UNEXPLAINED
         return result, f"{place} {name}: {result}"
@@ -107,15 +112,18 @@ def main() -> None:
     parser.add_argument("--only", type=int, nargs="+", metavar="N", help="only the mutants with these numbers")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="mutants to run at once")
     parser.add_argument("--suite", default="", metavar="FLAGS", help="further options of `ibforge conform`")
+    parser.add_argument("--cache", type=Path, metavar="DIR", help="keep the models and each mutant's test, for a rerun")
     args, options = parser.parse_known_args()
     passed = True
     with tempfile.TemporaryDirectory() as folder:
         # The suite runs in another folder.
         ibforge = str(Path(shutil.which(args.ibforge) or args.ibforge).resolve())
+        # A cache of its own keeps hundreds of models out of the user's.
+        cache = (args.cache or Path(folder) / "cache").resolve()
         for core in args.core or ["rx", "tx"]:
             own = options + ["--rdma"] * (core == "rdma")
             verilog = generated.cores(ibforge, own, [core])[core]
-            passed &= run(Campaign(ibforge, own + args.suite.split(), core, verilog, Path(folder)), args)
+            passed &= run(Campaign(ibforge, own + args.suite.split(), core, verilog, Path(folder), cache), args)
     sys.exit(not passed)
 
 

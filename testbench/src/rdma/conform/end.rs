@@ -53,6 +53,10 @@ pub trait End {
     fn start_qp_without(&mut self, qp: &Qp, register: &str) -> Outcome<bool>;
     fn halt_qp(&mut self, qp: &Qp) -> Outcome;
     fn set_region(&mut self, index: usize, region: Option<&Region>) -> Outcome;
+    /// What an entry's `VALIDITY` shows, if this end has that register.
+    fn is_region_valid(&mut self, _index: usize) -> Outcome<Option<bool>> {
+        Ok(None)
+    }
     /// The cause, if the QP is in error.
     fn failure(&mut self, qp: QpNumber) -> Outcome<Option<Status>>;
     fn counters(&mut self) -> Outcome<Vec<(&'static str, u32)>>;

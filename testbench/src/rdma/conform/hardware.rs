@@ -157,6 +157,14 @@ impl End for Device<'_> {
         Device::set_region(self, index, region)
     }
 
+    fn is_region_valid(&mut self, index: usize) -> Outcome<Option<bool>> {
+        let block = self.dut.registers.block("region");
+        let block = block.expect("every engine has it");
+        let register = block.registers.iter().find(|it| it.name == "validity");
+        let value = register.map(|it| self.read(block.address(index, it)));
+        Ok(value.transpose()?.map(|it| it & 1 == 1))
+    }
+
     fn failure(&mut self, qp: QpNumber) -> Outcome<Option<Status>> {
         let state = self.read_qp(qp, "state")?;
         // A cause that means nothing is reported as one that no test expects.

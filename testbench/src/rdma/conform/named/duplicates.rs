@@ -45,6 +45,11 @@ pub const TESTS: &[Test] = &[
         "A duplicate may come while its responses and later ones are leaving",
         in_flight,
     ),
+    Test::named(
+        "duplicate.owed",
+        "A duplicate's ACK does not displace a later ACK or NAK that waits",
+        owed,
+    ),
 ];
 
 fn sends_and_writes(s: &mut Script) -> Outcome {
@@ -192,6 +197,21 @@ fn in_flight(s: &mut Script) -> Outcome {
             &sent[before..],
             (response(2, &bytes[512..], 0) + answers.part(100..)).any_msn(),
         )?;
+        s.restart(0)?;
+    }
+    Ok(())
+}
+
+fn owed(s: &mut Script) -> Outcome {
+    let length = 100 * MTU;
+    let answers = response(1, &s.region(0, length), 2);
+    for (psn, owed) in [(101, ack(101, 3)), (102, nak(101, GAP, 2))] {
+        s.takes_write(0, 0, 1)?;
+        s.stall(Bus::Wire, true)?;
+        s.give(read(1, 0, length) + write(psn, 0, &[]))?;
+        s.give((0..3).map(|_| write(0, 0, &[])).collect())?;
+        s.stall(Bus::Wire, false)?;
+        s.sees(answers.clone() + owed)?;
         s.restart(0)?;
     }
     Ok(())

@@ -36,6 +36,11 @@ pub const TESTS: &[Test] = &[
         "A request for a QP that is not there, or may not send, completes at once",
         no_qp,
     ),
+    Test::named(
+        "error.late_responses",
+        "Responses behind a fatal NAK change neither a status nor the cause",
+        late_responses,
+    ),
 ];
 
 fn naks(s: &mut Script) -> Outcome {
@@ -191,4 +196,18 @@ fn no_qp(s: &mut Script) -> Outcome {
     s.takes_write(OTHER, 0, 1)?;
     s.give(ack(0, 0))?;
     s.succeeds(&open)
+}
+
+fn late_responses(s: &mut Script) -> Outcome {
+    s.restart_with(0, |qp| {
+        (qp.attributes.rnr_retry, qp.attributes.retry_cnt) = (0, 0)
+    })?;
+    for (syndrome, stride) in [(NOT_READY, 1), (NOT_READY, 3), (GAP, 1), (INVALID, 1)] {
+        let (work, _) = s.sends(0, [(Send, 1); 16])?;
+        // Some of them name the request that is being flushed as they come.
+        let late = (0..16).map(|at| nak(15.min(at * stride), syndrome, 0));
+        s.give(nak(0, DENIED, 0) + late.collect() + ack(15, 0))?;
+        s.fails(&[], &work, RemAccessErr)?;
+    }
+    Ok(())
 }

@@ -1,7 +1,9 @@
 //! A QP is halted and used again, and the counters count.
 
 use ibforge_model::address::Psn;
+use ibforge_model::{Frame, emit};
 
+use super::super::twin;
 use super::peer::*;
 
 pub const TESTS: &[Test] = &[
@@ -39,6 +41,11 @@ pub const TESTS: &[Test] = &[
         "qp.one_side",
         "Each PSN register restarts its own side, and both of a QP in error",
         one_side,
+    ),
+    Test::named(
+        "qp.verdicts",
+        "The port's counters count each wrong field, CRC and size as the model's do",
+        verdicts,
     ),
 ];
 
@@ -238,6 +245,54 @@ fn one_side(s: &mut Script) -> Outcome {
         s.makes_write(0, 0)?;
         s.takes_write(0, 0, 1)?;
         s.takes_write(0, 1, 2)?;
+    }
+    Ok(())
+}
+
+fn verdicts(s: &mut Script) -> Outcome {
+    let mut model = twin::engine(s.probe.target, &s.wire.own, 0);
+    let format = s.probe.target.link.into();
+    // Whatever passes the port finds nothing open and no receive, or is a duplicate.
+    let sends = send(-1, &[]) + send(-1, &[]).on(UD);
+    let long = sends.at(0).carrying(&[0; MTU as usize + 4]);
+    let wrong = long + bare(1, -1).carrying(&[0; 4]) + bare(0x1F, -1);
+    let mut frames: Vec<_> = wrong.0.iter().map(|it| s.wire.frame(it).1).collect();
+    let (mut stranger, _) = s.wire.frame(&sends.0[0]);
+    for code in [0x24, 0x44, 0xA4, 0xFF] {
+        stranger.bth.iter_mut().for_each(|bth| bth.opcode.0 = code);
+        frames.push(emit(&stranger).bytes);
+    }
+    for sketch in (ack(0, 0) + sends.at(1)).0 {
+        let (packet, frame) = s.wire.frame(&sketch);
+        for field in packet.fields() {
+            if ["opcode", "psn"].contains(&field.name) {
+                continue;
+            }
+            for value in [0, field.value ^ 1, u128::MAX >> (128 - field.width)] {
+                let mut packet = packet.clone();
+                let set = packet.set(field.header, field.name, value);
+                set.expect("it fits");
+                frames.push(emit(&packet).bytes);
+            }
+        }
+        for from_end in [0, 3] {
+            let mut frame = frame.clone();
+            *frame.iter_mut().nth_back(from_end).expect("it has a CRC") ^= 1;
+            frames.push(frame);
+        }
+        frames.push(frame[..frame.len() - 4].to_vec());
+    }
+    for frame in frames {
+        model.receive(&Frame::new(format, frame.clone()));
+        s.probe.end.arrive(frame);
+    }
+    s.settle()?;
+    // The duplicates' ACKs may be coalesced.
+    s.probe.sent.clear();
+    for (name, count) in s.probe.end.counters()? {
+        if !name.starts_with("port_xmit") {
+            s.equal(name, count, model.counters().get(name))?;
+        }
     }
     Ok(())
 }

@@ -48,6 +48,21 @@ pub const TESTS: &[Test] = &[
         "A packet that fails its CRC or the port's checks reaches no memory and gets no answer",
         bad_frames,
     ),
+    Test::named(
+        "memory.one_burst",
+        "A packet fails if any of its bursts does",
+        one_burst,
+    ),
+    Test::named(
+        "memory.first_fault",
+        "Of several AXI errors under a Read, only the first gets a NAK",
+        first_fault,
+    ),
+    Test::named(
+        "memory.backlog",
+        "Requests that are posted while a stall has filled every queue are not lost",
+        backlog,
+    ),
 ];
 
 /// An offset at which no beat of any bus holds bytes of two packets.
@@ -292,4 +307,41 @@ fn bad_frames(s: &mut Script) -> Outcome {
     s.answer(&work[0], 0)?;
     s.succeeds(&work)?;
     s.takes_write(0, 0, 1)
+}
+
+fn one_burst(s: &mut Script) -> Outcome {
+    // `AT` is on a 4 KiB boundary, so that each packet takes two bursts.
+    for byte in [AT - 100, AT + 99] {
+        s.break_memory(ADDRESS + byte, 1, true, true);
+        s.ask(write(0, AT - 100, &[1; 200]), nak(0, BROKEN, 0).any_msn())?;
+        s.undefined(ADDRESS + AT - 100, 200);
+        s.has_failed(RemOpErr)?;
+        s.ask(read(0, AT - 100, 200), nak(0, BROKEN, 0).any_msn())?;
+        s.takes_write_after(RemOpErr)?;
+    }
+    Ok(())
+}
+
+fn first_fault(s: &mut Script) -> Outcome {
+    s.break_memory(ADDRESS + AT + 256, 1024, true, false);
+    for _ in 0..2 {
+        let first = response(0, &s.region(AT, 1280), 1).at(0);
+        s.ask(read(0, AT, 1280), first + nak(1, BROKEN, 0).any_msn())?;
+        s.has_failed(RemOpErr)?;
+    }
+    Ok(())
+}
+
+fn backlog(s: &mut Script) -> Outcome {
+    const WRITES: i32 = 160;
+    let data = s.data(WRITES as u32);
+    let writes = (0..WRITES).map(|psn| write(psn, psn as u64, &[data[psn as usize]]));
+    s.stall(Bus::Memory, true)?;
+    s.give(writes.collect::<Burst>().on(OTHER))?;
+    let (work, packets) = s.posts(0, [(Write, 1); 16])?;
+    s.stall(Bus::Memory, false)?;
+    s.stored(ADDRESS, &data);
+    s.sees(packets + ack(WRITES - 1, WRITES as u32).on(OTHER))?;
+    s.give(ack(15, 0))?;
+    s.succeeds(&work)
 }

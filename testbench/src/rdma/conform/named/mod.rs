@@ -7,6 +7,7 @@ mod life;
 mod memory;
 mod peer;
 mod refusals;
+mod regions;
 mod requester;
 mod resends;
 mod responder;
@@ -20,6 +21,7 @@ pub const GROUPS: &[&[Test]] = &[
     responder::TESTS,
     duplicates::TESTS,
     refusals::TESTS,
+    regions::TESTS,
     requester::TESTS,
     resends::TESTS,
     timers::TESTS,

@@ -39,6 +39,16 @@ pub const TESTS: &[Test] = &[
         "An RNR NAK reloads the retries, so that losses during a long wait do not add up",
         lossy_rnr,
     ),
+    Test::named(
+        "timer.no_retries",
+        "With a count of 0, a NAK fails its request even if it brings progress",
+        no_retries,
+    ),
+    Test::named(
+        "timer.rnr_twice",
+        "A second RNR NAK during the wait neither counts nor prolongs it",
+        rnr_twice,
+    ),
 ];
 
 /// In units of 10 µs.
@@ -198,6 +208,32 @@ fn lossy_rnr(s: &mut Script) -> Outcome {
         s.give(nak(0, NOT_READY, 0))?;
         s.wait(RNR_WAIT + 2)?;
         s.sees(packets.clone())?;
+    }
+    Ok(())
+}
+
+fn no_retries(s: &mut Script) -> Outcome {
+    s.restart_with(0, |qp| {
+        (qp.attributes.rnr_retry, qp.attributes.retry_cnt) = (0, 0)
+    })?;
+    for (syndrome, status) in [(GAP, RetryExcErr), (NOT_READY, RnrRetryExcErr)] {
+        let (work, _) = s.sends(0, [(WriteImm, 300)])?;
+        s.give(nak(1, syndrome, 0))?;
+        s.fails(&[], &work, status)?;
+    }
+    Ok(())
+}
+
+fn rnr_twice(s: &mut Script) -> Outcome {
+    for opcode in [Send, Read] {
+        s.restart_with(0, |qp| qp.attributes.rnr_retry = 1)?;
+        let (work, packets) = s.sends(0, [(opcode, 1)])?;
+        s.give(nak(0, NOT_READY, 0))?;
+        s.wait(100)?;
+        s.give(nak(0, NOT_READY, 0))?;
+        after(s, RNR_WAIT - 100, &packets)?;
+        s.give(nak(0, NOT_READY, 0))?;
+        s.fails(&[], &work, RnrRetryExcErr)?;
     }
     Ok(())
 }

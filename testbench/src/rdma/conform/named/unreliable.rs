@@ -230,6 +230,12 @@ fn uc_errors(s: &mut Script) -> Outcome {
         ]
         .concat(),
     )?;
+    // A message keeps its error while its later packets leave.
+    let work = s.work(UC, Write, 4 * MTU);
+    s.break_memory(work.local_addr, 1, true, false);
+    s.post(&[work])?;
+    s.sent()?;
+    s.completes(&[ended(&work, LocProtErr)])?;
     s.break_memory(ADDRESS, 1, false, true);
     s.give(write(0, 0, &[1]).on(UC))?;
     s.events(&[(UC, RemOpErr)])
