@@ -211,7 +211,10 @@ fn owed(s: &mut Script) -> Outcome {
         s.give(read(1, 0, length) + write(psn, 0, &[]))?;
         s.give((0..3).map(|_| write(0, 0, &[])).collect())?;
         s.stall(Bus::Wire, false)?;
-        s.sees(answers.clone() + owed)?;
+        // The duplicates get ACKs of their own if the way out had room for all before them.
+        let mut sent = s.sent()?;
+        sent.retain(|it| !it.is_plain_ack() || it.psn() > 0);
+        s.are(&sent, answers.clone() + owed)?;
         s.restart(0)?;
     }
     Ok(())

@@ -1,5 +1,7 @@
 //! A memory that fails or stalls.
 
+use ibforge_model::address::Psn;
+
 use super::peer::*;
 
 pub const TESTS: &[Test] = &[
@@ -27,6 +29,11 @@ pub const TESTS: &[Test] = &[
         "memory.source",
         "An AXI error in a buffer that is sent gives status 4 to that request alone",
         source,
+    ),
+    Test::named(
+        "memory.source_resend",
+        "The requests before such a buffer are still sent again",
+        source_resend,
     ),
     Test::named(
         "memory.sink",
@@ -57,6 +64,11 @@ pub const TESTS: &[Test] = &[
         "memory.first_fault",
         "Of several AXI errors under a Read, only the first gets a NAK",
         first_fault,
+    ),
+    Test::named(
+        "memory.many_faults",
+        "AXI errors that come together each fail their own QP",
+        many_faults,
     ),
     Test::named(
         "memory.backlog",
@@ -191,6 +203,21 @@ fn source(s: &mut Script) -> Outcome {
     s.break_memory(work[0].local_addr, 1, true, false);
     s.wait(TIMEOUT)?;
     s.fails(&[], &work, LocProtErr)
+}
+
+fn source_resend(s: &mut Script) -> Outcome {
+    for first in [0x10_0000, 0x60_0000, 0xFF_FFFF] {
+        s.restart_with(0, |qp| qp.send_psn = Psn(first))?;
+        let work = [Write, Send].map(|opcode| s.work(0, opcode, 9));
+        s.break_memory(work[1].local_addr, 1, true, false);
+        s.post(&work)?;
+        s.sees(s.packets(&work[0], 0))?;
+        s.wait(TIMEOUT)?;
+        s.sees(s.packets(&work[0], 0))?;
+        s.give(ack(0, 0))?;
+        s.fails(&work[..1], &work[1..], LocProtErr)?;
+    }
+    Ok(())
 }
 
 fn sink(s: &mut Script) -> Outcome {
@@ -332,16 +359,38 @@ fn first_fault(s: &mut Script) -> Outcome {
     Ok(())
 }
 
+fn many_faults(s: &mut Script) -> Outcome {
+    s.break_memory(ADDRESS, 1, false, true);
+    let both = |burst: Burst| burst.clone() + burst.on(OTHER);
+    let mut stray = s.work(0, Write, 1);
+    stray.qp.0 ^= 1 << 23;
+    // Behind many completions that wait, memory's answers gather and are then taken back to back.
+    for strays in [vec![], vec![stray; 140]] {
+        s.stall(Bus::Completions, true)?;
+        s.post(&strays)?;
+        s.give(both(write(0, 0, &[1])))?;
+        s.probe.end.stall(Bus::Completions, false);
+        s.settle()?;
+        s.sees(both(nak(0, BROKEN, 0).any_msn()))?;
+        s.completes(&vec![ended(&stray, LocQpOpErr); strays.len()])?;
+        s.events(&[(0, RemOpErr), (OTHER, RemOpErr)])?;
+        s.restart(0)?;
+        s.restart(OTHER)?;
+    }
+    Ok(())
+}
+
 fn backlog(s: &mut Script) -> Outcome {
-    const WRITES: i32 = 160;
-    let data = s.data(WRITES as u32);
-    let writes = (0..WRITES).map(|psn| write(psn, psn as u64, &[data[psn as usize]]));
+    // The receive buffer holds them all, on any bus.
+    let count = (s.probe.target.config.rx_buffer / 192).min(160) as i32;
+    let data = s.data(count as u32);
+    let writes = (0..count).map(|psn| write(psn, psn as u64, &[data[psn as usize]]));
     s.stall(Bus::Memory, true)?;
     s.give(writes.collect::<Burst>().on(OTHER))?;
     let (work, packets) = s.posts(0, [(Write, 1); 16])?;
     s.stall(Bus::Memory, false)?;
     s.stored(ADDRESS, &data);
-    s.sees(packets + ack(WRITES - 1, WRITES as u32).on(OTHER))?;
+    s.sees(packets + ack(count - 1, count as u32).on(OTHER))?;
     s.give(ack(15, 0))?;
     s.succeeds(&work)
 }
