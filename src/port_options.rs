@@ -5,13 +5,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use ibforge_capture::text;
-use ibforge_hdl::Config;
 use ibforge_hdl::registers::Access;
+use ibforge_hdl::{App, Config};
 use ibforge_model::address::QpNumber;
+use ibforge_model::port::Services;
 use ibforge_model::port::{Qp, Settings};
 use ibforge_model::{Format, Frame, Link, Transport};
 use ibforge_testbench::dut::Target;
 use ibforge_testbench::port::{limits, program};
+use ibforge_testbench::rdma::listen_for;
 
 use crate::io::{Style, output, read_settings, settings_error};
 
@@ -107,9 +109,9 @@ impl PortFile {
         eprintln!("ibforge: {name}: warning: {what}");
     }
 
-    fn warn_of_lacking_peers(&self, settings: &Settings, transport: Transport) {
+    fn warn_of_lacking_peers(&self, settings: &Settings, transport: Transport, services: Services) {
         let name = transport.to_string().to_uppercase();
-        for (qp, keys) in lacking_peers(settings, transport) {
+        for (qp, keys) in lacking_peers(settings, transport, services) {
             self.warn(format_args!(
                 "{name} QP {qp} has no {keys}, so what it sends will not arrive{}",
                 match transport {
@@ -120,29 +122,45 @@ impl PortFile {
         }
     }
 
-    /// Says what in the file the engine will not act on.
-    pub fn warn_for_engine(&self, settings: &Settings) {
-        self.warn_of_lacking_peers(settings, Transport::Uc);
-        self.warn_of_lacking_peers(settings, Transport::Rc);
-        for listener in &settings.listeners {
+    /// The settings of an engine, with a listener for its application. It warns of what will have no effect.
+    pub fn engine_settings(&self, config: &Config, app: Option<App>) -> anyhow::Result<Settings> {
+        let (mut settings, limits) = (self.settings(config)?, limits(&Target::new(config)));
+        if let Some(app) = app {
+            app.core(config)?;
+            listen_for(app, &mut settings, &limits)?;
+            if !std::mem::take(&mut settings.regions).is_empty() {
+                self.warn(format_args!(
+                    "[[region]] is left out, as the memory is that of {app}"
+                ));
+            }
+        }
+        let services = limits.services;
+        self.warn_of_lacking_peers(&settings, Transport::Uc, services);
+        self.warn_of_lacking_peers(&settings, Transport::Rc, services);
+        for listener in settings.listeners.iter().filter(|_| !services.cm) {
             self.warn(format_args!(
-                "nothing will answer on port {} of [[listen]]: the engine has no connection manager",
+                "nothing will answer on port {} of [[listen]]: this engine lacks the service cm",
                 listener.port
             ));
         }
+        Ok(settings)
     }
 
     /// The names and texts of the files with the register writes that set a design up as it says.
-    pub fn set_up_files(&self, config: &Config) -> anyhow::Result<Vec<(String, String)>> {
+    pub fn set_up_files(
+        &self,
+        config: &Config,
+        app: Option<App>,
+    ) -> anyhow::Result<Vec<(String, String)>> {
         let (settings, limits) = (self.settings(config)?, limits(&Target::new(config)));
         let (name, map) = (&config.name, ibforge_hdl::register_map(config)?);
         let header = map.c_writes(&program(&map, &limits, &settings)?);
         let mut files = vec![(format!("{name}_port_init.h"), header)];
         if !config.rdma {
-            self.warn_of_lacking_peers(&settings, Transport::Uc);
+            self.warn_of_lacking_peers(&settings, Transport::Uc, Services::default());
             return Ok(files);
         }
-        self.warn_for_engine(&settings);
+        let settings = self.engine_settings(config, app)?;
         let map = ibforge_hdl::rdma_register_map(config)?;
         let writes = program(&map, &limits, &settings)?;
         let line = |(address, value): &(u32, u32)| format!("{address:08x}{value:08x}\n");
@@ -163,18 +181,27 @@ impl PortFile {
 fn lacking_peers(
     settings: &Settings,
     transport: Transport,
+    services: Services,
 ) -> impl Iterator<Item = (QpNumber, String)> {
     let is_roce = settings.link == Link::Roce;
     let senders = settings
         .qps
         .iter()
         .filter(move |qp| qp.send && qp.transport == transport);
+    let is_left_to_cm = move |qp: &Qp| {
+        services.cm
+            && transport == Transport::Rc
+            && qp.peer.qp.0 == 0
+            && qp.peer.gid.is_none()
+            && qp.peer.lid.0 == 0
+    };
+    let senders = senders.filter(move |qp| !is_left_to_cm(qp));
     senders.filter_map(move |Qp { number, peer, .. }| {
         let keys = [
             ("peer_qp", peer.qp.0 == 0),
             ("peer_lid", !is_roce && peer.lid.0 == 0),
             ("peer_gid", is_roce && peer.gid.is_none()),
-            ("peer_mac", is_roce && peer.mac == 0),
+            ("peer_mac", is_roce && peer.mac == 0 && !services.neighbours),
         ];
         let lacking: Vec<_> = keys.iter().filter(|key| key.1).map(|key| key.0).collect();
         (!lacking.is_empty()).then(|| (*number, lacking.join(" or ")))

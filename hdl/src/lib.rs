@@ -34,7 +34,7 @@ pub use port::port;
 #[doc(hidden)]
 pub use port::register_map;
 #[doc(hidden)]
-pub use protocol::keywords::Service;
+pub use protocol::keywords::{App, Service};
 pub use protocol::keywords::{Link, Transport};
 pub use rdma::rdma;
 #[doc(hidden)]

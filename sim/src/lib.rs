@@ -33,6 +33,8 @@ pub mod bundle;
 #[doc(hidden)]
 pub mod cable;
 mod cache;
+#[doc(hidden)]
+pub mod companion;
 mod design;
 mod handshake;
 #[doc(hidden)]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use ibforge_hdl::{Config, Shell};
+use ibforge_hdl::{App, Config, Shell};
 use ibforge_testbench::dut::Side;
 
 use crate::core_options::CoreOptions;
@@ -26,6 +26,9 @@ pub struct Args {
     /// Also wrap the RoCE port for a NIC shell; sets the defaults of --link and --sideband
     #[arg(long, value_enum)]
     shell: Option<ShellName>,
+    /// Also write an application for the engine: rping or stream; implies --rdma
+    #[arg(long, value_name = "NAME")]
+    app: Option<App>,
     #[command(flatten)]
     core: CoreOptions,
 }
@@ -47,9 +50,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut plain = Config::default();
     plain.link = port.as_ref().map_or(plain.link, PortFile::link);
     let defaults = shell.map_or(plain, Shell::default_config);
-    let config = args.core.config_over(defaults)?;
+    let mut config = args.core.config_over(defaults)?;
+    config.rdma |= args.app.is_some();
+    let app = args.app.map(|app| app.core(&config)).transpose()?;
     let wrapper = shell.map(|shell| shell.files(&config)).transpose()?;
-    let set_up = port.map(|port| port.set_up_files(&config)).transpose()?;
+    let set_up = port
+        .map(|port| port.set_up_files(&config, args.app))
+        .transpose()?;
     let mut files = config.files()?;
     Guard::default().fills("-o", &args.output, None::<&str>)?;
     let mut traces = Vec::new();
@@ -60,6 +67,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Err(error) => eprintln!("ibforge: the data sheet has no timing: {error}"),
         }
     }
+    files.extend(app.map(|core| (format!("{}.v", core.module), core.verilog)));
     files.extend(set_up.unwrap_or_default());
     files.extend(package::files(&config, &files, &traces)?);
     files.extend(wrapper.unwrap_or_default());

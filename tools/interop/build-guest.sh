@@ -21,7 +21,7 @@ trap 'rm -rf "$work"' EXIT
 sdk=$work/sdk root=$work/root lib=usr/lib/x86_64-linux-gnu
 
 # rxe asks the crypto API for "crc32" at run time, so no list of dependencies names it.
-modules=(virtio_pci virtio_net crc32_generic ib_uverbs rdma_rxe)
+modules=(virtio_pci virtio_net crc32_generic ib_uverbs rdma_rxe rdma_ucm 8021q)
 
 # extract DIR PACKAGE...
 extract() {
@@ -74,7 +74,7 @@ kernel=${KERNEL:-linux-image-6.12-amd64}
 kernel=$(apt-cache depends "$kernel" | awk -v k="$kernel" '$1 == "Depends:" && $2 ~ /^linux-image-/ {k = $2} END {print k}')
 extract "$work/kernel" "$kernel" &
 extracting=$!
-unpack "$sdk" busybox-static iproute2 ibverbs-providers libibverbs1 libibverbs-dev
+unpack "$sdk" busybox-static iproute2 ibverbs-providers libibverbs1 libibverbs-dev librdmacm1 librdmacm-dev rdmacm-utils perftest
 # Installing QEMU can remove other packages, such as a qemu-utils from backports.
 if ! command -v qemu-system-x86_64 >/dev/null; then
     unpack "$work/qemu" qemu-system-x86 qemu-system-common qemu-system-data seabios
@@ -84,7 +84,7 @@ wait $extracting
 mkdir -p "$root"/{dev,proc,sys,tmp,modules,lib64,usr/bin,$lib/libibverbs,etc/libibverbs.d}
 for name in bin lib; do ln -s usr/$name "$root/$name"; done
 cp -L /lib64/ld-linux-x86-64.so.2 "$root/lib64/"
-cp -L "$sdk"/usr/bin/{ip,rdma} "$root/usr/bin/"
+cp -L "$sdk"/usr/bin/{ip,rdma,rping,rdma_server,udaddy,ib_write_bw,ib_read_bw} "$root/usr/bin/"
 cp -L "$sdk/$lib"/libibverbs/librxe-rdmav*.so "$root/$lib/libibverbs/"
 echo "driver rxe" >"$root/etc/libibverbs.d/rxe.driver"
 libraries "$root"/usr/bin/* "$root/$lib"/libibverbs/*

@@ -96,6 +96,16 @@ keyword_enum! {
     }
 }
 
+keyword_enum! {
+    /// What can be generated to run on the engine.
+    App, "application" {
+        /// The server side of Linux's rping.
+        Rping = "rping",
+        /// A stream into a ring in a host's memory.
+        Stream = "stream",
+    }
+}
+
 impl Service {
     /// In either spelling.
     pub(crate) fn named(name: &str) -> Option<Self> {

@@ -1,5 +1,6 @@
 //! Whole designs around the cores.
 
+pub mod apps;
 pub mod selftest;
 pub mod setup;
 pub mod shells;

@@ -1,5 +1,6 @@
 //! `ibforge bench`: cycles, stalls and latency for each packet size, or those of the RDMA engine.
 
+mod incast;
 mod rdma;
 
 use std::ops::RangeInclusive;
@@ -44,6 +45,12 @@ pub struct Args {
     /// The link rate to draw [default: 100 for each 512 bits of the bus]
     #[arg(long, value_name = "GBPS", value_parser = rate, requires = "svg")]
     link_rate: Option<f64>,
+    /// With --rdma: four engines into a fifth instead, with the [congestion] of this port file
+    #[arg(long, value_name = "FILE.toml", conflicts_with_all = ["sizes", "packets", "mix", "rates", "link_rate"])]
+    incast: Option<PathBuf>,
+    /// The length of that run
+    #[arg(long, value_name = "N", default_value_t = 2_000_000, requires = "incast", value_parser = clap::value_parser!(u32).range(10_000..))]
+    cycles: u32,
     /// Print one JSON object per row
     #[arg(long)]
     json: bool,
@@ -71,7 +78,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         config = args.core.config_over(rdma::defaults())?;
     }
     let mut guard = Guard::default();
-    guard.reads(&args.core.config)?;
+    ensure!(
+        config.rdma || args.incast.is_none(),
+        "--incast needs --rdma"
+    );
+    guard.reads(args.core.config.iter().chain(&args.incast))?;
     guard.writes("--svg", args.svg.as_deref())?;
     if args.prints_rows() {
         guard.prints()?;
@@ -80,8 +91,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         "find a small case, with waves: ibforge conform {}",
         config.flags()
     );
-    let measure = if config.rdma { rdma::measure } else { measure };
-    hardware::judge(measure(&args, &config), |_| advice)
+    let outcome = match &args.incast {
+        Some(file) => incast::measure(&args, &config, file),
+        None if config.rdma => rdma::measure(&args, &config),
+        None => measure(&args, &config),
+    };
+    hardware::judge(outcome, |_| advice)
 }
 
 fn measure(args: &Args, config: &Config) -> anyhow::Result<ExitCode> {

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use ibforge_model::address::QpNumber;
 use ibforge_model::port::{Limits, Qp, Region, Settings};
-use ibforge_model::rdma::Completion;
+use ibforge_model::rdma::{
+    self, Completion, ConnectRequest, EventKind, ReceiveRequest, WorkRequest,
+};
 use ibforge_testbench::Error;
 use ibforge_testbench::rdma::command::{Command, Refusal};
 use ibforge_testbench::rdma::{Device, EngineDut};
@@ -21,6 +23,7 @@ pub enum Outcome {
     Done,
     Report(Event),
     WantsCounters,
+    SetsLoss(f64),
 }
 
 pub struct Commands {
@@ -36,6 +39,10 @@ pub struct Commands {
     /// The QPs whose last request is not signaled, so that nothing tells when they are done.
     unconfirmed: HashSet<QpNumber>,
     awaited: Option<u32>,
+    /// The QPs that owe an event for a `connect` or a `disconnect`, each with whether it is the latter.
+    changing: HashMap<QpNumber, bool>,
+    /// A command that waits for its QP.
+    held: Option<Line>,
     /// The line of the latest command, and when it began.
     line: u64,
     since: Instant,
@@ -56,6 +63,8 @@ impl Commands {
             open_sends: 0,
             unconfirmed: HashSet::new(),
             awaited: None,
+            changing: HashMap::new(),
+            held: None,
             line: 0,
             since: Instant::now(),
             has_warned: false,
@@ -67,6 +76,33 @@ impl Commands {
         self.awaited.is_some_and(|id| self.open.contains_key(&id))
     }
 
+    /// Whether the connection manager owes an answer. Its own timers bound that.
+    pub fn is_connecting(&self) -> bool {
+        !self.changing.is_empty()
+    }
+
+    pub fn note_event(&mut self, event: &rdma::Event) {
+        if event.kind != EventKind::QpError {
+            self.changing.remove(&event.qp);
+        }
+    }
+
+    /// Whether an earlier command for the same QP has yet to take effect.
+    fn must_wait(&self, command: &Command) -> bool {
+        let mut open = self.open.values().flatten();
+        match *command {
+            Command::Post(WorkRequest { qp, .. }) | Command::Connect(ConnectRequest { qp, .. }) => {
+                self.changing.contains_key(&qp)
+            }
+            // One that is posted while the QP is being freed would be flushed.
+            Command::Receive(ReceiveRequest { qp, .. }) => self.changing.get(&qp) == Some(&true),
+            Command::Disconnect(qp) => {
+                self.changing.contains_key(&qp) || open.any(|&it| it == (qp, false))
+            }
+            _ => false,
+        }
+    }
+
     pub fn has_open_sends(&self) -> bool {
         self.open_sends > 0 || !self.unconfirmed.is_empty()
     }
@@ -74,7 +110,12 @@ impl Commands {
     /// Once the input has ended, the number of commands that have not taken effect.
     pub fn left_at_end(&self, device: &Device) -> Option<usize> {
         let (work, receives) = device.queued();
-        Some(self.input.as_ref()?.left_at_end()? + work + receives)
+        Some(
+            self.input.as_ref()?.left_at_end()?
+                + work
+                + receives
+                + usize::from(self.held.is_some()),
+        )
     }
 
     fn holdup(&self, device: &Device) -> String {
@@ -93,9 +134,13 @@ impl Commands {
     /// The error for the commands that are given up at the end.
     pub fn given_up(&self, device: &Device) -> Option<Event> {
         let left = self.left_at_end(device).filter(|&left| left > 0)?;
-        let holdup = self.holdup(device);
+        let holdup = match &self.held {
+            Some(_) => "a disconnect waits for its QP's sends".into(),
+            None => self.holdup(device),
+        };
+        let line = self.held.as_ref().map_or(self.line, |held| held.number);
         let reason = format!("{left} commands from here on were not carried out: {holdup}");
-        Some(Event::Error(self.line, Refusal::new("post", reason)))
+        Some(Event::Error(line, Refusal::new("post", reason)))
     }
 
     pub fn completed(&mut self, completion: &Completion) {
@@ -119,7 +164,10 @@ impl Commands {
     pub fn advance(&mut self, device: &mut Device) -> Result<Option<Outcome>, Error> {
         let is_free = device.queued() == (0, 0) && !self.is_waiting();
         let input = self.input.as_ref().filter(|_| is_free);
-        let Some(Line { number, command }) = input.and_then(Input::pop) else {
+        self.held = self.held.take().or_else(|| input.and_then(Input::pop));
+        let waits = |line: &Line| line.command.as_ref().is_ok_and(|it| self.must_wait(it));
+        let is_due = self.held.as_ref().is_some_and(|line| !waits(line));
+        let Some(Line { number, command }) = self.held.take_if(|_| is_due) else {
             return Ok(None);
         };
         (self.line, self.since, self.awaited) = (number, Instant::now(), None);
@@ -137,6 +185,29 @@ impl Commands {
     fn carry_out(&mut self, command: Command, device: &mut Device) -> Result<Outcome, Error> {
         let entry_of = |r_key| self.regions.iter().position(|&key| key == r_key);
         match command {
+            Command::Post(_) | Command::Receive(_) if device.has_app() => {
+                return self.refuse(
+                    "post",
+                    "with --app, the application makes all requests".into(),
+                );
+            }
+            Command::Poke { .. } | Command::Peek { .. } if device.has_app() => {
+                let key = if matches!(command, Command::Poke { .. }) {
+                    "poke"
+                } else {
+                    "peek"
+                };
+                return self.refuse(key, "with --app, the memory is the application's".into());
+            }
+            Command::Connect(request) => {
+                device.connect(&request)?;
+                self.changing.insert(request.qp, false);
+            }
+            Command::Disconnect(qp) => {
+                device.disconnect(qp)?;
+                self.changing.insert(qp, true);
+                self.unconfirmed.remove(&qp);
+            }
             Command::Post(request) => {
                 device.post(&request)?;
                 if request.signaled {
@@ -159,6 +230,7 @@ impl Commands {
             }
             Command::Wait(id) => self.awaited = Some(id),
             Command::Counters => return Ok(Outcome::WantsCounters),
+            Command::Loss(loss) => return Ok(Outcome::SetsLoss(loss)),
             Command::SetQp(qp) => return self.set_qp(qp, device),
             Command::HaltQp(number) => {
                 let entry = self.qps.get_mut(&self.limits.qp_index(number));

@@ -30,6 +30,9 @@ impl Ending {
     }
 
     pub fn watch_memory(&mut self, device: &mut Device) {
+        if device.has_app() {
+            return;
+        }
         let log = device.memory().contents.log.get_or_insert_default();
         for access in log.drain(..) {
             let place = (access.is_write, access.address / BLOCK);

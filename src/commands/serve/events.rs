@@ -6,7 +6,7 @@ use ibforge_capture::text;
 use ibforge_model::Link;
 use ibforge_model::address::{Gid, QpNumber};
 use ibforge_model::port::{Network, Peer};
-use ibforge_model::rdma::{self, Completion};
+use ibforge_model::rdma::{self, Completion, EventKind};
 use ibforge_testbench::mac_address;
 use ibforge_testbench::rdma::command::Refusal;
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ pub enum Event {
     PeerCame,
     PeerLeft,
     Completion(Completion, Link),
-    Qp(rdma::Event),
+    Qp(Box<rdma::Event>, Link),
     Peek(Vec<u8>),
     QpSet(QpNumber),
     RegionSet(u32),
@@ -56,7 +56,7 @@ fn sender(peer: &Peer, link: Link) -> Value {
 }
 
 fn completion(completion: &Completion, link: Link) -> Value {
-    let mut event = json!({
+    let event = json!({
         "event": "completion",
         "id": completion.id,
         "qp": completion.qp.0,
@@ -67,12 +67,46 @@ fn completion(completion: &Completion, link: Link) -> Value {
         "invalidated": completion.invalidated,
         "solicited": completion.solicited.then_some(true),
     });
-    if completion.peer != Peer::default()
-        && let Value::Object(members) = sender(&completion.peer, link)
+    with_peer(event, &completion.peer, link)
+}
+
+fn of_qp(event: &rdma::Event, link: Link) -> Value {
+    let when = |kind, value: Value| (event.kind == kind).then_some(value);
+    let has_data = event.kind == EventKind::Connected || !event.private_data.is_empty();
+    let object = json!({
+        "event": event.kind.name(),
+        "qp": event.qp.0,
+        "status": when(EventKind::QpError, event.status.name().into()),
+        "reason": when(EventKind::Rejected, event.reason.0.into()),
+        "message": when(EventKind::Rejected, event.reason.to_string().into()),
+        "port": when(EventKind::Connected, event.port.into()),
+        "q_key": (event.q_key.0 != 0).then_some(event.q_key.0),
+        "private_data": has_data.then(|| hex::encode(&*event.private_data)),
+    });
+    with_peer(object, &event.peer, link)
+}
+
+fn with_peer(mut event: Value, peer: &Peer, link: Link) -> Value {
+    if *peer != Peer::default()
+        && let Value::Object(members) = sender(peer, link)
     {
         members.into_iter().for_each(|(key, it)| event[key] = it);
     }
     present(event)
+}
+
+fn spelt(event: &rdma::Event) -> String {
+    let peer = event
+        .peer
+        .gid
+        .map_or(format!("LID {}", event.peer.lid.0), address);
+    match event.kind {
+        EventKind::Connected => format!("is connected to {peer}, on port {}", event.port),
+        EventKind::Rejected => format!("is not connected: {}", event.reason),
+        EventKind::Disconnected => "is disconnected".into(),
+        EventKind::Unreachable => "is halted: no neighbour answered for its peer".into(),
+        _ => format!("is in error: {}", event.status),
+    }
 }
 
 impl Event {
@@ -82,9 +116,7 @@ impl Event {
             Self::Ready(_) => json!({"event": "ready"}),
             Self::PeerCame | Self::PeerLeft => return None,
             Self::Completion(done, link) => completion(done, *link),
-            Self::Qp(event) => {
-                json!({"event": event.kind.name(), "qp": event.qp.0, "status": event.status.name()})
-            }
+            Self::Qp(event, link) => of_qp(event, *link),
             Self::Peek(data) => json!({"event": "peek", "data": hex::encode(data)}),
             Self::QpSet(qp) => json!({"event": "qp_set", "qp": qp.0}),
             Self::RegionSet(r_key) => json!({"event": "region_set", "r_key": r_key}),
@@ -109,7 +141,7 @@ impl fmt::Display for Event {
             Self::Ready(cable) => write!(f, "ready: {}. Ctrl-C ends it.", text::printable(cable)),
             Self::PeerCame => f.write_str("the cable has a peer"),
             Self::PeerLeft => f.write_str("the peer has left"),
-            Self::Qp(event) => write!(f, "QP {} is in error: {}", event.qp.0, event.status),
+            Self::Qp(event, _) => write!(f, "QP {} {}", event.qp.0, spelt(event)),
             Self::Counters(counts) => {
                 f.write_str("\nCounters that are not zero")?;
                 let mut counts = counts.iter().filter(|(_, count)| *count > 0);

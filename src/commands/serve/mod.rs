@@ -7,6 +7,7 @@ mod clock;
 mod commands;
 mod ending;
 mod events;
+mod feed;
 mod input;
 mod printer;
 mod server;
@@ -19,13 +20,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
 use ibforge_capture::Writer;
+use ibforge_hdl::App;
 use ibforge_model::port::Settings;
 use ibforge_sim::axi;
 use ibforge_sim::bench::Pace;
 use ibforge_testbench::rdma::command::Reader;
-use ibforge_testbench::rdma::{Device, EngineDut, Setup};
+use ibforge_testbench::rdma::{AppDut, Device, EngineDut, Setup};
 use mio::{Poll, Token, Waker};
 
 use crate::core_options::CoreOptions;
@@ -34,6 +36,7 @@ use crate::port_options::PortFile;
 use crate::{hardware, signals};
 use cable::{Cable, Unplugged};
 use commands::Commands;
+use feed::Feed;
 use input::Input;
 use printer::Printer;
 use server::Server;
@@ -57,9 +60,12 @@ pub struct Args {
     /// The cable is a TAP device, for this host's own Soft-RoCE
     #[arg(long, value_name = "NAME", group = "cable")]
     tap: Option<String>,
-    /// Put a generated application on the engine; there is none yet
-    #[arg(long, value_name = "NAME")]
-    app: Option<String>,
+    /// Put a generated application on the engine: rping (on port 7174) or stream (on port 7180)
+    #[arg(long, value_name = "NAME", conflicts_with = "memory")]
+    app: Option<App>,
+    /// What the application stream sends [default: 32-bit words that count up for ever]
+    #[arg(long, value_name = "FILE")]
+    input: Option<PathBuf>,
     /// Bytes of zeroed memory from address 0, with K, M or G for powers of 1024
     #[arg(long, value_name = "SIZE", default_value = "16M", value_parser = size)]
     memory: u64,
@@ -129,19 +135,23 @@ fn warn_of_regions_outside(file: &PortFile, settings: &Settings, memory: u64) {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    if let Some(name) = &args.app {
-        bail!(
-            "--app {name}: there is no application yet, since they need a connection manager; \
-             join QPs by hand in the port file, and post requests with --json"
-        );
-    }
     let file = PortFile::read(&args.port)?;
     let config = hardware::engine_config(&args.core, file.link())?;
-    let settings = file.settings(&config)?;
-    file.warn_for_engine(&settings);
+    let settings = file.engine_settings(&config, args.app)?;
     warn_of_regions_outside(&file, &settings, args.memory);
+    ensure!(
+        args.input.is_none() || args.app == Some(App::Stream),
+        "--input is for --app stream"
+    );
+    let feed = Feed::new(args.input.as_deref())?;
     let mut guard = Guard::default();
-    guard.reads(args.core.config.iter().chain([&args.port]))?;
+    guard.reads(
+        args.core
+            .config
+            .iter()
+            .chain([&args.port])
+            .chain(&args.input),
+    )?;
     guard.reads(args.json.then_some("-"))?;
     guard.prints()?;
     guard.writes("--listen", args.listen.as_deref().filter(|it| !it.exists()))?;
@@ -158,26 +168,36 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let spinner = hardware::spinner(hardware::COMPILING);
     let dut = EngineDut::generated(&config, args.waves.is_some())?;
+    let app = args
+        .app
+        .map(|app| AppDut::generated(app, &config))
+        .transpose()?;
     drop(spinner);
     cable.plug_in()?;
     let advice = format!("find a small case: ibforge conform {}", config.flags());
-    hardware::judge(serve(&args, &dut, &settings, poll, cable), |_| advice)
+    hardware::judge(
+        serve(&args, (&dut, app.as_ref()), &settings, poll, cable, feed),
+        |_| advice,
+    )
 }
 
 fn serve(
     args: &Args,
-    dut: &EngineDut,
+    (dut, app): (&EngineDut, Option<&AppDut>),
     settings: &Settings,
     poll: Poll,
     cable: Box<dyn Cable>,
+    feed: Feed,
 ) -> anyhow::Result<ExitCode> {
     let setup = Setup {
         seed: args.seed,
         memory: axi::Setup::new(MEMORY_LATENCY, Pace::FULL),
         ..Setup::default()
     };
-    let mut device = Device::start(dut, settings, setup, args.waves.as_deref())?;
-    device.memory().contents.faults.size = Some(args.memory);
+    let mut device = Device::start_with(dut, app, settings, setup, args.waves.as_deref())?;
+    if app.is_none() {
+        device.memory().contents.faults.size = Some(args.memory);
+    }
     let mut wire = Wire::new(cable, settings.link, args.loss, args.seed);
     if let Some(path) = &args.capture {
         let name = path.display().to_string();
@@ -189,6 +209,7 @@ fn serve(
     let server = Server {
         device,
         wire,
+        feed,
         commands: Commands::new(input.transpose()?, settings, dut),
         printer: Printer::start(args.json, waker.clone())?,
         stop: signals::stop_gently(move || drop(waker.wake())),

@@ -12,6 +12,7 @@ use super::clock::Clock;
 use super::commands::{Commands, Outcome};
 use super::ending::Ending;
 use super::events::Event;
+use super::feed::Feed;
 use super::printer::Printer;
 use super::wire::Wire;
 use crate::signals::Stop;
@@ -25,6 +26,7 @@ pub struct Server<'a> {
     pub device: Device<'a>,
     pub wire: Wire,
     pub commands: Commands,
+    pub feed: Feed,
     pub printer: Printer,
     pub stop: Stop,
     pub linger: Duration,
@@ -70,7 +72,9 @@ impl Server<'_> {
                 clock.note_activity();
             }
             is_time_due = batch.is_active;
-            let is_held = self.printer.is_behind() || self.commands.is_waiting();
+            let is_held = self.printer.is_behind()
+                || self.commands.is_waiting()
+                || self.commands.is_connecting();
             let is_quiet = self.device.is_quiet() && !has_frames && !batch.has_progress;
             let mut sleep = clock.sleep();
             if let Some(left) = left {
@@ -105,7 +109,9 @@ impl Server<'_> {
 
     fn run_batch(&mut self) -> Result<Batch, Error> {
         let mut batch = Batch::default();
-        let is_behind = self.printer.is_behind();
+        // An application takes its completions and events whether or not they can be printed.
+        let is_behind = self.printer.is_behind() && !self.device.has_app();
+        self.feed.top_up(&mut self.device);
         self.device.stall_completions(is_behind);
         self.device.stall_events(is_behind);
         for _ in 0..BATCH {
@@ -129,6 +135,7 @@ impl Server<'_> {
                 Some(Outcome::Done) => {}
                 Some(Outcome::Report(event)) => self.printer.print(&event),
                 Some(Outcome::WantsCounters) => self.print_counters()?,
+                Some(Outcome::SetsLoss(loss)) => self.wire.loss = loss,
             }
         }
         Ok(true)
@@ -139,12 +146,16 @@ impl Server<'_> {
         let device = &mut self.device;
         let link = device.dut.target.link;
         let has_any = !device.completions.is_empty() || !device.events.is_empty();
+        if device.has_app() {
+            device.completions.clear();
+        }
         for completion in device.completions.drain(..) {
             self.commands.completed(&completion);
             self.printer.print(&Event::Completion(completion, link));
         }
         for event in device.events.drain(..) {
-            self.printer.print(&Event::Qp(event));
+            self.commands.note_event(&event);
+            self.printer.print(&Event::Qp(Box::new(event), link));
         }
         has_any
     }

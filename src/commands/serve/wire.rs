@@ -21,7 +21,7 @@ const BACKLOG: usize = 1 << 16;
 pub struct Wire {
     pub cable: Box<dyn Cable>,
     link: Link,
-    loss: f64,
+    pub loss: f64,
     /// One for each direction, so that which frames are lost does not depend on how the two interleave.
     noise: [Noise; 2],
     capture: Option<(Writer, String)>,

@@ -20,11 +20,13 @@ pub(crate) struct Curve {
     pub points: Vec<(f64, f64)>,
 }
 
-/// The horizontal axis, which is logarithmic.
+/// The horizontal axis.
 pub(crate) struct Axis {
     pub label: &'static str,
     /// Those beyond the curves are left out.
     pub ticks: Vec<(f64, String)>,
+    /// Else it is logarithmic.
+    pub is_linear: bool,
 }
 
 /// The rows of a sweep at an assumed clock, beside a link of `link_gbps`.
@@ -87,6 +89,7 @@ pub fn render(target: &Target, rows: &[Row], mhz: f64, link_gbps: f64) -> String
     let mut svg = String::new();
     let tick = |power: u32| (f64::from(1u32 << power), (1u32 << power).to_string());
     let axis = Axis {
+        is_linear: false,
         label: "Packet size in bytes, CRCs included",
         ticks: (4..16).map(tick).collect(),
     };
@@ -120,8 +123,14 @@ pub(crate) fn draw(
         * 1.03;
     let step = grid_step(highest);
     let lines = (highest / step).ceil();
-    let x =
-        |bytes: f64| LEFT + (RIGHT - LEFT) * (bytes / smallest).ln() / (largest / smallest).ln();
+    let along = |at: f64| {
+        if axis.is_linear {
+            at - smallest
+        } else {
+            (at / smallest).ln()
+        }
+    };
+    let x = |at: f64| LEFT + (RIGHT - LEFT) * along(at) / along(largest);
     let y = |gbps: f64| BOTTOM - (BOTTOM - TOP) * gbps / (lines * step);
     let text = |svg: &mut String, x: f64, y: f64, attributes: &str, text: &str| {
         writeln!(

@@ -9,10 +9,12 @@ use ibforge_model::port::{Qp, Region, Settings};
 use ibforge_model::rdma::{Completion, ConnectRequest, Event, ReceiveRequest, WorkRequest};
 use ibforge_sim::axi::{self, Memory};
 use ibforge_sim::bench::{Bench, Driver, Fields, Handle, Pace, fields};
+use ibforge_sim::companion::Companion;
 use ibforge_sim::lite::Master;
 use ibforge_sim::stream::{self, Axis, Frame, Timing};
 use ibforge_sim::{Signal, Simulator, bundle};
 
+use super::app::AppDut;
 use super::dut::EngineDut;
 use super::signals;
 use crate::Error;
@@ -53,7 +55,9 @@ pub struct Device<'a> {
     rx: Handle<stream::Source>,
     tx: Handle<stream::Sink>,
     bypass: Option<(Handle<stream::Source>, Handle<stream::Sink>)>,
-    memory: Handle<Memory>,
+    /// An application takes its place.
+    memory: Option<Handle<Memory>>,
+    app: Option<Attached>,
     lite: Handle<Master>,
     time: Signal,
     services_busy: Option<Signal>,
@@ -64,6 +68,23 @@ fn stream(sim: &Simulator, prefix: &str) -> Result<Axis, ibforge_sim::Error> {
     Ok(Axis::find(sim, &format!("{prefix}axis"))?.with_fields(sim, prefix, &[]))
 }
 
+/// An application, and its input if it has one.
+type Attached = (Handle<Companion>, Option<Handle<stream::Source>>);
+
+fn attach(bench: &mut Bench, app: &AppDut, setup: Setup) -> Result<Attached, Error> {
+    let mut own = Bench::new(app.model.start(setup.seed, None)?, setup.seed);
+    let input = Axis::find(&own.sim, "s_axis").ok();
+    let input = input.map(|axis| own.stream_source(axis, setup.requests));
+    // The sinks of completions and events stay, and see what the application sees.
+    let is_joined = |name: &str| {
+        let is_of = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        is_of(&["s_wr_", "s_rr_", "m_axi_"])
+            || is_of(&["m_wc_", "m_event_"]) && !name.ends_with("ready")
+    };
+    let companion = Companion::new(&bench.sim, own, is_joined)?;
+    Ok((bench.attach(companion), input))
+}
+
 impl<'a> Device<'a> {
     /// Resets an engine and programs it over its register bus.
     pub fn start(
@@ -72,13 +93,29 @@ impl<'a> Device<'a> {
         setup: Setup,
         waves: Option<&Path>,
     ) -> Result<Self, Error> {
-        let mut device = Self::reset(dut, setup, waves)?;
+        Self::start_with(dut, None, settings, setup, waves)
+    }
+
+    /// The same with an application, which makes all requests and is the memory.
+    pub fn start_with(
+        dut: &'a EngineDut,
+        app: Option<&AppDut>,
+        settings: &Settings,
+        setup: Setup,
+        waves: Option<&Path>,
+    ) -> Result<Self, Error> {
+        let mut device = Self::reset(dut, app, setup, waves)?;
         device.write(&program(&dut.registers, &dut.limits(), settings)?)?;
         Ok(device)
     }
 
     /// An engine that has had one cycle of reset.
-    pub fn reset(dut: &'a EngineDut, setup: Setup, waves: Option<&Path>) -> Result<Self, Error> {
+    fn reset(
+        dut: &'a EngineDut,
+        app: Option<&AppDut>,
+        setup: Setup,
+        waves: Option<&Path>,
+    ) -> Result<Self, Error> {
         let mut bench = Bench::new(dut.model.start(setup.seed, waves)?, setup.seed);
         // A request may rightly wait for ever, so what counts as a hang is the caller's to say.
         bench.patience = u64::MAX;
@@ -108,13 +145,17 @@ impl<'a> Device<'a> {
             rx,
             tx,
             bypass: bypass.transpose()?,
-            memory: bench.memory("m_axi_", setup.memory)?,
+            memory: app
+                .is_none()
+                .then(|| bench.memory("m_axi_", setup.memory))
+                .transpose()?,
             lite: bench.lite_master("s_axil_", Pace::FULL)?,
             time: bench.sim.signal("time_us")?,
             services_busy: bench.sim.signal("services_busy").ok(),
             commands: has_commands
                 .then(|| bench.source("s_cm_", setup.requests))
                 .transpose()?,
+            app: app.map(|app| attach(&mut bench, app, setup)).transpose()?,
             still_for: 0,
             bench,
         };
@@ -201,7 +242,17 @@ impl<'a> Device<'a> {
     }
 
     pub fn memory(&mut self) -> &mut Memory {
-        &mut self.bench[self.memory]
+        &mut self.bench[self.memory.expect("there is no application")]
+    }
+
+    pub fn has_app(&self) -> bool {
+        self.app.is_some()
+    }
+
+    /// The input of an application that has one.
+    pub fn app_input(&mut self) -> Option<&mut stream::Source> {
+        let (app, input) = self.app?;
+        Some(&mut self.bench[app].bench[input?])
     }
 
     pub fn poke(&mut self, address: u64, bytes: &[u8]) {
@@ -209,7 +260,8 @@ impl<'a> Device<'a> {
     }
 
     pub fn peek(&self, address: u64, length: usize) -> Vec<u8> {
-        self.bench[self.memory].contents.store.read(address, length)
+        let memory = self.memory.expect("there is no application");
+        self.bench[memory].contents.store.read(address, length)
     }
 
     /// Holds `m_wc_ready` low, or lets it go.

@@ -1,5 +1,6 @@
 //! The RDMA engine in simulation.
 
+mod app;
 pub mod bench;
 pub mod command;
 pub mod conform;
@@ -7,5 +8,6 @@ mod device;
 mod dut;
 mod signals;
 
+pub use app::{AppDut, listen_for};
 pub use device::{Device, Setup};
 pub use dut::EngineDut;

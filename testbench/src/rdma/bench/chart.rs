@@ -72,5 +72,15 @@ fn panel(svg: &mut String, target: &Target, rows: &[Row], mhz: f64, kind: Kind) 
          at an assumed clock of {mhz} MHz"
     );
     let ticks = of("write").map(place).collect();
-    draw(svg, &title, &note, &Axis { label, ticks }, &curves)
+    draw(
+        svg,
+        &title,
+        &note,
+        &Axis {
+            label,
+            ticks,
+            is_linear: false,
+        },
+        &curves,
+    )
 }

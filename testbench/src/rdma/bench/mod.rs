@@ -2,6 +2,7 @@
 
 mod bursts;
 pub mod chart;
+pub mod incast;
 mod pair;
 mod transfer;
 

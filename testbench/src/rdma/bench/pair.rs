@@ -44,7 +44,7 @@ fn address(target: &Target, host: u8) -> (Gid, Network) {
     }
 }
 
-fn settings(target: &Target, [own, other]: [u8; 2], qps: usize, timeout: u8) -> Settings {
+pub fn settings(target: &Target, [own, other]: [u8; 2], qps: usize, timeout: u8) -> Settings {
     let (mut settings, is_roce) = (Settings::new(target.link), target.link == Link::Roce);
     let mac = |host| 0x0200_0000_0000 + u64::from(host);
     settings.mtu = Mtu::from_bytes(MTU).expect("it is one");

@@ -6,7 +6,7 @@ mod tables;
 
 use ibforge_model::address::QpNumber;
 use ibforge_model::port::{Limits, Qp, Region, Settings};
-use ibforge_model::rdma::{ReceiveRequest, WorkRequest};
+use ibforge_model::rdma::{ConnectRequest, ReceiveRequest, WorkRequest};
 
 use object::Object;
 pub use object::Refusal;
@@ -28,11 +28,12 @@ const VERBS: &[&str] = &[
     "set_region",
     "drop_region",
     "counters",
+    "loss",
     "connect",
     "disconnect",
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Command {
     Post(WorkRequest),
     Receive(ReceiveRequest),
@@ -52,11 +53,16 @@ pub enum Command {
     /// By its R_Key.
     DropRegion(u32),
     Counters,
+    /// The probability with which the cable loses a frame from now on.
+    Loss(f64),
+    Connect(ConnectRequest),
+    Disconnect(QpNumber),
 }
 
 pub struct Reader {
     tables: Tables,
     memory: u64,
+    has_cm: bool,
 }
 
 impl Reader {
@@ -64,6 +70,7 @@ impl Reader {
     pub fn new(settings: &Settings, limits: Limits, memory: u64) -> Self {
         Self {
             tables: Tables::new(settings, limits),
+            has_cm: limits.services.cm,
             memory,
         }
     }
@@ -94,10 +101,17 @@ impl Reader {
             "set_region" => Command::SetRegion(self.tables.region(&mut object)?),
             "drop_region" => Command::DropRegion(object.need("drop_region")?),
             "counters" => object.flag("counters").map(|_| Command::Counters)?,
-            verb => {
-                let reason = "the engine has no connection manager; join QPs by hand, with set_qp";
+            "loss" => {
+                let loss = object.take("loss").and_then(|it| it.as_f64());
+                let loss = loss.filter(|p| (0.0..=1.0).contains(p));
+                Command::Loss(loss.ok_or(Refusal::new("loss", "expected a number from 0 to 1"))?)
+            }
+            verb if !self.has_cm => {
+                let reason = "this engine lacks the service cm; join QPs by hand, with set_qp";
                 return Err(Refusal::new(verb, reason));
             }
+            "connect" => Command::Connect(self.tables.connect(&mut object)?),
+            _ => Command::Disconnect(object.qp("disconnect")?),
         };
         object.finish().map(|()| Some(command))
     }

@@ -126,6 +126,12 @@ impl Object {
         }
     }
 
+    /// Either way, the key is one that the command may have.
+    pub fn has(&mut self, key: &'static str) -> bool {
+        self.asked.push(key);
+        self.members.iter().any(|(name, _)| name == key)
+    }
+
     pub fn take(&mut self, key: &'static str) -> Option<Value> {
         self.asked.push(key);
         let index = self.members.iter().position(|(name, _)| name == key)?;

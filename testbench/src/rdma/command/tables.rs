@@ -2,6 +2,7 @@
 
 use ibforge_model::Link;
 use ibforge_model::port::{Limits, Peer, Qp, Region, Settings};
+use ibforge_model::rdma::ConnectRequest;
 use serde_json::Value;
 
 use super::object::{Object, Refusal, missing, shortened};
@@ -105,6 +106,42 @@ impl Tables {
         let members = object.take_all("");
         let settings = self.read("region", ("set_region", "r_key"), members)?;
         Ok(settings.regions[0])
+    }
+
+    pub fn connect(&self, object: &mut Object) -> Result<ConnectRequest, Refusal> {
+        let address = object.take("connect").unwrap_or_default();
+        let is_gid =
+            self.link == Link::Roce || address.as_str().is_some_and(|it| it.contains([':', '.']));
+        let key = if is_gid { "peer_gid" } else { "peer_lid" };
+        let (qp, port) = (object.qp("qp")?, object.need("port")?);
+        let mut members = object.take_all("peer_");
+        if let Some((name, _)) = members
+            .iter()
+            .find(|(name, _)| [key, "peer_qp"].contains(&&**name))
+        {
+            return Err(Refusal::new(name, "connect finds or gives this itself"));
+        }
+        if self.link != Link::Roce && is_gid && members.iter().all(|(name, _)| name != "peer_lid") {
+            return Err(missing("peer_lid"));
+        }
+        members.extend([
+            ("connect".into(), address),
+            ("number".into(), 2.into()),
+            ("transport".into(), "rc".into()),
+        ]);
+        let peer = self.read("qp", ("connect", key), members)?.qps[0].peer;
+        let mut request = ConnectRequest::new(qp, peer, port);
+        if object.has("private_data") {
+            let (data, room) = (object.bytes("private_data")?, request.private_data.len());
+            let too_long =
+                || Refusal::new("private_data", format!("a REQ has room for {room} bytes"));
+            request
+                .private_data
+                .get_mut(..data.len())
+                .ok_or_else(too_long)?
+                .copy_from_slice(&data);
+        }
+        Ok(request)
     }
 
     /// The destination of a datagram, which has the keys of a connected QP's peer.
