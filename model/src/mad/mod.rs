@@ -7,6 +7,7 @@
 mod admin;
 mod cm;
 mod common;
+mod draft;
 mod layout;
 mod performance;
 mod subnet;
@@ -14,7 +15,8 @@ mod value;
 
 use std::fmt::{self, Write};
 
-use layout::{Attribute, Part, name_in, part};
+pub use draft::Draft;
+use layout::{Attribute, Field, Part, name_in, part};
 pub use value::Value;
 
 use crate::{Opcode, Packet};
@@ -118,12 +120,16 @@ impl<'a> Mad<'a> {
         })
     }
 
-    pub fn get(self, name: &str) -> Option<Value<'a>> {
-        self.parts().find_map(|part| {
+    fn places(self, name: &str) -> impl Iterator<Item = (Part, &'static Field)> {
+        self.parts().filter_map(move |part| {
             let name = name.strip_prefix(part.prefix)?;
-            let field = part.fields.iter().find(|field| field.name == name)?;
-            Value::read(self.0, part, field)
+            Some((part, part.fields.iter().find(|field| field.name == name)?))
         })
+    }
+
+    pub fn get(self, name: &str) -> Option<Value<'a>> {
+        let mut places = self.places(name);
+        places.find_map(|(part, field)| Value::read(self.0, part, field))
     }
 
     /// A field of up to 64 bits.

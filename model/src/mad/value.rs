@@ -40,7 +40,7 @@ impl<'a> Value<'a> {
         self.load(0, self.field.width.min(128))
     }
 
-    fn whole_bytes(&self) -> &'a [u8] {
+    pub fn whole_bytes(&self) -> &'a [u8] {
         &self.bytes[self.field.start / 8..]
     }
 

@@ -38,7 +38,7 @@ pub use services::{Congestion, Gateway, Listener, Patience, Pause, Services};
 pub use settings::{Group, Limits, Network, Peer, Qp, Settings};
 
 use crate::address::{Mtu, Psn, QpNumber};
-use crate::{Link, Options};
+use crate::{Link, Options, Transport};
 
 /// A port with its settings, its QPs' sequence numbers and its counters.
 #[derive(Clone, Debug)]
@@ -113,7 +113,18 @@ impl Port {
         self.groups = self.settings.groups();
     }
 
-    fn qp(&self, number: QpNumber) -> Option<&Qp> {
+    /// Whether an engine on this port has ECN and DCQCN.
+    pub(crate) fn uses_ecn(&self) -> bool {
+        let has_cnp = self.options.transports.contains(&Transport::Cnp);
+        self.limits.services.congestion && self.settings.congestion.ecn && has_cnp
+    }
+
+    /// Lets CNPs pass the checks, if an engine on this port obeys them.
+    pub(crate) fn expect_cnps(&mut self) {
+        self.settings.accept_cnp |= self.uses_ecn();
+    }
+
+    pub(crate) fn qp(&self, number: QpNumber) -> Option<&Qp> {
         self.qps.get(&number).map(|&i| &self.settings.qps[i])
     }
 

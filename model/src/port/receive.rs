@@ -170,12 +170,14 @@ impl Port {
         };
         let is_cnp = opcode == Some(Opcode::cnp(self.settings.link));
         let number = match target {
-            Ok(Target::Qp(qp)) if !is_cnp => Some(qp.number),
+            Ok(Target::Qp1) => Some(QpNumber::GENERAL_SERVICES),
+            Ok(Target::Qp(qp)) => Some(qp.number),
             Ok(Target::Group(index)) => Some(self.groups[index].qp),
             _ => None,
         };
         let (mut reception, _) = self.judge(parsed, true);
-        (reception.delivered, reception.psn_gap) = (number.is_some(), false);
+        let is_for_services = is_cnp || number == Some(QpNumber::GENERAL_SERVICES);
+        (reception.delivered, reception.psn_gap) = (number.is_some() && !is_for_services, false);
         self.count(parsed, &reception);
         (reception.verdict, number.zip(Some(reception.sender)))
     }

@@ -6,6 +6,7 @@ use crate::header::{Bth, Deth, Eth, Grh, Immdt, Ipv4, Ipv6, Lrh, Reth, Udp, Vlan
 use crate::{Link, Opcode, Operation, Packet, Transport, derive};
 
 const MAX_MESSAGE_LEN: u64 = 1 << 31;
+const ECN_CAPABLE: u8 = 2;
 
 /// What the user hands to a port.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -179,6 +180,13 @@ impl Port {
 
     /// Fills in the lengths of a transport's packet, and counts it as sent.
     pub(crate) fn finish(&mut self, mut packet: Packet) -> Option<Packet> {
+        if self.uses_ecn() {
+            let ipv4 = packet.ipv4.as_mut().map(|ip| &mut ip.ecn);
+            let class = ipv4.or(packet.ipv6.as_mut().map(|ip| &mut ip.tclass));
+            if let Some(class) = class.filter(|class| **class & 3 == 0) {
+                *class |= ECN_CAPABLE;
+            }
+        }
         derive(&mut packet, &self.options).ok()?;
         self.counters.add("port_xmit_pkts", 1);
         self.counters

@@ -44,6 +44,10 @@ pub struct Answers {
 }
 
 impl Answers {
+    pub fn is_empty(&self) -> bool {
+        self.responses.is_empty() && self.acknowledgement.is_none()
+    }
+
     /// A replay takes the place of what is left of the response before it.
     pub fn add(&mut self, mut response: Response) {
         let responses = &mut self.responses;
@@ -75,6 +79,7 @@ impl Answers {
         let (position, msn) = (response.next, response.msn);
         let (operation, payload, original) = match &mut response.content {
             &mut Content::Original(original) => (AtomicAcknowledge, Vec::new(), Some(original)),
+            Content::Bytes { .. } if cx.is_throttled => return Ok(None),
             Content::Bytes { address, len } => {
                 let operation = match (response.has_begun, *len <= cx.mtu) {
                     (false, false) => ReadResponseFirst,

@@ -22,10 +22,17 @@ pub struct Context<'a> {
     pub mtu: u32,
     /// In microseconds, and it does not wrap.
     pub now: u64,
+    /// Its rate lets only ACKs leave for now.
+    pub is_throttled: bool,
     pub port: &'a mut Port,
     pub memory: &'a mut dyn Memory,
     pub regions: &'a mut Regions,
     pub completions: &'a mut VecDeque<Completion>,
+}
+
+/// Whether its packets wait until the services have found its peer.
+pub fn lacks_mac(port: &Port, qp: &Qp) -> bool {
+    port.limits().services.neighbours && qp.is_connected() && qp.peer.mac == 0
 }
 
 impl Context<'_> {

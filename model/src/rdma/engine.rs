@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::context::Context;
+use super::context::{Context, lacks_mac};
 use super::queue_pair::QueuePair;
 use super::regions::Regions;
-use super::{Completion, Event, EventKind, Memory, ReceiveRequest, Status, WcOpcode, WorkRequest};
+use super::services::{self, Desk, Order, Services};
+use super::{
+    Completion, ConnectRequest, Event, EventKind, Memory, ReceiveRequest, Status, WcOpcode,
+    WorkRequest,
+};
 use crate::address::{Psn, QpNumber};
 use crate::port::{Counters, Limits, Port, Qp, Region, Settings};
-use crate::{Frame, Options, Transport, Verdict, emit, parse};
+use crate::{Frame, Link, Opcode, Operation, Options, Packet, Transport, Verdict, emit, parse};
 
 #[derive(Clone, Debug)]
 struct Entry {
@@ -16,6 +20,8 @@ struct Entry {
     state: QueuePair,
     /// It is among those that take turns to send.
     is_awake: bool,
+    /// It has failed by itself, and the services have not been told.
+    is_newly_failed: bool,
 }
 
 /// An RDMA engine in software, with its memory. It takes any number of requests.
@@ -32,11 +38,16 @@ pub struct Engine<M> {
     quiet_until: u64,
     completions: VecDeque<Completion>,
     events: VecDeque<Event>,
+    services: Services,
+    /// The frames of the services.
+    outbox: VecDeque<Frame>,
 }
 
 impl<M: Memory> Engine<M> {
     /// An engine that has been reset and then given `settings`, at time 0.
-    pub fn new(settings: Settings, limits: Limits, options: Options, memory: M) -> Self {
+    pub fn new(settings: Settings, mut limits: Limits, options: Options, memory: M) -> Self {
+        limits.services.neighbours &= settings.link == Link::Roce;
+        limits.services.congestion &= settings.link == Link::Roce;
         let qps = settings.qps.clone();
         let mut engine = Self {
             regions: Regions::new(&settings.regions),
@@ -48,8 +59,16 @@ impl<M: Memory> Engine<M> {
             quiet_until: u64::MAX,
             completions: VecDeque::new(),
             events: VecDeque::new(),
+            services: Services::default(),
+            outbox: VecDeque::new(),
         };
-        qps.into_iter().for_each(|qp| engine.add(qp));
+        engine.port.expect_cnps();
+        for qp in qps {
+            match qp.awaits_connection(&limits) {
+                true => engine.start(qp),
+                false => engine.add(qp),
+            }
+        }
         engine
     }
 
@@ -59,6 +78,7 @@ impl<M: Memory> Engine<M> {
             let entry = Entry {
                 state: QueuePair::new(&qp),
                 is_awake: false,
+                is_newly_failed: false,
                 qp,
             };
             self.qps.insert(entry.qp.number, entry);
@@ -80,7 +100,7 @@ impl<M: Memory> Engine<M> {
         &mut self.memory
     }
 
-    /// The port's counters, and those of the hardware's block `RDMA`.
+    /// The port's counters, and those of the hardware's blocks `RDMA` and `SERVED`.
     pub fn counters(&self) -> &Counters {
         self.port.counters()
     }
@@ -91,12 +111,15 @@ impl<M: Memory> Engine<M> {
         number: QpNumber,
         act: impl FnOnce(&mut QueuePair, &mut Context) -> T,
     ) -> Option<T> {
-        let Entry { qp, state, .. } = self.qps.get_mut(&number)?;
+        let entry = self.qps.get_mut(&number)?;
+        let Entry { qp, state, .. } = entry;
+        let congestion = &self.port.settings().congestion;
         let was_sound = state.failure.is_none();
         let mut cx = Context {
             qp,
             mtu: self.port.path_mtu(Some(qp)).bytes() as u32,
             now: self.now,
+            is_throttled: self.services.is_throttled(congestion, self.now, number),
             port: &mut self.port,
             memory: &mut self.memory,
             regions: &mut self.regions,
@@ -111,9 +134,36 @@ impl<M: Memory> Engine<M> {
             cx.count("qp_errors");
             let event = Event::new(EventKind::QpError, number, cause);
             self.events.push_back(event);
+            entry.is_newly_failed = true;
         }
         self.quiet_until = self.quiet_until.min(state.deadline().unwrap_or(u64::MAX));
         Some(outcome)
+    }
+
+    /// Runs `act` on the services, and does what they ask for.
+    fn serve(&mut self, act: impl FnOnce(&mut Services, &mut Desk)) {
+        let mut desk = Desk {
+            port: &mut self.port,
+            now: self.now,
+            orders: Vec::new(),
+            outbox: &mut self.outbox,
+        };
+        act(&mut self.services, &mut desk);
+        for order in desk.orders {
+            match order {
+                Order::Start(qp) => self.restart(qp),
+                Order::Halt(qp) => self.halt(qp),
+                Order::Wake(qp) => self.wake(qp),
+                Order::Tell(event) => self.events.push_back(*event),
+                Order::Address(number, mac) => {
+                    if let Some(entry) = self.qps.get_mut(&number) {
+                        entry.qp.peer.mac = mac;
+                        self.port.set_qp(entry.qp.clone());
+                    }
+                    self.wake(number);
+                }
+            }
+        }
     }
 
     fn wake(&mut self, number: QpNumber) {
@@ -154,32 +204,79 @@ impl<M: Memory> Engine<M> {
     pub fn receive(&mut self, frame: &Frame) -> Verdict {
         let parsed = parse(frame, self.port.options());
         let (verdict, delivery) = self.port.admit(&parsed);
-        if let Some((number, sender)) = delivery {
-            self.with(number, |state, cx| {
-                state.receive(cx, &parsed.packet, sender)
-            });
-            self.wake(number);
+        let (packet, cnp) = (&parsed.packet, Opcode::cnp(self.settings().link));
+        match delivery {
+            None if verdict == Verdict::NotRdma => {
+                self.serve(|it, desk| it.take_frame(desk, &frame.bytes));
+            }
+            None => {}
+            Some((QpNumber::GENERAL_SERVICES, sender)) => {
+                self.serve(|it, desk| it.take_management(desk, packet, sender));
+            }
+            Some((number, _)) if packet.bth.is_some_and(|bth| bth.opcode == cnp) => {
+                self.serve(|it, desk| it.take_cnp(desk, number));
+            }
+            Some((number, sender)) => {
+                self.serve(|it, desk| it.watch(desk, number, packet));
+                self.with(number, |state, cx| state.receive(cx, packet, sender));
+                self.wake(number);
+            }
         }
         verdict
     }
 
-    /// The next frame for the wire. QPs take turns, and memory is read only now.
+    /// Whether a frame from the wire is for the bypass: it is not RoCE, and no service keeps it.
+    pub fn bypasses(&self, frame: &Frame) -> bool {
+        parse(frame, self.port.options()).verdict == Verdict::NotRdma
+            && !services::keep(&self.port, &frame.bytes)
+    }
+
+    /// The next frame for the wire. The services go first, then QPs take turns, and memory is read
+    /// only now. There is none while a pause frame holds.
     pub fn transmit(&mut self) -> Option<Frame> {
-        while let Some(number) = self.turns.pop_front() {
-            if let Some(packet) = self.with(number, QueuePair::transmit).flatten() {
+        if self.services.is_paused(self.now) {
+            return None;
+        }
+        while self.outbox.is_empty() {
+            let number = self.turns.pop_front()?;
+            if let Some(packet) = self.take_turn(number) {
                 self.turns.push_back(number);
                 return Some(emit(&packet));
             }
             if let Some(entry) = self.qps.get_mut(&number) {
                 entry.is_awake = false;
+                // Only now, so that a NAK leaves before the DREQ.
+                if std::mem::take(&mut entry.is_newly_failed) {
+                    self.serve(|it, desk| it.mourn(desk, number));
+                }
             }
         }
-        None
+        self.outbox.pop_front()
+    }
+
+    fn take_turn(&mut self, number: QpNumber) -> Option<Packet> {
+        let Entry { qp, state, .. } = self.qps.get(&number)?;
+        if lacks_mac(&self.port, qp) {
+            let peer = state.is_busy().then_some(qp.peer)?;
+            self.serve(|it, desk| it.seek(desk, number, &peer));
+            return None;
+        }
+        let packet = self.with(number, QueuePair::transmit)??;
+        let operation = packet.bth?.opcode.operation();
+        if !matches!(
+            operation?,
+            Operation::Acknowledge | Operation::AtomicAcknowledge
+        ) {
+            let (congestion, len) = (&self.port.settings().congestion, packet.payload.len());
+            self.services.spend(congestion, self.now, number, len);
+        }
+        Some(packet)
     }
 
     /// Moves the clock forward to `time_us`, which wraps, and lets the timers run out.
     pub fn set_time(&mut self, time_us: u32) {
         self.now += u64::from(time_us.wrapping_sub(self.now as u32));
+        self.serve(Services::tick);
         if self.now < self.quiet_until {
             return;
         }
@@ -194,6 +291,8 @@ impl<M: Memory> Engine<M> {
     /// The time at which the next timer runs out, if one is running.
     pub fn deadline(&self) -> Option<u32> {
         let deadlines = self.qps.values().filter_map(|it| it.state.deadline());
+        let congestion = &self.settings().congestion;
+        let deadlines = deadlines.chain(self.services.deadline(congestion, self.now));
         deadlines.min().map(|time| time as u32)
     }
 
@@ -217,6 +316,21 @@ impl<M: Memory> Engine<M> {
         self.qps.get(&qp)?.state.recv_psn()
     }
 
+    /// The rate of a QP that DCQCN has limited, in Mb/s.
+    pub fn rate(&self, qp: QpNumber) -> Option<f64> {
+        self.services.mbps(&self.settings().congestion, qp)
+    }
+
+    /// Calls a peer's port. An event tells what comes of it.
+    pub fn connect(&mut self, request: ConnectRequest) {
+        self.serve(|it, desk| it.connect(desk, &request));
+    }
+
+    /// Ends a QP's connection, or its call. An event tells when it is free.
+    pub fn disconnect(&mut self, qp: QpNumber) {
+        self.serve(|it, desk| it.disconnect(desk, qp));
+    }
+
     /// Puts a QP in error, which flushes its work.
     pub fn halt(&mut self, qp: QpNumber) {
         self.with(qp, |state, cx| state.stop(cx, Status::WrFlushErr));
@@ -225,7 +339,16 @@ impl<M: Memory> Engine<M> {
     /// Adds a QP, or starts the one of this number again from its first PSNs.
     ///
     /// Posted receives stay. Sends that are still open are flushed, and then the receives too.
-    pub fn start(&mut self, qp: Qp) {
+    /// A connection that it had is forgotten.
+    pub fn start(&mut self, mut qp: Qp) {
+        if qp.awaits_connection(self.port.limits()) {
+            (qp.send, qp.receive) = (false, false);
+        }
+        self.services.forget(qp.number);
+        self.restart(qp);
+    }
+
+    fn restart(&mut self, qp: Qp) {
         self.port.set_qp(qp.clone());
         self.with(qp.number, |state, cx| state.restart(cx, &qp));
         let earlier = self.qps.remove(&qp.number);

@@ -2,6 +2,7 @@
 //!
 //! An [`Engine`] is RC requester and responder, UC and UD. Its user posts requests, carries frames
 //! to and from it, tells it the time, and takes its completions. Nothing happens between calls.
+//! It also has the services that [`Limits::services`](crate::port::Limits::services) names.
 //!
 //! ```
 //! use ibforge_model::address::QpNumber;
@@ -44,6 +45,7 @@ mod regions;
 mod requester;
 mod responder;
 mod segment;
+mod services;
 mod unreliable;
 mod verbs;
 

@@ -115,6 +115,16 @@ impl QueuePair {
         outcome.unwrap_or_else(|status| self.fail(cx, status));
     }
 
+    /// Whether it has work open, or owes an answer.
+    pub fn is_busy(&self) -> bool {
+        match &self.sides {
+            Sides::Reliable(requester, responder) => {
+                !requester.queue.is_empty() || !responder.answers.is_empty()
+            }
+            Sides::Unreliable(sides) => !sides.queue.is_empty(),
+        }
+    }
+
     pub fn transmit(&mut self, cx: &mut Context) -> Option<Packet> {
         self.transmit_in_turn(cx)
             .or_else(|| self.transmit_in_turn(cx))

@@ -108,7 +108,7 @@ impl Requester {
 
     pub fn transmit(&mut self, cx: &mut Context) -> Result<Option<Packet>, Status> {
         let index = self.queue.partition_point(|work| work.end <= self.cursor);
-        if !self.may_send(cx.qp, index) {
+        if cx.is_throttled || !self.may_send(cx.qp, index) {
             return Ok(None);
         }
         let work = &mut self.queue[index];

@@ -1,6 +1,6 @@
 //! From a work request to its packets.
 
-use super::context::{Context, MAX_MESSAGE_LEN, Position, psn, require};
+use super::context::{Context, MAX_MESSAGE_LEN, Position, lacks_mac, psn, require};
 use super::{Status, WorkRequest, WrOpcode};
 use crate::header::{AtomicEth, Bth, Deth, Feth, Ieth, Immdt, Reth};
 use crate::{Opcode, Operation, Packet, Transport};
@@ -32,12 +32,14 @@ pub fn span(cx: &Context, request: &WorkRequest) -> Position {
 }
 
 fn envelope(cx: &Context, request: &WorkRequest) -> Result<Packet, Status> {
-    let peer = if cx.qp.is_connected() {
-        &cx.qp.peer
+    let mut peer = if cx.qp.is_connected() {
+        cx.qp.peer
     } else {
-        &request.peer
+        request.peer
     };
-    let mut packet = cx.port.envelope(cx.qp, peer).ok_or(Status::LocQpOpErr)?;
+    // Only `check` comes here before the address is found, and any will do for that.
+    peer.mac |= u64::from(lacks_mac(cx.port, cx.qp));
+    let mut packet = cx.port.envelope(cx.qp, &peer).ok_or(Status::LocQpOpErr)?;
     packet.bth = Some(Bth {
         mig_req: true,
         p_key: cx.qp.p_key.0,

@@ -31,7 +31,7 @@ impl Unreliable {
     /// A request that fails leaves the QP as it was.
     pub fn transmit(&mut self, cx: &mut Context) -> Option<Packet> {
         loop {
-            let request = *self.queue.front()?;
+            let request = *self.queue.front().filter(|_| !cx.is_throttled)?;
             let packet = segment::check(cx, &request)
                 .and_then(|()| segment::packet(cx, &request, self.sent, self.next));
             self.sent += 1;

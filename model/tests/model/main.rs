@@ -10,6 +10,8 @@ mod rdma_file;
 mod reasons;
 mod records;
 mod roce;
+mod services;
+mod services_file;
 
 use ibforge_model::{Format, Frame, Opcode, Options, Packet, Verdict};
 

@@ -71,7 +71,7 @@ fn a_mistake_is_named_with_its_key() {
             "region.length: -1 is not",
         ),
         (with("access = 'read'", ""), "region.access: it is missing"),
-        (listen.replace("17", "18"), "is not an RC QP"),
+        (listen.replace("17", "18"), "is no RC or UD QP"),
         (listen.repeat(2), "listen.port: 1 is given twice"),
         (format!("{listen}private_data = 12"), "hex digits"),
     ] {
