@@ -36,7 +36,7 @@ pub struct Case {
 pub struct Run<'a> {
     pub subject: &'a dyn Subject,
     pub case: &'a Case,
-    waves: Option<&'a Path>,
+    pub waves: Option<&'a Path>,
     pub hits: RefCell<Vec<Hits>>,
 }
 
@@ -70,7 +70,7 @@ impl Case {
                 "this engine has no test {:?}",
                 self.test
             ))),
-            Some(Body::Random { body, .. }) => body(&run),
+            Some(Body::Random { body, .. } | Body::Served(body)) => body(&run),
             Some(Body::Named(body)) => Script::start(&run).and_then(|mut script| {
                 let outcome = body(&mut script).and_then(|()| script.check());
                 run.hits.borrow_mut().push(script.probe.hits);

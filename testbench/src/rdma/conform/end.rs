@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ibforge_model::address::QpNumber;
 use ibforge_model::port::{Qp, Region, Settings};
-use ibforge_model::rdma::{Completion, Event, ReceiveRequest, Status, WorkRequest};
+use ibforge_model::rdma::{Completion, ConnectRequest, Event, ReceiveRequest, Status, WorkRequest};
 use ibforge_sim::axi::Contents;
 
 use crate::Error;
@@ -26,9 +26,14 @@ impl Bus {
 }
 
 pub enum Output {
-    Frame { bytes: Vec<u8>, is_spoiled: bool },
+    Frame {
+        bytes: Vec<u8>,
+        is_spoiled: bool,
+    },
     Completion(Completion),
-    Event(Event),
+    Event(Box<Event>),
+    /// A frame from the wire, on the bypass.
+    Bypassed(Vec<u8>),
 }
 
 /// A running engine with its memory.
@@ -37,7 +42,11 @@ pub trait End {
     /// Posts it with an opcode that means nothing, and says whether this end can be given one.
     fn post_undefined(&mut self, request: &WorkRequest, opcode: u8) -> Outcome<bool>;
     fn post_receive(&mut self, request: &ReceiveRequest) -> Outcome;
+    fn connect(&mut self, request: &ConnectRequest) -> Outcome;
+    fn disconnect(&mut self, qp: QpNumber) -> Outcome;
     fn arrive(&mut self, frame: Vec<u8>);
+    /// Gives the bypass a frame for the wire, and says whether this end can be given one.
+    fn offer(&mut self, frame: Vec<u8>) -> bool;
     fn output(&mut self) -> Option<Output>;
     fn memory(&mut self) -> &mut Contents;
 
@@ -45,6 +54,8 @@ pub trait End {
     fn stall(&mut self, bus: Bus, is_stalled: bool);
     fn step(&mut self) -> Outcome;
     fn cycle(&self) -> u64;
+    /// Whether frames take cycles and buffers fill.
+    fn has_timing(&self) -> bool;
     /// Whether nothing more will happen until an input changes, time moves or a stall ends.
     fn is_quiet(&self) -> bool;
 
@@ -55,6 +66,8 @@ pub trait End {
     fn set_region(&mut self, index: usize, region: Option<&Region>) -> Outcome;
     /// The cause, if the QP is in error.
     fn failure(&mut self, qp: QpNumber) -> Outcome<Option<Status>>;
+    /// As a part of the bus's, if it is limited.
+    fn rate(&mut self, qp: QpNumber) -> Outcome<Option<f64>>;
     fn counters(&mut self) -> Outcome<Vec<(&'static str, u32)>>;
 }
 

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use ibforge_model::address::QpNumber;
 use ibforge_model::port::{Qp, Region, Settings};
-use ibforge_model::rdma::{ReceiveRequest, Status, WorkRequest};
+use ibforge_model::rdma::{ConnectRequest, ReceiveRequest, Status, WorkRequest};
 use ibforge_sim::Noise;
 use ibforge_sim::axi::{self, Contents, Order};
 use ibforge_sim::bench::Pace;
+use ibforge_sim::stream::Frame;
 
 use super::dice::Dice;
 use super::end::{Bus, End, Outcome, Output, Subject};
@@ -91,6 +92,19 @@ impl End for Device<'_> {
         Device::post_receive(self, request)
     }
 
+    fn connect(&mut self, request: &ConnectRequest) -> Outcome {
+        Device::connect(self, request)
+    }
+
+    fn disconnect(&mut self, qp: QpNumber) -> Outcome {
+        Device::disconnect(self, qp)
+    }
+
+    fn offer(&mut self, frame: Vec<u8>) -> bool {
+        let source = self.bypass_in();
+        source.map(|it| it.push(Frame::new(frame))).is_some()
+    }
+
     fn arrive(&mut self, frame: Vec<u8>) {
         self.rx().sent.clear();
         Device::arrive(self, frame);
@@ -103,7 +117,12 @@ impl End for Device<'_> {
         });
         frame
             .or_else(|| self.completions.pop_front().map(Output::Completion))
-            .or_else(|| self.events.pop_front().map(Output::Event))
+            .or_else(|| self.events.pop_front().map(|it| Output::Event(it.into())))
+            .or_else(|| {
+                Some(Output::Bypassed(
+                    self.bypass_out()?.received.pop_front()?.0.data,
+                ))
+            })
     }
 
     fn memory(&mut self) -> &mut Contents {
@@ -129,6 +148,10 @@ impl End for Device<'_> {
 
     fn cycle(&self) -> u64 {
         Device::cycle(self)
+    }
+
+    fn has_timing(&self) -> bool {
+        true
     }
 
     fn is_quiet(&self) -> bool {
@@ -162,6 +185,11 @@ impl End for Device<'_> {
         // A cause that means nothing is reported as one that no test expects.
         let cause = Status::from_code(state as u8).unwrap_or(Status::Success);
         Ok((state >> 31 == 1).then_some(cause))
+    }
+
+    fn rate(&mut self, qp: QpNumber) -> Outcome<Option<f64>> {
+        let parts = self.read_qp(qp, "rate")?;
+        Ok((parts != 0).then(|| f64::from(parts) / 65_536.0))
     }
 
     fn counters(&mut self) -> Outcome<Vec<(&'static str, u32)>> {

@@ -1,4 +1,4 @@
-//! The RDMA engine's conformance suite. It checks what a peer and a user can observe, never cycles.
+//! The RDMA engine's conformance suite. It checks what a peer and a user can observe.
 //!
 //! The tests see an engine only as an [`End`], so they run on the model as they do on the Verilog.
 
@@ -16,6 +16,7 @@ mod plan;
 mod probe;
 mod random;
 mod script;
+mod services;
 mod twin;
 mod wire;
 
@@ -31,6 +32,8 @@ use crate::dut::Target;
 #[derive(Clone, Copy)]
 enum Body {
     Named(fn(&mut Script) -> Outcome),
+    /// It starts its own engines, and runs once.
+    Served(fn(&Run) -> Outcome),
     /// It has one step for every `share` messages of the run, in jobs of up to `per_job` steps.
     Random {
         body: fn(&Run) -> Outcome,
@@ -44,6 +47,8 @@ pub struct Test {
     pub rule: &'static str,
     body: Body,
     transport: Transport,
+    /// Whether an engine has the services that it needs.
+    applies: fn(&Target) -> bool,
 }
 
 impl Test {
@@ -57,6 +62,7 @@ impl Test {
             rule,
             body: Body::Named(body),
             transport: Transport::Rc,
+            applies: |_| true,
         }
     }
 
@@ -73,15 +79,15 @@ pub fn has_room(target: &Target) -> bool {
 }
 
 fn all() -> impl Iterator<Item = &'static Test> {
-    let groups = named::GROUPS.iter().copied();
-    groups.chain([random::TESTS]).flatten()
+    let groups = named::GROUPS.iter().chain(services::GROUPS).copied();
+    groups.chain([random::TESTS, services::RANDOM]).flatten()
 }
 
 /// The tests that apply to a configuration, in their order.
 pub fn tests(target: &Target) -> impl Iterator<Item = &'static Test> {
     all().filter(|test| {
         let fits = has_room(target) || matches!(test.body, Body::Random { .. });
-        fits && target.options.transports.contains(&test.transport)
+        fits && (test.applies)(target) && target.options.transports.contains(&test.transport)
     })
 }
 

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ibforge_model::address::{Gid, Lid, Mtu, PKey, Psn, QKey, QpNumber};
-use ibforge_model::port::{Network, Peer, Qp, Settings};
+use ibforge_model::port::{Network, Pause, Peer, Qp, Settings};
 use ibforge_model::{Link, Transport};
 use ibforge_sim::Noise;
 
@@ -27,6 +27,7 @@ fn networks(target: &Target) -> Vec<Network> {
 /// A port with no QPs. If there is room, it has an address of each family.
 fn port(target: &Target, noise: &mut Noise, side: u16, is_ipv4: bool) -> Settings {
     let mut settings = Settings::new(target.link);
+    (settings.congestion.ecn, settings.congestion.pause) = (false, Pause::Off);
     let ipv4 = Gid::from(IpAddr::from(Ipv4Addr::new(192, 0, 2, 1 + side as u8)));
     let ipv6 = Gid(0x2001_0DB8 << 96 | u128::from(noise.word()) << 1 | u128::from(side));
     if target.link == Link::Roce {

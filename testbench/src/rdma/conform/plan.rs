@@ -49,6 +49,7 @@ impl<'a> Suite<'a> {
     fn parts(&self, test: &Test) -> u64 {
         match test.body {
             Body::Named(_) => 2,
+            Body::Served(_) => 1,
             Body::Random { share, per_job, .. } => self.plan.packets.div_ceil(share * per_job),
         }
     }
@@ -77,7 +78,7 @@ impl<'a> Suite<'a> {
         let words = test.name.bytes().map(u64::from).chain([part]);
         let mut noise = Noise::new(words.fold(mix(self.plan.seed, 0), mix));
         let steps = match test.body {
-            Body::Named(_) => 0,
+            Body::Named(_) | Body::Served(_) => 0,
             Body::Random { share, per_job, .. } => {
                 per_job.min(self.plan.packets.div_ceil(share) - part * per_job)
             }
@@ -86,7 +87,11 @@ impl<'a> Suite<'a> {
             test: test.name.into(),
             // Many JSON readers hold only 53 bits.
             seed: noise.word() >> 12,
-            pauses: if steps == 0 { part == 1 } else { part % 4 != 1 },
+            pauses: match test.body {
+                Body::Named(_) => part == 1,
+                Body::Served(_) => noise.clone().below(2) == 1,
+                Body::Random { .. } => part % 4 != 1,
+            },
             faults: steps > 0,
             steps: (0..steps).map(|_| noise.word() as u32).collect(),
         }

@@ -1,10 +1,11 @@
 //! An end under watch: its outputs are collected, parsed and counted.
 
 use std::collections::VecDeque;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
+use ibforge_model::mad::Mad;
 use ibforge_model::rdma::{Completion, Event};
-use ibforge_model::{Frame, Packet, Verdict, parse};
+use ibforge_model::{Frame, Opcode, Packet, Verdict, parse};
 use ibforge_sim::axi::Access;
 
 use super::coverage::Hits;
@@ -17,8 +18,17 @@ const LONGEST_RUN: u64 = 200_000;
 
 pub struct Sent {
     pub bytes: Vec<u8>,
-    /// `None` if it is spoiled.
+    /// `None` if it is spoiled, or is not RoCE.
     pub packet: Option<Packet>,
+}
+
+impl Display for Sent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.packet.as_ref().and_then(Mad::of) {
+            Some(mad) => mad.fmt(f),
+            None => f.write_str(&hex::encode(&self.bytes[..self.bytes.len().min(96)])),
+        }
+    }
 }
 
 pub struct Probe<'a> {
@@ -27,6 +37,10 @@ pub struct Probe<'a> {
     module: &'a str,
     pub hits: Hits,
     pub sent: VecDeque<Sent>,
+    /// The frames of the services, and those for the bypass, if they are expected.
+    pub served: VecDeque<Sent>,
+    pub bypassed: Vec<Vec<u8>>,
+    is_serving: bool,
     pub completions: Vec<Completion>,
     pub events: Vec<Event>,
     pub accesses: Vec<Access>,
@@ -41,10 +55,19 @@ impl<'a> Probe<'a> {
             module: subject.module(),
             hits: Hits::default(),
             sent: VecDeque::new(),
+            served: VecDeque::new(),
+            bypassed: Vec::new(),
+            is_serving: false,
             completions: Vec::new(),
             events: Vec::new(),
             accesses: Vec::new(),
         }
+    }
+
+    /// Expects the services to be at work.
+    pub fn serving(mut self) -> Self {
+        self.is_serving = true;
+        self
     }
 
     pub fn differs(
@@ -82,7 +105,8 @@ impl<'a> Probe<'a> {
                     self.hits.completion(&completion);
                     self.completions.push(completion);
                 }
-                Output::Event(event) => self.events.push(event),
+                Output::Bypassed(bytes) => self.bypassed.extend(self.is_serving.then_some(bytes)),
+                Output::Event(event) => self.events.push(*event),
             }
         }
         Ok(())
@@ -91,6 +115,19 @@ impl<'a> Probe<'a> {
     fn collect(&mut self, bytes: Vec<u8>, is_spoiled: bool) -> Outcome {
         let frame = Frame::new(self.target.link.into(), bytes);
         let parsed = parse(&frame, &self.target.options);
+        let is_served = match parsed.packet.bth {
+            _ if !self.is_serving || is_spoiled => false,
+            Some(bth) if parsed.verdict == Verdict::Ok => {
+                bth.dest_qp == 1 || bth.opcode == Opcode::cnp(self.target.link)
+            }
+            _ => parsed.verdict == Verdict::NotRdma,
+        };
+        if is_served {
+            let (bytes, packet) = (frame.bytes, parsed.packet.bth.map(|_| parsed.packet));
+            self.hits.packets += 1;
+            self.served.push_back(Sent { bytes, packet });
+            return Ok(());
+        }
         // Whatever else is wrong with a spoiled frame, its CRC must be.
         let is_right = match is_spoiled {
             true => parsed.verdict != Verdict::Ok && parsed.icrc_ok != Some(true),

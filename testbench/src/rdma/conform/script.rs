@@ -58,17 +58,26 @@ impl<'a> Script<'a> {
         let count = transports.len().min(target.config.qps);
         let [mut own, peer] = joined(target, &mut noise, &transports[..count]);
         own.qps.iter_mut().for_each(|qp| renumber(qp, &mut noise));
-        own.regions = vec![Region::new(KEY, VA, LENGTH, ADDRESS)];
+        own.regions = vec![Self::first_region()];
+        let probe = run.start(run.subject, &own, 0)?;
+        Ok(Self::new(probe, Wire { own, peer }, noise))
+    }
+
+    pub fn first_region() -> Region {
+        Region::new(KEY, VA, LENGTH, ADDRESS)
+    }
+
+    pub fn new(probe: Probe<'a>, wire: Wire, noise: Noise) -> Self {
         let mut script = Self {
-            probe: run.start(run.subject, &own, 0)?,
-            wire: Wire { own, peer },
+            probe,
+            wire,
             mirror: Store::default(),
             time: 0,
             next_buffer: BUFFERS,
             noise,
         };
         script.fill(ADDRESS - 256, LENGTH as u32 + 512);
-        Ok(script)
+        script
     }
 
     #[track_caller]
@@ -163,6 +172,16 @@ impl<'a> Script<'a> {
     #[track_caller]
     pub fn check(&mut self) -> Outcome {
         self.sees(nothing())?;
+        let served = self.probe.served.front();
+        self.judge(
+            "what the services sent",
+            served.map(|it| (it.to_string(), "nothing".into())),
+        )?;
+        let bypassed = self.probe.bypassed.first();
+        self.judge(
+            "the bypass",
+            bypassed.map(|it| (hex::encode(it), "nothing".into())),
+        )?;
         self.completes(&[])?;
         self.events(&[])?;
         let store = &self.probe.end.memory().store;

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use ibforge_model::address::QpNumber;
 use ibforge_model::port::{Qp, Region, Settings};
-use ibforge_model::rdma::{Engine, Memory, MemoryError, ReceiveRequest, Status, WorkRequest};
+use ibforge_model::rdma::{
+    ConnectRequest, Engine, Memory, MemoryError, ReceiveRequest, Status, WorkRequest,
+};
 use ibforge_model::{Format, Frame};
 use ibforge_sim::Noise;
 use ibforge_sim::axi::{Access, Contents, Response};
@@ -78,7 +80,8 @@ struct Twin {
     engine: Engine<Ram>,
     format: Format,
     arriving: VecDeque<Vec<u8>>,
-    leaving: VecDeque<Vec<u8>>,
+    leaving: VecDeque<Output>,
+    has_bypass: bool,
     stalled: [bool; Bus::ALL.len()],
     cycle: u64,
     is_quiet: bool,
@@ -110,15 +113,28 @@ impl End for Twin {
         Ok(())
     }
 
+    fn connect(&mut self, request: &ConnectRequest) -> Outcome {
+        self.woken().connect(*request);
+        Ok(())
+    }
+
+    fn disconnect(&mut self, qp: QpNumber) -> Outcome {
+        self.woken().disconnect(qp);
+        Ok(())
+    }
+
+    fn offer(&mut self, _: Vec<u8>) -> bool {
+        false
+    }
+
     fn arrive(&mut self, frame: Vec<u8>) {
         self.is_quiet = false;
         self.arriving.push_back(frame);
     }
 
     fn output(&mut self) -> Option<Output> {
-        if let Some(bytes) = self.leaving.pop_front() {
-            let is_spoiled = false;
-            return Some(Output::Frame { bytes, is_spoiled });
+        if let Some(output) = self.leaving.pop_front() {
+            return Some(output);
         }
         if self.flows(Bus::Completions)
             && let Some(completion) = self.engine.completion()
@@ -126,7 +142,7 @@ impl End for Twin {
             return Some(Output::Completion(completion));
         }
         let flows = self.flows(Bus::Events);
-        flows.then(|| self.engine.event().map(Output::Event))?
+        flows.then(|| self.engine.event().map(|it| Output::Event(it.into())))?
     }
 
     fn memory(&mut self) -> &mut Contents {
@@ -149,11 +165,15 @@ impl End for Twin {
         if let Some(bytes) = self.arriving.pop_front() {
             let frame = Frame::new(self.format, bytes);
             self.woken().receive(&frame);
+            if self.has_bypass && self.engine.bypasses(&frame) {
+                self.leaving.push_back(Output::Bypassed(frame.bytes));
+            }
         }
         if self.flows(Bus::Wire)
             && let Some(frame) = self.engine.transmit()
         {
-            self.leaving.push_back(frame.bytes);
+            let (bytes, is_spoiled) = (frame.bytes, false);
+            self.leaving.push_back(Output::Frame { bytes, is_spoiled });
             self.is_quiet = false;
         }
         Ok(())
@@ -161,6 +181,10 @@ impl End for Twin {
 
     fn cycle(&self) -> u64 {
         self.cycle
+    }
+
+    fn has_timing(&self) -> bool {
+        false
     }
 
     fn is_quiet(&self) -> bool {
@@ -188,6 +212,11 @@ impl End for Twin {
 
     fn failure(&mut self, qp: QpNumber) -> Outcome<Option<Status>> {
         Ok(self.engine.failure(qp))
+    }
+
+    fn rate(&mut self, qp: QpNumber) -> Outcome<Option<f64>> {
+        let bus = f64::from(self.engine.settings().congestion.bus_mbps);
+        Ok(self.engine.rate(qp).map(|mbps| mbps / bus))
     }
 
     fn counters(&mut self) -> Outcome<Vec<(&'static str, u32)>> {
@@ -223,6 +252,7 @@ impl Subject for Model {
             format: self.0.link.into(),
             arriving: VecDeque::new(),
             leaving: VecDeque::new(),
+            has_bypass: self.0.has_bypass(),
             stalled: Default::default(),
             cycle: 0,
             is_quiet: false,

@@ -1,6 +1,7 @@
 //! How work requests fail.
 
 use ibforge_model::address::{Lid, QpNumber};
+use ibforge_model::port::Network;
 use ibforge_model::rdma::ReceiveRequest;
 
 use super::peer::*;
@@ -164,7 +165,16 @@ fn bad_request(s: &mut Script) -> Outcome {
             s.fails(&[], &[work], LocQpOpErr)?;
         }
     }
-    s.restart_with(0, |qp| (qp.peer.lid, qp.peer.mac) = (Lid(0), 0))?;
+    // A MAC address of 0 may be looked up, so on RoCE the source is of the wrong family.
+    s.restart_with(0, |qp| {
+        let is_ipv4 = qp.peer.network == Network::Ipv4;
+        qp.peer.network = if is_ipv4 {
+            Network::Ipv6
+        } else {
+            Network::Ipv4
+        };
+        qp.peer.lid = Lid(0);
+    })?;
     let work = s.work(0, Send, 1);
     s.post(&[work])?;
     s.fails(&[], &[work], LocQpOpErr)

@@ -5,7 +5,7 @@ mod duplicates;
 mod errors;
 mod life;
 mod memory;
-mod peer;
+pub mod peer;
 mod refusals;
 mod requester;
 mod resends;

@@ -33,6 +33,7 @@ const fn random(
             per_job,
         },
         transport: Transport::Rc,
+        applies: |_| true,
     }
 }
 
