@@ -1,5 +1,7 @@
 //! A memory that fails or stalls.
 
+use ibforge_model::address::Psn;
+
 use super::peer::*;
 
 pub const TESTS: &[Test] = &[
@@ -29,6 +31,11 @@ pub const TESTS: &[Test] = &[
         source,
     ),
     Test::named(
+        "memory.source_resend",
+        "The requests before such a buffer are still sent again",
+        source_resend,
+    ),
+    Test::named(
         "memory.sink",
         "An AXI error in the buffer of a Read or an atomic gives status 4",
         sink,
@@ -47,6 +54,26 @@ pub const TESTS: &[Test] = &[
         "memory.bad_frames",
         "A packet that fails its CRC or the port's checks reaches no memory and gets no answer",
         bad_frames,
+    ),
+    Test::named(
+        "memory.one_burst",
+        "A packet fails if any of its bursts does",
+        one_burst,
+    ),
+    Test::named(
+        "memory.first_fault",
+        "Of several AXI errors under a Read, only the first gets a NAK",
+        first_fault,
+    ),
+    Test::named(
+        "memory.many_faults",
+        "AXI errors that come together each fail their own QP",
+        many_faults,
+    ),
+    Test::named(
+        "memory.backlog",
+        "Requests that are posted while a stall has filled every queue are not lost",
+        backlog,
     ),
 ];
 
@@ -178,6 +205,21 @@ fn source(s: &mut Script) -> Outcome {
     s.fails(&[], &work, LocProtErr)
 }
 
+fn source_resend(s: &mut Script) -> Outcome {
+    for first in [0x10_0000, 0x60_0000, 0xFF_FFFF] {
+        s.restart_with(0, |qp| qp.send_psn = Psn(first))?;
+        let work = [Write, Send].map(|opcode| s.work(0, opcode, 9));
+        s.break_memory(work[1].local_addr, 1, true, false);
+        s.post(&work)?;
+        s.sees(s.packets(&work[0], 0))?;
+        s.wait(TIMEOUT)?;
+        s.sees(s.packets(&work[0], 0))?;
+        s.give(ack(0, 0))?;
+        s.fails(&work[..1], &work[1..], LocProtErr)?;
+    }
+    Ok(())
+}
+
 fn sink(s: &mut Script) -> Outcome {
     let data = s.data(700);
     for (opcode, byte) in [(Read, 0), (Read, 300), (Read, 699), (FetchAdd, 7)] {
@@ -292,4 +334,63 @@ fn bad_frames(s: &mut Script) -> Outcome {
     s.answer(&work[0], 0)?;
     s.succeeds(&work)?;
     s.takes_write(0, 0, 1)
+}
+
+fn one_burst(s: &mut Script) -> Outcome {
+    // `AT` is on a 4 KiB boundary, so that each packet takes two bursts.
+    for byte in [AT - 100, AT + 99] {
+        s.break_memory(ADDRESS + byte, 1, true, true);
+        s.ask(write(0, AT - 100, &[1; 200]), nak(0, BROKEN, 0).any_msn())?;
+        s.undefined(ADDRESS + AT - 100, 200);
+        s.has_failed(RemOpErr)?;
+        s.ask(read(0, AT - 100, 200), nak(0, BROKEN, 0).any_msn())?;
+        s.takes_write_after(RemOpErr)?;
+    }
+    Ok(())
+}
+
+fn first_fault(s: &mut Script) -> Outcome {
+    s.break_memory(ADDRESS + AT + 256, 1024, true, false);
+    for _ in 0..2 {
+        let first = response(0, &s.region(AT, 1280), 1).at(0);
+        s.ask(read(0, AT, 1280), first + nak(1, BROKEN, 0).any_msn())?;
+        s.has_failed(RemOpErr)?;
+    }
+    Ok(())
+}
+
+fn many_faults(s: &mut Script) -> Outcome {
+    s.break_memory(ADDRESS, 1, false, true);
+    let both = |burst: Burst| burst.clone() + burst.on(OTHER);
+    let mut stray = s.work(0, Write, 1);
+    stray.qp.0 ^= 1 << 23;
+    // Behind many completions that wait, memory's answers gather and are then taken back to back.
+    for strays in [vec![], vec![stray; 140]] {
+        s.stall(Bus::Completions, true)?;
+        s.post(&strays)?;
+        s.give(both(write(0, 0, &[1])))?;
+        s.probe.end.stall(Bus::Completions, false);
+        s.settle()?;
+        s.sees(both(nak(0, BROKEN, 0).any_msn()))?;
+        s.completes(&vec![ended(&stray, LocQpOpErr); strays.len()])?;
+        s.events(&[(0, RemOpErr), (OTHER, RemOpErr)])?;
+        s.restart(0)?;
+        s.restart(OTHER)?;
+    }
+    Ok(())
+}
+
+fn backlog(s: &mut Script) -> Outcome {
+    // The receive buffer holds them all, on any bus.
+    let count = (s.probe.target.config.rx_buffer / 192).min(160) as i32;
+    let data = s.data(count as u32);
+    let writes = (0..count).map(|psn| write(psn, psn as u64, &[data[psn as usize]]));
+    s.stall(Bus::Memory, true)?;
+    s.give(writes.collect::<Burst>().on(OTHER))?;
+    let (work, packets) = s.posts(0, [(Write, 1); 16])?;
+    s.stall(Bus::Memory, false)?;
+    s.stored(ADDRESS, &data);
+    s.sees(packets + ack(count - 1, count as u32).on(OTHER))?;
+    s.give(ack(15, 0))?;
+    s.succeeds(&work)
 }
