@@ -187,6 +187,11 @@ impl Port {
                 *class |= ECN_CAPABLE;
             }
         }
+        self.finish_unmarked(packet)
+    }
+
+    /// The same for a packet of the services, which is never ECN-capable.
+    pub(crate) fn finish_unmarked(&mut self, mut packet: Packet) -> Option<Packet> {
         derive(&mut packet, &self.options).ok()?;
         self.counters.add("port_xmit_pkts", 1);
         self.counters

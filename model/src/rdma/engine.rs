@@ -152,7 +152,7 @@ impl<M: Memory> Engine<M> {
         for order in desk.orders {
             match order {
                 Order::Start(qp) => self.restart(qp),
-                Order::Halt(qp) => self.halt(qp),
+                Order::Halt(qp) => self.flush(qp),
                 Order::Wake(qp) => self.wake(qp),
                 Order::Tell(event) => self.events.push_back(*event),
                 Order::Address(number, mac) => {
@@ -331,8 +331,13 @@ impl<M: Memory> Engine<M> {
         self.serve(|it, desk| it.disconnect(desk, qp));
     }
 
-    /// Puts a QP in error, which flushes its work.
+    /// Puts a QP in error, which flushes its work and ends its connection.
     pub fn halt(&mut self, qp: QpNumber) {
+        self.flush(qp);
+        self.serve(|it, desk| it.mourn(desk, qp));
+    }
+
+    fn flush(&mut self, qp: QpNumber) {
         self.with(qp, |state, cx| state.stop(cx, Status::WrFlushErr));
     }
 

@@ -72,12 +72,14 @@ impl Dcqcn {
         if connected(desk, qp).is_some()
             && is_due(&mut self.last_cuts, qp, desk.now, settings.cut_period)
         {
-            if self.rates.is_empty() {
+            let starts_timer = self.rates.is_empty();
+            if starts_timer {
                 self.next_step = desk.now + u64::from(settings.rate_period);
             }
             let rate = self.rates.entry(qp);
             let rate = rate.or_insert_with(|| Rate::at_line(&settings));
             rate.cut(&settings);
+            rate.skips_step = !starts_timer;
             desk.count("rate_cuts");
         }
     }
@@ -92,9 +94,9 @@ impl Dcqcn {
         let settings = desk.port.settings().congestion;
         let limited = self.rates.keys();
         desk.orders.extend(limited.map(|&qp| Order::Wake(qp)));
-        while !self.rates.is_empty() && self.next_step <= desk.now {
+        if self.next_step <= desk.now {
             self.rates.retain(|_, rate| rate.recover(&settings));
-            self.next_step += u64::from(settings.rate_period);
+            self.next_step = desk.now + u64::from(settings.rate_period);
         }
     }
 }

@@ -54,7 +54,7 @@ impl Desk<'_> {
 
     /// Returns whether it will leave.
     pub fn send_packet(&mut self, packet: Packet) -> bool {
-        let packet = self.port.finish(packet);
+        let packet = self.port.finish_unmarked(packet);
         packet.is_some_and(|packet| self.queue(emit(&packet)))
     }
 

@@ -34,11 +34,9 @@ pub fn keep(port: &Port, frame: &[u8]) -> bool {
 impl Services {
     /// A frame that is not RoCE.
     pub fn take_frame(&mut self, desk: &mut Desk, frame: &[u8]) {
-        if let Some(request) = pause::read(desk.port, frame) {
+        if let Some(pause::Request::Silence(wait)) = pause::read(desk.port, frame) {
             desk.count("pauses_received");
-            if let pause::Request::Silence(wait) = request {
-                self.paused_until = desk.now + wait;
-            }
+            self.paused_until = desk.now + wait;
         }
         match neighbours::read(desk.port, frame) {
             None => {}
@@ -103,7 +101,7 @@ impl Services {
         self.manager.disconnect(desk, qp);
     }
 
-    /// A QP has entered the error state by itself, and has sent what it owed.
+    /// A QP is in error, and has sent what it owed.
     pub fn mourn(&mut self, desk: &mut Desk, qp: QpNumber) {
         self.manager.mourn(desk, qp);
     }

@@ -24,7 +24,8 @@ pub struct Rate {
     counts: [u64; 2],
     /// Sent since the cut, or since B last counted.
     bytes: u64,
-    was_cut: bool,
+    /// It has been cut within the present period.
+    pub skips_step: bool,
     /// When the bytes that it has sent would have left at its rate, in microseconds.
     busy_until: f64,
 }
@@ -38,7 +39,7 @@ impl Rate {
             alpha: 1.0,
             counts: [0; 2],
             bytes: 0,
-            was_cut: false,
+            skips_step: false,
             busy_until: 0.0,
         }
     }
@@ -51,12 +52,12 @@ impl Rate {
         let lower = (self.rate as f64 * (1.0 - self.alpha / 2.0)) as u64;
         (self.target, self.rate) = (self.rate, lower.max(parts(settings, settings.least_mbps)));
         self.alpha += gain(settings) * (1.0 - self.alpha);
-        (self.counts, self.bytes, self.was_cut) = ([0; 2], 0, true);
+        (self.counts, self.bytes) = ([0; 2], 0);
     }
 
     /// One period has passed. Returns whether it is still limited.
     pub fn recover(&mut self, settings: &Congestion) -> bool {
-        if std::mem::take(&mut self.was_cut) {
+        if std::mem::take(&mut self.skips_step) {
             return true;
         }
         self.alpha *= 1.0 - gain(settings);

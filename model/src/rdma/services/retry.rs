@@ -34,6 +34,10 @@ impl Retry {
         self.deadline = now + wait.min(i32::MAX as u64);
     }
 
+    pub fn limit(&mut self, retries: u8) {
+        self.left.retries = self.left.retries.min(retries);
+    }
+
     pub fn tick(&mut self, now: u64) -> Option<Expiry> {
         if now < self.deadline {
             return None;

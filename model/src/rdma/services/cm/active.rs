@@ -95,6 +95,7 @@ impl Manager {
         let connection = Connection {
             state: State::AwaitsMac,
             is_passive: false,
+            ending: EventKind::Rejected,
             comm_id,
             psn,
             remote: None,

@@ -30,6 +30,8 @@ pub struct Remote {
 pub struct Connection {
     pub state: State,
     pub is_passive: bool,
+    /// The event that will tell of its end.
+    pub ending: EventKind,
     /// The QP as it was, and will be again.
     pub free: Qp,
     pub comm_id: u32,
@@ -67,6 +69,7 @@ impl Connection {
 
     pub fn establish(&mut self, desk: &mut Desk) {
         (self.state, self.retry) = (State::Established, None);
+        self.ending = EventKind::Disconnected;
         desk.count("connections");
         desk.tell(EventKind::Connected, self.free.number, |event| {
             (event.port, event.peer) = (self.port, self.route.peer);

@@ -2,7 +2,7 @@
 
 use super::super::desk::Desk;
 use super::Manager;
-use super::connection::State;
+use super::connection::{Remote, State};
 use super::message::Message;
 use crate::address::QpNumber;
 use crate::mad::Draft;
@@ -15,17 +15,15 @@ impl Manager {
     }
 
     pub fn disconnect(&mut self, desk: &mut Desk, qp: QpNumber) {
-        match self.connections.get(&qp).map(|it| it.state) {
-            None => Self::refuse(desk, qp),
-            Some(State::AwaitsMac | State::AwaitsRep) => {
-                desk.tell(EventKind::Disconnected, qp, |_| {});
-                self.forget(qp);
-            }
-            Some(_) => {
-                desk.halt(qp);
-                self.mourn(desk, qp);
-            }
+        let Some(connection) = self.connections.get_mut(&qp) else {
+            return Self::refuse(desk, qp);
+        };
+        connection.ending = EventKind::Disconnected;
+        if connection.remote.is_none() {
+            return self.end(desk, qp, Reason::TIMEOUT, Default::default());
         }
+        desk.halt(qp);
+        self.mourn(desk, qp);
     }
 
     /// Tells the peer of a QP that is in error, once.
@@ -50,25 +48,30 @@ impl Manager {
             desk.halt(qp);
             desk.start(connection.free);
         }
-        match connection.state {
-            State::AwaitsMac | State::AwaitsRep | State::AwaitsRtu => {
-                desk.tell(EventKind::Rejected, qp, |event| {
-                    (event.reason, event.private_data) = (reason, data);
-                });
+        desk.tell(connection.ending, qp, |event| {
+            if event.kind == EventKind::Rejected {
+                (event.reason, event.private_data) = (reason, data);
             }
-            _ => desk.tell(EventKind::Disconnected, qp, |_| {}),
-        }
+        });
         if let Some(req) = self.waiting.take() {
             self.take_req(desk, &req);
         }
     }
 
     pub(super) fn take_rej(&mut self, desk: &mut Desk, rej: &Message) -> Option<()> {
-        // A REJ may come from a peer that has no ID of its own, or has lost it.
-        let (&qp, connection) = self.connections.iter().find(|(_, it)| {
-            let has_spoken = it.free.is_connected() && it.state != State::AwaitsMac;
-            has_spoken && u64::from(it.comm_id) == rej.get("remote_comm_id")
-        })?;
+        let connection = match rej.get("remote_comm_id") {
+            // A caller that gives up before it has the REP names itself by its GUID.
+            0 => {
+                let caller = Remote {
+                    guid: u64::from_be_bytes(*rej.bytes("info").first_chunk()?),
+                    comm_id: rej.get("local_comm_id") as u32,
+                };
+                let mut connections = self.connections.values_mut();
+                connections.find(|it| it.state == State::AwaitsRtu && it.remote == Some(caller))?
+            }
+            _ => self.named_by(rej)?,
+        };
+        let qp = connection.free.number;
         let data = (!connection.is_passive).then(|| rej.private_data());
         let reason = Reason(rej.get("reason") as u16);
         self.end(desk, qp, reason, data.unwrap_or_default());

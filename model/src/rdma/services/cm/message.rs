@@ -91,13 +91,13 @@ impl Message {
         self.content.view().number(field).unwrap_or(0)
     }
 
-    pub fn private_bytes(&self) -> &[u8] {
-        let field = self.content.view().get("private_data");
+    pub fn bytes(&self, field: &str) -> &[u8] {
+        let field = self.content.view().get(field);
         field.map_or(&[], |it| it.whole_bytes())
     }
 
     pub fn private_data(&self) -> PrivateData {
-        PrivateData::new(self.private_bytes())
+        PrivateData::new(self.bytes("private_data"))
     }
 
     /// A message of the same transaction.

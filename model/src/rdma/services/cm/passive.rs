@@ -4,10 +4,10 @@ use super::super::desk::Desk;
 use super::Manager;
 use super::connection::{Connection, Remote, State};
 use super::message::{ABOUT_REQ, IP_HEADER_LEN, Message, Route, TCP, UDP, guid};
-use crate::Transport;
 use crate::address::{Mtu, PKey, QpNumber, ServiceId};
 use crate::port::{Listener, Patience, Peer, Port, Qp};
-use crate::rdma::PrivateData;
+use crate::rdma::{EventKind, PrivateData};
+use crate::{Link, Transport};
 
 const NO_QP: u16 = 1;
 const NO_LISTENER: u16 = 8;
@@ -44,12 +44,19 @@ fn remote(req: &Message) -> Remote {
     }
 }
 
-fn path(req: &Message) -> Peer {
+fn path(port: &Port, req: &Message) -> Peer {
+    let is_roce = port.settings().link == Link::Roce;
     let hop_limit = Some(req.get("hop_limit") as u8).filter(|&it| it != 0);
+    let flow_label = req.get("flow_label") as u32;
     Peer {
         qp: QpNumber(req.get("local_qpn") as u32),
         tclass: req.get("tclass") as u8,
-        flow_label: req.get("flow_label") as u32,
+        flow_label,
+        udp_port: if is_roce {
+            0xC000 | (flow_label ^ flow_label >> 14) as u16
+        } else {
+            0
+        },
         hop_lmt: hop_limit.unwrap_or(DEFAULT_HOP_LIMIT),
         ..req.route.peer
     }
@@ -85,11 +92,13 @@ impl Manager {
             return;
         }
         let stale = self.connections.iter().find(|(_, it)| {
-            it.remote.is_some_and(|it| it.guid == remote.guid) && it.route.peer.qp == path(req).qp
+            it.remote.is_some_and(|it| it.guid == remote.guid)
+                && it.route.peer.qp == path(desk.port, req).qp
         });
         if let Some((&qp, _)) = stale {
             req.reject(desk, ABOUT_REQ, STALE);
-            return self.disconnect(desk, qp);
+            desk.halt(qp);
+            return self.mourn(desk, qp);
         }
         if let Err(reason) = self.admit(desk, req) {
             req.reject(desk, ABOUT_REQ, reason);
@@ -102,10 +111,13 @@ impl Manager {
         if req.get("transport") != 0 {
             return Err(WRONG_TRANSPORT);
         }
-        if req.private_bytes().first() != Some(&0) {
+        if req.bytes("private_data").first() != Some(&0) {
             return Err(REFUSED);
         }
         let qps = qps_of(desk.port, &listener, Transport::Rc);
+        if qps.is_empty() {
+            return Err(NO_LISTENER);
+        }
         let p_key = PKey(req.get("p_key") as u16);
         let suitable = || qps.iter().filter(|it| it.p_key.matches(p_key));
         let state = |qp: &Qp| self.connections.get(&qp.number).map(|it| it.state);
@@ -144,16 +156,17 @@ impl Manager {
             .with("rnr_retry_count", own.rnr_retry)
             .with("local_ca_guid", guid(desk.port.settings()))
             .with_bytes("private_data", &listener.private_data);
-        let theirs = req.private_bytes().get(IP_HEADER_LEN..);
+        let theirs = req.bytes("private_data").get(IP_HEADER_LEN..);
         let mut connection = Connection {
             state: State::AwaitsRtu,
             is_passive: true,
+            ending: EventKind::Rejected,
             free: free.clone(),
             comm_id,
             psn,
             remote: Some(remote(req)),
             route: Route {
-                peer: path(req),
+                peer: path(desk.port, req),
                 p_key: free.p_key,
             },
             port: listener.port,
@@ -177,13 +190,15 @@ impl Manager {
     }
 
     fn probe(&mut self, desk: &mut Desk, qp: QpNumber) {
-        if let Some(connection) = self.connections.get_mut(&qp)
-            && connection.is_passive
-            && connection.state == State::Established
-        {
-            let mut patience = desk.port.settings().cm;
-            patience.retries = PROBES - 1;
-            connection.insist(desk, State::Probed, patience);
+        let Some(connection) = self.connections.get_mut(&qp).filter(|it| it.is_passive) else {
+            return;
+        };
+        let mut patience = desk.port.settings().cm;
+        patience.retries = PROBES - 1;
+        match (connection.state, &mut connection.retry) {
+            (State::Established, _) => connection.insist(desk, State::Probed, patience),
+            (State::AwaitsRtu, Some(retry)) => retry.limit(patience.retries),
+            _ => {}
         }
     }
 

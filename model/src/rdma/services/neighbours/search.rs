@@ -1,7 +1,7 @@
 //! The search for a peer's MAC address.
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::Ipv6Addr;
 
 use super::super::desk::Desk;
 use super::super::retry::{Expiry, Retry};
@@ -25,10 +25,7 @@ pub struct Searches(BTreeMap<QpNumber, Search>);
 
 /// The peer, or the gateway to it.
 fn next_hop(settings: &Settings, source: Gid, peer: Gid) -> Gid {
-    let is_link_local = match Ipv6Addr::from(peer).to_canonical() {
-        IpAddr::V4(address) => address.is_link_local(),
-        IpAddr::V6(address) => address.is_unicast_link_local(),
-    };
+    let is_link_local = Ipv6Addr::from(peer).is_unicast_link_local();
     let shared_bits = (source.0 ^ peer.0).leading_zeros();
     let gateway = settings.gateways.iter().find(|it| {
         it.address.is_ipv4() == peer.is_ipv4() && shared_bits < it.prefix.into() && !is_link_local

@@ -89,7 +89,8 @@ impl Scene<'_> {
         let dscp = u128::from(self.settings.congestion.cnp_dscp);
         packet.update(|it| match it.name {
             "dscp" => dscp,
-            "tclass" => dscp << 2 | it.value & 3,
+            "tclass" => dscp << 2,
+            "ecn" => 0,
             "pcp" => dscp >> 3,
             _ => it.value,
         });
@@ -248,8 +249,10 @@ fn recovery(run: &Run) -> Outcome {
             counts: [0; 2],
         };
         let mut psn = 0;
+        s.notify(0, 1)?;
+        table.cut();
         // Each letter is a period: with a cut, idle, with too few bytes, or with enough after those.
-        for letter in "cciiiiciifbBBBBBBBB".chars().chain(['i'; 20]) {
+        for letter in "iciiiiciifbBBBBBBBB".chars().chain(['i'; 20]) {
             match letter {
                 'c' => s.notify(0, 1).map(|()| table.cut())?,
                 'i' => {}
@@ -327,6 +330,8 @@ fn pace(run: &Run) -> Outcome {
             s.run_for(due / 4, |_| false)?;
             s.ignore_frames();
             s.run_for(4 * due, |it| !it.sent.is_empty())?;
+            // A few may leave together.
+            s.run_for(due / 8, |_| false)?;
             s.ignore_frames();
             s.queue(&write(0, 0, &[]));
             s.run_for(due / 4, |it| !it.sent.is_empty())?;

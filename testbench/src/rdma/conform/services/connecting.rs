@@ -324,6 +324,8 @@ fn listeners(run: &Run) -> Outcome {
         let rep = s.replies(&mut narrow)?;
         s.carries(&rep, &greeting(0xAA, 3))?;
         s.confirm(&narrow)?;
+        let empty = s.call(0);
+        s.turns_down(&s.req(&empty).with("port", 1u8), 8)?;
         s.hang_up(&narrow)?;
         s.is_disconnected(OTHER)?;
 

@@ -36,7 +36,7 @@ pub const TESTS: &[Test] = &[
     test(
         has_cm,
         "cm.error",
-        "An error of a QP ends its connection, and a halted QP can be disconnected",
+        "An error of a QP ends its connection, and so does a halt",
         error,
     ),
     test(
@@ -54,6 +54,16 @@ fn abandoned(run: &Run) -> Outcome {
         s.say(&rej.with_bytes("private_data", &call.private_data))?;
         s.is_rejected(0, Reason(27), &[])?;
         s.is_idle(0)?;
+        // Linux gives up so when it has not had the REP.
+        let (call, _) = s.is_called(0)?;
+        let rej = call
+            .says("REJ")
+            .with("remote_comm_id", 0u8)
+            .with("reason", 4u8)
+            .with("info_length", 8u8);
+        s.say(&rej.clone().with_bytes("info", &(!call.guid).to_be_bytes()))?;
+        s.say(&rej.with_bytes("info", &call.guid.to_be_bytes()))?;
+        s.is_rejected(0, Reason::TIMEOUT, &[])?;
         let (call, _) = s.is_called(0)?;
         s.hang_up(&call)?;
         s.is_rejected(0, Reason::TIMEOUT, &[])?;
@@ -109,6 +119,18 @@ fn vanished(run: &Run) -> Outcome {
         }
         s.is_disconnected(0)?;
         s.completes(&[unused(&receive, WrFlushErr)])?;
+
+        // One that vanishes before its RTU gets no more time than that.
+        let mut brief = s.call(0);
+        s.say(&s.req(&brief).with("max_cm_retries", 15u8))?;
+        let rep = s.replies(&mut brief)?;
+        s.turns_down(&req, 1)?;
+        for _ in 0..2 {
+            s.times_out()?;
+            s.hears_again(&rep)?;
+        }
+        s.times_out()?;
+        s.is_rejected(0, Reason::TIMEOUT, &[])?;
         s.say(&req)?;
         s.replies(&mut new)?;
         s.confirm(&new)?;
@@ -151,7 +173,6 @@ fn error(run: &Run) -> Outcome {
         let (call, _) = s.accepts(0)?;
         s.works(0)?;
         s.halt(0)?;
-        s.disconnect(0)?;
         s.parts(&call)?;
         s.is_free(0)
     })

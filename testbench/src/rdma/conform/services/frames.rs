@@ -217,7 +217,13 @@ impl Scene<'_> {
         if !free.is_empty() {
             expected = expected.sealed();
         }
-        self.judge("a frame", compare::bytes(0, &found, &expected.bytes()))
+        // A tag may count towards the shortest frame, or be added to it.
+        let mut expected = expected.bytes();
+        if found.len() == start + 46 {
+            expected.resize(expected.len().max(found.len()), 0);
+        }
+        self.equal("a frame's length", found.len(), expected.len())?;
+        self.judge("a frame", compare::bytes(0, &found, &expected))
     }
 
     #[track_caller]

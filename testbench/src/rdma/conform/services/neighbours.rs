@@ -96,7 +96,14 @@ fn ping(run: &Run) -> Outcome {
             let room = buffer.unwrap_or(usize::MAX).min(16 * 1024) as u32;
             let [too_long, _] = s.ping(room);
             s.hand(too_long.bytes())?;
-            for len in [0, 57, 1400.min(room - 100)] {
+            // The longest frame takes long, so only one IP version gets it.
+            let headers = too_long.bytes().len() as u32 - room;
+            let longest = if s.is_ipv4() {
+                room - headers - 3
+            } else {
+                1400
+            };
+            for len in [0, 57, longest] {
                 let [request, echo] = s.ping(len);
                 // What follows the IP packet is no part of it.
                 s.answers(&request.with(|it| it.body.extend([0xEE; 3])), &echo)?;
@@ -265,16 +272,9 @@ fn gateway(run: &Run) -> Outcome {
             mac: peer.mac ^ 0x100,
             ..own.at(own.ip.0 ^ 0x80)
         };
-        let link_local = if s.is_ipv4() {
-            0xFFFF_A9FE_0102
-        } else {
-            0xFE80 << 112 | 5
-        };
-        for (address, is_routed) in [
-            (own.ip.0 ^ 0x400, false),
-            (own.ip.0 ^ 0x800, true),
-            (link_local, false),
-        ] {
+        let mut cases = vec![(own.ip.0 ^ 0x400, false), (own.ip.0 ^ 0x800, true)];
+        cases.extend((!s.is_ipv4()).then_some((0xFE80 << 112 | 5, false)));
+        for (address, is_routed) in cases {
             let asked = if is_routed { router } else { peer.at(address) };
             s.restart_for(asked.at(address))?;
             let (work, packets) = s.posts(0, [(Write, 1)])?;

@@ -117,7 +117,7 @@ fn paused(run: &Run) -> Outcome {
             s.takes_write(0, 2, 3)?;
             s.passes(&pause(s.wire.peer.mac, None, LONGEST).with(|it| it.body[1] = 2))?;
             s.takes_write(0, 3, 4)?;
-            s.counted(&[("pauses_received", 8), ("pauses_sent", 0)])
+            s.counted(&[("pauses_received", 6), ("pauses_sent", 0)])
         },
     )?;
 

@@ -105,7 +105,16 @@ fn align(target: &Target, mut ports: [Settings; 2]) -> Wire {
             (patience.timeout, patience.retries) = (SHORT, 1);
         }
     }
-    let [own, peer] = ports;
+    let [mut own, peer] = ports;
+    // A passive QP has this port, whatever the caller's is.
+    for path in own
+        .qps
+        .iter_mut()
+        .map(|qp| &mut qp.peer)
+        .filter(|it| it.udp_port != 0)
+    {
+        path.udp_port = 0xC000 | (path.flow_label & 0x3FFF ^ path.flow_label >> 14) as u16;
+    }
     Wire { own, peer }
 }
 
