@@ -16,13 +16,16 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 .NOTPARALLEL:
 .PHONY: help demo test test-all lint verilog bench conform synth bitstream constraints
 .PHONY: icarus cocotb cocotb-rdma bench-rdma interop interop-short guest prove mutate soak release
-.PHONY: soak-rdma bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
+.PHONY: demo-linux bench-incast soak-rdma bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
 demo: verilog ## Generate the cores and simulate them against the golden model
 	$(IBFORGE) sim $(OPTIONS)
+
+demo-linux: guest ibforge ## Let Linux ping the simulated engine, run rping against it, and take a stream
+	@python3 tools/interop/demo.py --ibforge $(IBFORGE) $(or $(OPTIONS),--width 64)
 
 test: tools ## Run the tests
 	cargo test --workspace --locked
@@ -49,6 +52,10 @@ bench: ibforge ## Count cycles and latency for each packet size
 
 bench-rdma: ibforge ## Count the RDMA engine's cycles, and redraw docs/goodput.svg
 	$(IBFORGE) bench --rdma --svg docs/goodput.svg $(OPTIONS)
+
+bench-incast: ibforge ## Let four engines share one link, and redraw docs/incast.svg
+	$(IBFORGE) bench --rdma --incast examples/rdma/incast.toml --svg docs/incast.svg \
+		$(or $(OPTIONS),--width 64 --qps 16 --clock 100)
 
 conform: ibforge ## Run the conformance suite
 	$(IBFORGE) conform $(OPTIONS)

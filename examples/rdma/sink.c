@@ -1,105 +1,129 @@
-// Takes a stream of RDMA Writes from the engine into a ring of blocks, and saves it.
+// The host's side of the application `stream`: it connects, checks or saves the data, and shows the rate.
 //
-//   cc -O2 -o sink sink.c -libverbs
-//   sink ENGINE_IPV4 FILE [DEVICE [GID_INDEX]]
+//   cc -O2 -o sink sink.c -lrdmacm -libverbs
+//   sink [-o FILE] [-c] [-n BYTES] [-p MILLISECONDS] ADDRESS
 //
-// Block n goes to slot n % SLOTS, with n as its immediate data. An empty block ends the stream.
-#include <arpa/inet.h>
+// -o saves the data, and -c checks that it is 32-bit words that count up. It ends after BYTES, or else
+// with the first packet (tlast). -p pauses for so long after each ringful, as a slow host would.
+#include <endian.h>
 #include <errno.h>
-#include <infiniband/verbs.h>
+#include <inttypes.h>
+#include <rdma/rdma_cma.h>
+#include <rdma/rdma_verbs.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-// As in engine.toml and stream.py.
-enum { ENGINE_QP = 17, FIRST_PSN = 0x100, MTU = IBV_MTU_1024, BLOCK = 64 << 10, SLOTS = 8 };
+// The port and the block are the application's. The ring is ours to size, up to 65535 slots.
+#define PORT "7180"
+#define ENDS_PACKET 0x80000000u
+enum { BLOCK = 4096, SLOTS = 64, BATCH = SLOTS / 4 };
 
-static void check(int holds, const char *what) {
+static uint32_t ring[SLOTS][BLOCK / 4];
+
+static void check(bool holds, const char *what) {
     if (holds) return;
-    perror(what);
+    fprintf(stderr, "sink: %s%s%s\n", what, errno ? ": " : "", errno ? strerror(errno) : "");
     exit(1);
 }
 
-static struct ibv_context *open_device(const char *name) {
-    struct ibv_device **device = ibv_get_device_list(NULL);
-    while (device && *device && name && strcmp(name, ibv_get_device_name(*device))) device++;
-    errno = ENODEV;
-    return device && *device ? ibv_open_device(*device) : NULL;
+static int usage(void) {
+    fputs("usage: sink [-o FILE] [-c] [-n BYTES] [-p MILLISECONDS] ADDRESS\n", stderr);
+    return 2;
 }
 
-// A QP that only responds needs no state beyond RTR.
-static void join(struct ibv_qp *qp, struct in_addr engine, int gid_index) {
-    struct ibv_qp_attr attr = {
-        .qp_state = IBV_QPS_INIT, .port_num = 1, .qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
-        .dest_qp_num = ENGINE_QP, .rq_psn = FIRST_PSN, .path_mtu = (enum ibv_mtu)MTU, .min_rnr_timer = 12,
-        .ah_attr = {.is_global = 1, .port_num = 1, .grh = {.sgid_index = gid_index, .hop_limit = 64}},
-    };
-    uint32_t gid[] = {0, 0, htonl(0xffff), engine.s_addr};
-    memcpy(attr.ah_attr.grh.dgid.raw, gid, sizeof gid);
-    errno = ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
-    check(!errno, "moving the QP to INIT");
-    attr.qp_state = IBV_QPS_RTR;
-    errno = ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
-    check(!errno, "moving the QP to RTR, which needs a neighbour entry for the engine");
+static uint64_t number(const char *text) {
+    char *end;
+    uint64_t value = strtoull(text, &end, 10);
+    if (*text < '0' || *text > '9' || *end) exit(usage());
+    return value;
 }
 
-// A Write with immediate data uses up a receive, though not its buffer. Without one, the engine has to wait.
-static void allow_block(struct ibv_qp *qp) {
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+// A Write with immediate data uses up a receive, though not its buffer.
+static void expect_block(struct rdma_cm_id *id) {
     struct ibv_recv_wr request = {0}, *bad;
-    check(!(errno = ibv_post_recv(qp, &request, &bad)), "posting a receive");
+    check(!(errno = ibv_post_recv(id->qp, &request, &bad)), "posting a receive");
+}
+
+// Tells the FPGA how many blocks we are done with, so that it may write their slots again.
+static void give_credit(struct rdma_cm_id *id, uint32_t blocks) {
+    struct ibv_send_wr request = {.opcode = IBV_WR_SEND_WITH_IMM, .imm_data = htobe32(blocks)}, *bad;
+    struct ibv_wc wc;
+    check(!(errno = ibv_post_send(id->qp, &request, &bad)), "posting a credit");
+    check(rdma_get_send_comp(id, &wc) == 1, "waiting for a credit");
+    errno = 0;
+    check(wc.status == IBV_WC_SUCCESS, ibv_wc_status_str(wc.status));
+}
+
+static struct rdma_cm_id *connect_to(const char *address) {
+    struct rdma_addrinfo hints = {.ai_port_space = RDMA_PS_TCP}, *info;
+    struct ibv_qp_init_attr init = {.cap = {.max_send_wr = 1, .max_recv_wr = SLOTS, .max_recv_sge = 1}, .sq_sig_all = 1};
+    struct rdma_cm_id *id;
+    struct ibv_mr *mr;
+    check(!rdma_getaddrinfo(address, PORT, &hints, &info), address);
+    check(!rdma_create_ep(&id, info, NULL, &init), "finding the FPGA");
+    check((mr = rdma_reg_write(id, ring, sizeof ring)), "registering the ring");
+    for (int slot = 0; slot < SLOTS; slot++) expect_block(id);
+
+    struct {
+        uint64_t address;
+        uint32_t r_key;
+        uint16_t slots, reserved;
+    } description = {htobe64((uintptr_t)ring), htobe32(mr->rkey), htobe16(SLOTS), 0};
+    struct rdma_conn_param param = {
+        .private_data = &description, .private_data_len = sizeof description, .retry_count = 7, .rnr_retry_count = 7,
+    };
+    check(!rdma_connect(id, &param), "connecting");
+    return id;
 }
 
 int main(int argc, char **argv) {
-    struct in_addr engine;
-    if (argc < 3 || argc > 5 || inet_pton(AF_INET, argv[1], &engine) != 1) {
-        fputs("usage: sink ENGINE_IPV4 FILE [DEVICE [GID_INDEX]]\n", stderr);
-        return 2;
+    const char *path = NULL;
+    bool counts = false;
+    uint64_t wanted = 0, pause = 0;
+    for (int option; (option = getopt(argc, argv, "o:cn:p:")) != -1;) {
+        if (option == 'o') path = optarg;
+        else if (option == 'c') counts = true;
+        else if (option == 'n') wanted = number(optarg);
+        else if (option == 'p') pause = number(optarg);
+        else return usage();
     }
-    static char ring[SLOTS][BLOCK];
-    struct ibv_context *context;
-    struct ibv_pd *pd;
-    struct ibv_cq *cq;
-    struct ibv_mr *mr;
-    struct ibv_qp *qp;
-    FILE *file;
-    check(!!(context = open_device(argc > 3 ? argv[3] : NULL)), "opening an RDMA device");
-    check(!!(pd = ibv_alloc_pd(context)), "making a protection domain");
-    check(!!(cq = ibv_create_cq(context, SLOTS, NULL, NULL, 0)), "making a completion queue");
-    check(!!(mr = ibv_reg_mr(pd, ring, sizeof ring, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)), "registering");
-    struct ibv_qp_init_attr init = {
-        .send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_RC,
-        .cap = {.max_send_wr = 1, .max_recv_wr = SLOTS, .max_send_sge = 1, .max_recv_sge = 1},
-    };
-    check(!!(qp = ibv_create_qp(pd, &init)), "making a QP");
-    join(qp, engine, argc > 4 ? atoi(argv[4]) : 1);
-    check(!!(file = fopen(argv[2], "wb")), argv[2]);
+    if (optind != argc - 1) return usage();
+    struct rdma_cm_id *id = connect_to(argv[optind]);
+    FILE *file = NULL;
+    check(!path || (file = fopen(path, "wb")), path);
 
-    // Only a block's last packet waits for a receive, so one slot is kept for the packets before it.
-    for (int i = 0; i < SLOTS - 1; i++) allow_block(qp);
-    printf("peer_qp %u, address %p, r_key %#x\n", qp->qp_num, mr->addr, mr->rkey);
-    fflush(stdout);
-
-    size_t total = 0;
-    for (struct ibv_wc wc;;) {
-        int count = ibv_poll_cq(cq, 1, &wc);
-        check(count >= 0, "polling");
-        if (!count) {
-            usleep(100);
-            continue;
-        }
-        if (wc.status != IBV_WC_SUCCESS || wc.byte_len > BLOCK) {
-            fprintf(stderr, "a block failed: %s\n", wc.status ? ibv_wc_status_str(wc.status) : "it is too long");
-            return 1;
-        }
-        if (!wc.byte_len) break;
-        check(fwrite(ring[ntohl(wc.imm_data) % SLOTS], wc.byte_len, 1, file) == 1, argv[2]);
-        total += wc.byte_len;
-        allow_block(qp);
+    uint64_t total = 0;
+    uint32_t blocks = 0, next_word = 0;
+    double start = now();
+    for (bool is_over = false; !is_over;) {
+        struct ibv_wc wc;
+        check(rdma_get_recv_comp(id, &wc) == 1, "waiting for a block");
+        errno = 0;
+        check(wc.status == IBV_WC_SUCCESS, ibv_wc_status_str(wc.status));
+        uint32_t imm = be32toh(wc.imm_data), *words = ring[blocks % SLOTS];
+        check(!((imm ^ blocks) & ~ENDS_PACKET) && wc.byte_len <= BLOCK, "a block is out of order, or too long");
+        size_t length = wanted && wanted - total < wc.byte_len ? wanted - total : wc.byte_len;
+        if (!total) next_word = le32toh(words[0]);
+        for (size_t i = 0; counts && i < length / 4; i++) check(le32toh(words[i]) == next_word++, "the count is broken");
+        check(!file || fwrite(words, 1, length, file) == length, path);
+        total += length;
+        is_over = wanted ? total == wanted : imm & ENDS_PACKET;
+        expect_block(id);
+        if (++blocks % SLOTS == 0) usleep(1000 * pause);
+        if (blocks % BATCH == 0) give_credit(id, blocks);
     }
-    check(!fclose(file), argv[2]);
-    printf("%zu bytes\n", total);
-    // The QP ends with the program, and may yet have to repeat an ACK that was lost.
-    sleep(2);
+    double seconds = now() - start;
+    check(!file || !fclose(file), path);
+    printf("%" PRIu64 " bytes%s in %.1f s: %.3g Mb/s\n", total, counts ? ", all in order," : "", seconds, total * 8e-6 / seconds);
+    rdma_disconnect(id);
 }

@@ -65,9 +65,9 @@ class Engine(End):
         return qp
 
     def join(self, qp: int, path: Path) -> None:
-        transport, peer = self.transports[qp], {"peer_gid": guest.ADDRESS, "peer_mac": guest.MAC}
+        transport, peer = self.transports[qp], {"peer_gid": guest.ADDRESS}
         if transport == "ud":
-            self.peers[qp] = {**peer, "peer_qp": path.peer_qp}
+            self.peers[qp] = {**peer, "peer_mac": guest.MAC, "peer_qp": path.peer_qp}
             self.tell(set_qp=qp, transport=transport, q_key=Q_KEY, send_psn=path.send_psn)
         else:
             self.tell(set_qp=qp, transport=transport, **peer, **dataclasses.asdict(path))

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Boots a Linux guest with Soft-RoCE, runs a shell command in it, and exits with its status.
 
-The guest is 192.0.2.1, and has `sink` on its PATH. Its only network is a Unix stream socket, on
-which it listens for `ibforge serve --connect`. `make guest` builds it.
+The guest is 192.0.2.1 and 2001:db8::1, and has rping, perftest and `sink`. Its only network is a Unix stream
+socket, on which it listens for `ibforge serve --connect`. `make guest` builds it.
 """
 
 import argparse
@@ -26,6 +26,8 @@ LIBRARIES = "usr/lib/x86_64-linux-gnu"
 ADDRESS, MAC = "192.0.2.1", "02:00:00:00:00:01"
 READY, EXIT = "@@guest ready", "@@guest exit "
 BOOT_SECONDS = 180
+# Each line is a command, and what it reads comes from the lines after it.
+SHELL = 'while read -r line; do eval "$line"; done'
 
 
 def archive(entries: list[tuple[str, int, bytes]]) -> bytes:
@@ -42,7 +44,7 @@ def archive(entries: list[tuple[str, int, bytes]]) -> bytes:
 def compiled(source: Path, folder: Path, work: Path) -> bytes:
     sdk, program = folder / "sdk", work / source.stem
     paths = ["-isystem", f"{sdk}/usr/include", f"-L{sdk}/{LIBRARIES}", f"-Wl,-rpath-link,{sdk}/{LIBRARIES}"]
-    subprocess.run(["cc", "-O2", "-Wall", "-Werror", *paths, "-o", program, source, "-libverbs"], check=True)
+    subprocess.run(["cc", "-O2", "-Wall", "-Werror", *paths, "-o", program, source, "-lrdmacm", "-libverbs"], check=True)
     return program.read_bytes()
 
 

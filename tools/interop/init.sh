@@ -26,8 +26,15 @@ set_up() {
     return 1
 }
 
-# The engine answers no ARP. A carrier that falls would clear the entry, but QEMU is told to keep it up.
-if set_up && /usr/bin/ip neighbour replace 192.0.2.9 lladdr 02:00:00:00:00:09 dev eth0 nud permanent; then
+# IPv6 comes last, so that the IPv4 address keeps its place in the GID table.
+add_ipv6() {
+    echo 0 >/proc/sys/net/ipv6/conf/eth0/accept_dad &&
+        echo 0 >/proc/sys/net/ipv6/conf/eth0/router_solicitations &&
+        echo 0 >/proc/sys/net/ipv6/conf/eth0/disable_ipv6 &&
+        /usr/bin/ip address add 2001:db8::1/64 dev eth0 nodad
+}
+
+if set_up && add_ipv6; then
     echo "@@guest ready"
     cd /tmp && sh /job/command
     echo "@@guest exit $?"

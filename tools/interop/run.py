@@ -5,10 +5,7 @@ Any other option, such as --width 64, goes to serve. Captures and the kernel's m
 """
 
 import argparse
-import hashlib
-import json
 import random
-import re
 import signal
 import subprocess
 import sys
@@ -17,6 +14,7 @@ import time
 from pathlib import Path
 
 import guest
+import services
 from cases import CASES
 from child import Child, Failure
 from ends import End
@@ -24,10 +22,7 @@ from engine import Engine
 from linux import Linux
 from trial import Side, Trial
 
-EXAMPLE = guest.ROOT / "examples/rdma"
 CABLES = {"clean": 0.0, "lossy": 1 / 30}
-# Each line is a command, and what it reads comes from the lines after it.
-SHELL = 'while read -r line; do eval "$line"; done'
 COUNTERS = ["frames_in", "frames_out", "frames_lost", "resends", "timeouts", "duplicates", "naks_sent"]
 
 
@@ -43,12 +38,15 @@ def run_case(name: str, requester: End, responder: End, cable: str, args: argpar
         responder.clear()
 
 
-def run_cable(cable: str, vm: Child, serve: list[str], names: list[str], args: argparse.Namespace) -> int:
+def run_cable(cable: str, rig: services.Rig, names: list[str], args: argparse.Namespace) -> int:
     """Returns the number of failures."""
     options = ["--port", str(guest.HERE / "port.toml"), "--loss", str(CABLES[cable]), "--seed", str(args.seed)]
     failures = 0
-    with Child("serve", [*serve, *options, "--capture", f"{args.output}/{cable}.pcap"]) as child:
-        engine, linux = Engine(child), Linux(vm)
+    with Child("serve", [*rig.serve, *options, "--capture", f"{args.output}/{cable}.pcap"]) as child:
+        engine = Engine(child)
+        # Linux gives a QP too little time to find its neighbour on a lossy cable.
+        rig.run(f"until ping -c 1 -W 2 {services.ADDRESS}; do :; done")
+        linux = Linux(rig.vm)
         for name in names:
             for requester, responder in ((linux, engine), (engine, linux)):
                 start, outcome = time.monotonic(), "ok"
@@ -64,25 +62,12 @@ def run_cable(cable: str, vm: Child, serve: list[str], names: list[str], args: a
     return failures
 
 
-def run_example(vm: Child, serve: list[str], work: Path, args: argparse.Namespace) -> None:
-    """Does what docs/streaming.md says."""
-    data = random.Random(args.seed).randbytes(700_001 if args.short else 5_000_001)
-    (work / "data").write_bytes(data)
-    vm.say("sink 192.0.2.9 data && sha256sum data")
-    if not (told := re.fullmatch(r"peer_qp (\d+), address (\w+), r_key (\w+)", line := vm.line(60))):
-        raise Failure(f"sink said: {line}")
-    port = re.sub(r"(?m)^peer_qp = \d+", f"peer_qp = {told[1]}", (EXAMPLE / "engine.toml").read_text())
-    (work / "engine.toml").write_text(port)
-    commands = subprocess.check_output([sys.executable, EXAMPLE / "stream.py", work / "data", told[2], told[3]])
-    options = ["--port", f"{work}/engine.toml", "--capture", f"{args.output}/example.pcap"]
-    events = subprocess.check_output([*serve, *options], input=commands, timeout=900)
-    for event in map(json.loads, events.splitlines()):
-        if event["event"] == "error" or event.get("status", "success") != "success":
-            raise Failure(f"serve said: {event}")
-    for expected in (f"{len(data)} bytes", f"{hashlib.sha256(data).hexdigest()}  data"):
-        if (line := vm.line(60)) != expected:
-            raise Failure(f"the guest said {line!r}, and not {expected!r}")
-    print(f"example: {len(data)} bytes streamed into the host's buffer", flush=True)
+def run_services(rig: services.Rig, names: list[str]) -> None:
+    """A failure may leave a program running, so it ends the run."""
+    for name in names:
+        start = time.monotonic()
+        services.CASES[name](rig)
+        print(f"{name:43} {time.monotonic() - start:5.1f} s  ok", flush=True)
 
 
 def main() -> int:
@@ -91,24 +76,24 @@ def main() -> int:
     parser.add_argument("--guest", type=Path, default=guest.ROOT / "build/guest", metavar="FOLDER")
     parser.add_argument("--output", type=Path, default=guest.ROOT / "build/interop", metavar="FOLDER")
     parser.add_argument("--short", action="store_true", help="every case, with fewer messages")
-    parser.add_argument("--case", action="append", choices=[*CASES, "example"], help="only this one")
+    parser.add_argument("--case", action="append", choices=[*CASES, *services.CASES], help="only this one")
     parser.add_argument("--cable", action="append", choices=CABLES, help="only on this one")
     parser.add_argument("--seed", type=int, default=1)
     args, options = parser.parse_known_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    chosen = args.case or [*CASES, "example"]
+    chosen = args.case or [*CASES, *services.CASES]
     names = [name for name in CASES if name in chosen]
     args.output.mkdir(parents=True, exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(prefix="ibforge-interop-") as folder:
             socket = Path(folder) / "wire"
             serve = [args.ibforge, "serve", "--json", "--connect", str(socket), *options]
-            with guest.boot(args.guest, socket, SHELL, args.output / "console.log") as vm:
+            with guest.boot(args.guest, socket, guest.SHELL, args.output / "console.log") as vm:
                 vm.say("uname -r")
                 print(f"Linux {vm.line(60)}", flush=True)
-                failures = sum(run_cable(cable, vm, serve, names, args) for cable in args.cable or CABLES if names)
-                if "example" in chosen:
-                    run_example(vm, serve, Path(folder), args)
+                rig = services.Rig(vm, serve, Path(folder), args.output, args.short, args.seed)
+                failures = sum(run_cable(cable, rig, names, args) for cable in args.cable or CABLES if names)
+                run_services(rig, [name for name in services.CASES if name in chosen])
         if failures:
             raise Failure(f"{failures} cases failed")
     except (Failure, subprocess.SubprocessError) as failure:
