@@ -86,6 +86,8 @@ for name in bin lib; do ln -s usr/$name "$root/$name"; done
 cp -L /lib64/ld-linux-x86-64.so.2 "$root/lib64/"
 cp -L "$sdk"/usr/bin/{ip,rdma,rping,rdma_server,udaddy,ib_write_bw,ib_read_bw} "$root/usr/bin/"
 cp -L "$sdk/$lib"/libibverbs/librxe-rdmav*.so "$root/$lib/libibverbs/"
+# glibc loads this one by itself, when a thread exits.
+cp -L "/$lib/libgcc_s.so.1" "$root/$lib/"
 echo "driver rxe" >"$root/etc/libibverbs.d/rxe.driver"
 libraries "$root"/usr/bin/* "$root/$lib"/libibverbs/*
 cp "$sdk/usr/bin/busybox" "$root/usr/bin/"

@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE.toml", conflicts_with_all = ["sizes", "packets", "mix", "rates", "link_rate"])]
     incast: Option<PathBuf>,
     /// The length of that run
-    #[arg(long, value_name = "N", default_value_t = 2_000_000, requires = "incast", value_parser = clap::value_parser!(u32).range(10_000..))]
+    #[arg(long, value_name = "N", default_value_t = 2_500_000, requires = "incast", value_parser = clap::value_parser!(u32).range(10_000..))]
     cycles: u32,
     /// Print one JSON object per row
     #[arg(long)]

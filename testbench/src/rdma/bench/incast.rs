@@ -18,14 +18,14 @@ use crate::rdma::{Device, EngineDut, Setup};
 pub const SENDERS: usize = 4;
 /// The switch marks with a probability that rises from none at the first of these queues, in bytes, to
 /// `MARKING` at the second, and always beyond.
-const THRESHOLDS: [usize; 2] = [4 << 10, 128 << 10];
-const MARKING: f64 = 0.25;
+const THRESHOLDS: [usize; 2] = [4 << 10, 200 << 10];
+const MARKING: f64 = 0.5;
 /// It pauses all senders at this queue, lets them go at half of it, and has room for twice as much.
 const PAUSE_AT: usize = 256 << 10;
 const MESSAGE: u32 = 32 << 10;
-/// The run has so many samples. A sender joins after each tenth, and the last four tenths are judged.
+/// The run has so many samples. A sender joins after each twentieth, and the last three quarters are judged.
 const SAMPLES: usize = 100;
-const JUDGED: usize = 40;
+const JUDGED: usize = 75;
 /// In an untagged IPv4 frame.
 const ETHER_TYPE: usize = 12;
 const TOS: usize = 15;
@@ -178,7 +178,7 @@ pub fn run(
         let (receiver, senders) = ends.split_first_mut().expect("there are five");
         let flow_control = switch.flow_control(cycle, congestion.priority);
         for (i, sender) in senders.iter_mut().enumerate() {
-            if sample >= i * SAMPLES / 10 && open[i] < 8 {
+            if sample >= i * SAMPLES / 20 && open[i] < 8 {
                 let write = WorkRequest::new(0, qp(i), WrOpcode::Write, 0, MESSAGE);
                 sender.post(&write.remote(u64::from(MESSAGE) * i as u64, R_KEY))?;
                 open[i] += 1;
