@@ -189,8 +189,11 @@ fn datagrams(a: &mut Assembler) {
     a.jump_if(Differs, record::OWN_ID, "drop_mad");
     a.load(record::STATE)
         .jump_if(Differs, state::ASKING, "drop_mad");
-    a.load(BODY.at(4, 1))
-        .when(Differs, 0, |a| a.or(reason::SIDR).jump("reject_call"));
+    a.load(BODY.at(4, 1)).when(Differs, 0, |a| {
+        a.or(reason::SIDR).call("begin_rejection");
+        announce_with(a, BODY.low(136), false);
+        a
+    });
     a.call("lock")
         .write("peer_qp", BODY.at(8, 3))
         .call("commit");
