@@ -160,3 +160,43 @@ fn an_infiniband_engine_needs_no_grh() {
     assert!(ports.iter().any(|port| port.name == "s_wr_peer_lid"));
     assert!(!ports.iter().any(|port| port.name == "s_wr_peer_gid"));
 }
+
+#[test]
+fn each_service_can_stand_alone_where_the_other_options_allow_it() {
+    for (service, port, register) in [
+        ("neighbors", "services_busy", "gateway"),
+        ("cm", "s_cm_valid", "listener"),
+        ("congestion", "services_busy", "congestion"),
+    ] {
+        let config = config(&format!(
+            "width = 64\nlink = 'roce'\nrdma = true\nservices = '{service}'"
+        ));
+        assert!(
+            rdma(&config)
+                .unwrap()
+                .ports
+                .iter()
+                .any(|it| it.name == port)
+        );
+        let map = ibforge_hdl::rdma_register_map(&config).unwrap();
+        let blocks = ["gateway", "listener", "congestion"];
+        assert!(
+            blocks
+                .iter()
+                .all(|it| map.block(it).is_some() == (*it == register))
+        );
+        assert!(
+            config
+                .flags()
+                .contains(&format!("--services {}", &service[..2]))
+        );
+    }
+    for (text, words) in [
+        ("services = 'neighbours'", "needs RoCE"),
+        ("services = 'cm'\ntransports = ['rc']", "needs ud"),
+        ("services = ['none', 'cm']", "beside others"),
+    ] {
+        let message = rdma(&config(text)).unwrap_err().to_string();
+        assert!(message.contains(words), "{text}: {message}");
+    }
+}

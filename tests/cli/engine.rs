@@ -22,13 +22,13 @@ fn a_port_file_gives_the_link_and_the_register_writes() {
     let folder = tempfile::tempdir().unwrap();
     let file = fs::read_to_string(example("rdma/engine.toml")).unwrap();
     let listen = "[[qp]]\nnumber = 19\ntransport = 'rc'\n[[listen]]\nport = 7174\nqps = [19]";
-    let warnings = generate(folder.path(), &(file + listen)).stderr;
+    let lacking = "\n[[qp]]\nnumber = 20\ntransport = 'rc'\npeer_gid = '192.0.2.2'";
+    let warnings = generate(folder.path(), &(file + listen + lacking)).stderr;
     assert!(
-        warnings.contains("RC QP 0x000013 has no peer_qp"),
+        warnings.contains("RC QP 0x000014 has no peer_qp, so"),
         "{warnings}"
     );
-    assert!(warnings.contains("port 7174 of [[listen]]"), "{warnings}");
-    assert_eq!(warnings.lines().count(), 2);
+    assert_eq!(warnings.lines().count(), 1);
 
     let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
     assert!(read("ib_config.toml").contains("link = \"roce\""));
@@ -41,6 +41,9 @@ fn a_port_file_gives_the_link_and_the_register_writes() {
     // The region's key and the QP's timer, and last of all the port is made active.
     assert!(writes.contains("0004000400000100\n") && writes.contains("000800c80c070712\n"));
     assert!(writes.ends_with("0000002000000001\n"));
+    // The listener, and its QP, which neither sends nor receives yet.
+    assert!(writes.contains("0000200080001c06\n") && writes.contains("000801dc00000001\n0008"));
+    assert!(writes.contains("0008018000000013\n"));
     for name in ["ib.f", "ib.core"] {
         assert!(read(name).contains("ib_rdma.v") && read(name).contains("ib_rdma_setup.v"));
     }

@@ -78,7 +78,7 @@ pub fn pacer(engine: &Engine, visit: &Glimpse, orders: &Orders) -> (Expr, Paced)
     let now = m.state("now", zeros(CLOCK_BITS));
     m.next(&now, now.plus(1));
     let elapsed = m.reg("elapsed", &now - record("visited", 1, &now).0);
-    let length = m.reg("length", visit.length.above(BLOCK_BYTE_BITS));
+    let length = m.wire("length", visit.length.above(BLOCK_BYTE_BITS));
     let blocks = m.reg("blocks", length.plus(1).gate(m.reg("sends", &visit.sends)));
     let total = m.later_wire("total", BLOCK_BITS);
     let (sent, totals) = record("sent", 2, &total);

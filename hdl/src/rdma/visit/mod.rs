@@ -80,7 +80,7 @@ bundle! {
         pub hears: Expr,
         /// It has a packet to send, but for the holds.
         pub would_send: Expr,
-        /// It sends a request or a response, with a payload of this length.
+        /// It sends a request or a response. The length of its payload follows a cycle later.
         pub sends: Expr,
         pub length: Expr,
         /// The serial number of the next job.

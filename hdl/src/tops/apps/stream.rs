@@ -35,7 +35,7 @@ fn gather(m: &Module, width: usize, [posted, freed]: [&Expr; 2]) -> (Expr, Expr)
     let end = concat([top_lane(&input.keep), beat.clone(), input.last]);
     let end = ram(
         m,
-        "end",
+        "ending",
         At::new(&ends, &block),
         &end,
         At::new(&ones(1), &next),

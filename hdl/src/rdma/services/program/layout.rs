@@ -75,6 +75,7 @@ places! { SENDER;
     /// The neighbour that has just answered, if `HAS_HEARD`.
     HEARD_GID: 16,
     HEARD_MAC: 6,
+    HEARD_VLAN: 2,
     /// A MAD's attribute, its transaction ID, and both communication IDs.
     ATTRIBUTE: 2,
     IDS: 16,

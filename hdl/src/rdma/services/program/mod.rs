@@ -26,8 +26,8 @@ pub fn assemble(config: &Config, map: &RegisterMap) -> Vec<(Expr, Expr)> {
     let a = &mut Assembler::new(config, map);
     let has = a.has;
     dispatch(a);
-    let parts: [(bool, fn(&mut Assembler)); 11] = [
-        (true, events::routines),
+    let parts = [
+        (true, events::routines as fn(&mut Assembler)),
         (true, headers::routines),
         (true, qp::routines),
         (has.neighbours || has.cm, timers::routines),

@@ -2,8 +2,9 @@
 
 use super::headers::IPV4;
 use super::layout::{
-    COUNT, HALT, HAS_HEARD, HEARD_GID, HEARD_MAC, ICMP, IS_SEEKING, LENGTH, NETWORK, OWN_GID,
-    OWN_MAC, PATH, PROTOCOL, TEMPORARY, TOP_BIT, TOP_OF_BYTE, TOTAL, entry, event, record, state,
+    COUNT, HALT, HAS_HEARD, HEARD_GID, HEARD_MAC, HEARD_VLAN, ICMP, IS_SEEKING, LENGTH, NETWORK,
+    OWN_GID, OWN_MAC, PATH, PROTOCOL, TEMPORARY, TOP_BIT, TOP_OF_BYTE, TOTAL, entry, event, record,
+    state,
 };
 use crate::blocks::registers::ENTRY_BYTES;
 use crate::port::GID_WORDS;
@@ -278,7 +279,17 @@ fn seeking(a: &mut Assembler) {
     a.set(HEARD_GID, entry::GID)
         .set(HEARD_MAC, entry::MAC)
         .set(HAS_HEARD, 1);
-    a.pulse([Pulse::Ring]).finish();
+    a.call("load_vlan")
+        .store(HEARD_VLAN)
+        .pulse([Pulse::Ring])
+        .finish();
+
+    // The path's VLAN ID, or 0 for none.
+    a.routine("load_vlan")
+        .load(entry::HAS_VLAN)
+        .and(TOP_OF_BYTE)
+        .jump_if(Equals, 0, RETURN);
+    a.load(entry::VLAN).and(0xfff).finish();
 
     // Software may have given the address meanwhile.
     a.routine("attend_seeker")
@@ -287,6 +298,7 @@ fn seeking(a: &mut Assembler) {
     a.load(HAS_HEARD).when(Differs, 0, |a| {
         a.call("find_next_hop")
             .jump_unless_same(entry::GID, HEARD_GID, "seeks_on");
+        a.call("load_vlan").jump_if(Differs, HEARD_VLAN, "seeks_on");
         a.call("lock")
             .write("peer_mac0", HEARD_MAC.at(0, 2))
             .write("peer_mac1", HEARD_MAC.low(4));
