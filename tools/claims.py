@@ -77,5 +77,5 @@ ENGINE = {
     "complete": [Claim("handshake", HANDSHAKE, [], (r"(complete2_valid <= [^;]* : )\S+;", r"\g<1>1'b0;"), 4)],
 }
 # The smallest tables that have more than one of everything.
-ENGINE_OPTIONS = ["--rdma", "--qps", "2", "--requests", "2", "--regions", "2", "--reads", "2"]
+ENGINE_OPTIONS = ["--rdma", "--services", "none", "--qps", "2", "--requests", "2", "--regions", "2", "--reads", "2"]
 CLAIMS = CORES | ENGINE

@@ -44,7 +44,9 @@ def archive(entries: list[tuple[str, int, bytes]]) -> bytes:
 def compiled(source: Path, folder: Path, work: Path) -> bytes:
     sdk, program = folder / "sdk", work / source.stem
     paths = ["-isystem", f"{sdk}/usr/include", f"-L{sdk}/{LIBRARIES}", f"-Wl,-rpath-link,{sdk}/{LIBRARIES}"]
-    subprocess.run(["cc", "-O2", "-Wall", "-Werror", *paths, "-o", program, source, "-lrdmacm", "-libverbs"], check=True)
+    subprocess.run(
+        ["cc", "-O2", "-Wall", "-Werror", *paths, "-o", program, source, "-lrdmacm", "-libverbs"], check=True
+    )
     return program.read_bytes()
 
 
