@@ -58,7 +58,7 @@ async def start(dut: Any) -> AxiRam:
     for channel in (writes.aw_channel, writes.w_channel, writes.b_channel, reads.ar_channel, reads.r_channel):
         channel.set_pause_generator(pauses(30))
     for port in dut:
-        if port._name.startswith(("s_wr_", "s_rr_", "s_bypass_")) and not port._name.endswith("ready"):
+        if port._name.startswith(("s_wr_", "s_rr_", "s_cm_", "s_bypass_")) and not port._name.endswith("ready"):
             port.value = 0
     dut.m_wc_ready.value = dut.m_event_ready.value = dut.m_bypass_axis_tready.value = dut.rst.value = 1
     # Nothing is lost, so no timer has to run.

@@ -207,7 +207,9 @@ impl Soak<'_> {
                 let timeout = own
                     .ack_timeout()
                     .map_or(u64::MAX, |it| it.as_micros() as u64);
-                let copies = half.copies.values().max().unwrap_or(&0);
+                // A Read that resumes has a PSN that its first request did not.
+                let resumes = u64::from(send.work.opcode == WrOpcode::Read);
+                let copies = half.copies.values().max().unwrap_or(&0) + resumes;
                 copies + (self.busy_time - send.since) / timeout > u64::from(own.retry_cnt)
             }
             // The cable may repeat them.
@@ -325,7 +327,12 @@ impl Soak<'_> {
             (None, Some(error)) => error == Status::WrFlushErr,
             (Some(event), error) => {
                 let is_memory = matches!(event, Status::LocProtErr | Status::RemOpErr);
+                // The NAK of a wrong request may come before memory has failed an earlier one.
+                let is_overtaken = connection.doom == Some((side, event))
+                    && error == Some(Status::LocProtErr)
+                    && half.memory_has_failed;
                 error == Some(event)
+                    || is_overtaken
                     || is_memory && half.memory_has_failed
                     || connection.doom == Some((1 - side, event))
             }
