@@ -1,4 +1,4 @@
-//! The application `stream`, with the model as its host.
+//! The application `stream` and the speed of the services, with the model as their host.
 
 use std::collections::VecDeque;
 
@@ -43,6 +43,9 @@ struct Rig<'a> {
     packets: Vec<Vec<u8>>,
     /// The first and the last cycle of each frame of data.
     busy: Vec<(u64, u64)>,
+    /// The size of each frame that has left, and the cycles since the last one came.
+    answers: Vec<(usize, u64)>,
+    tclass: u8,
 }
 
 impl<'a> Rig<'a> {
@@ -77,6 +80,8 @@ impl<'a> Rig<'a> {
             done: 0,
             packets: vec![Vec::new()],
             busy: Vec::new(),
+            answers: Vec::new(),
+            tclass: 0,
             device,
             slots,
             loss,
@@ -86,6 +91,7 @@ impl<'a> Rig<'a> {
     fn connect(&mut self) {
         let mut peer = Peer::default();
         (peer.gid, peer.hop_lmt) = (Some("192.0.2.9".parse().unwrap()), 64);
+        peer.tclass = self.tclass;
         let mut request = ConnectRequest::new(QP, peer, App::Stream.port());
         let ring = [
             &VA.to_be_bytes()[..],
@@ -114,7 +120,10 @@ impl<'a> Rig<'a> {
         assert!(cycle < 400_000, "it hangs");
         self.device.time_us = (cycle / CYCLES_PER_US) as u32;
         self.host.set_time(self.device.time_us);
+        let came = self.device.rx().last_moved;
         let sent = self.device.sent().inspect(|(frame, timing)| {
+            self.answers
+                .push((frame.data.len(), timing.first.saturating_sub(came)));
             self.busy
                 .extend((frame.data.len() > 1024).then_some((timing.first, timing.last)));
         });
@@ -240,4 +249,27 @@ fn it_holds_line_rate() {
     let share = beats as f64 / (rig.busy[rig.busy.len() - 1].1 - rig.busy[0].0 + 1) as f64;
     println!("stream fills {:.1}% of the bus's cycles", 100.0 * share);
     assert!(share >= 0.95, "{share}");
+}
+
+#[test]
+fn the_sequencer_answers_within_microseconds() {
+    let dut = engine();
+    let mut rig = Rig::start(&dut, 1, None, &[]);
+    rig.device.settle().unwrap();
+    // Every packet has a congestion mark.
+    rig.tclass = 3;
+    rig.connect();
+    (0..3000).for_each(|_| rig.step());
+    rig.host
+        .post(WorkRequest::new(0, QP, WrOpcode::SendImm, 0, 0));
+    (0..3000).for_each(|_| rig.step());
+    for (what, bytes, most) in [
+        ("an ARP reply", 60, 600),
+        ("a REP", 322, 8000),
+        ("a CNP", 74, 1500),
+    ] {
+        let (_, cycles) = rig.answers.iter().find(|it| it.0 == bytes).unwrap();
+        println!("{what} leaves after {cycles} cycles");
+        assert!(*cycles <= most);
+    }
 }
