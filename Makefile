@@ -29,10 +29,11 @@ demo-linux: guest ibforge ## Let Linux ping the simulated engine, run rping agai
 
 test: tools ## Run the tests
 	cargo test --workspace --locked
-	cargo run --locked --features verilated -- conform --width 64
+	cargo test --locked -p ibforge-sim --features verilated --test simulator
 
 test-all: test ## Run the slow ones too: the remaining widths, and the port's area
 	cargo test --workspace --locked -- --ignored
+	cargo run --locked --features verilated -- conform --width 64
 
 lint: tools ibforge ## Check the Rust, the Python and the generated Verilog
 	cargo fmt --all --check

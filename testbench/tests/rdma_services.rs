@@ -132,8 +132,7 @@ impl<'a> Rig<'a> {
             self.host.transmit().map(|it| it.bytes),
         ];
         for (is_for_host, frame) in [true, false].into_iter().zip(frames) {
-            let frame =
-                frame.filter(|_| !self.loss.is_some_and(|loss| self.noise.below(loss) == 0));
+            let frame = frame.filter(|_| self.loss.is_none_or(|loss| self.noise.below(loss) != 0));
             self.flying
                 .extend(frame.map(|frame| (cycle + DELAY, is_for_host, frame)));
         }

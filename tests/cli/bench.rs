@@ -35,9 +35,19 @@ fn assert_line_rate(rows: &[Value], bus_bytes: u64, sizes: &[u64]) {
 }
 
 #[test]
-fn each_packet_takes_exactly_its_beats_at_every_width() {
+fn each_packet_takes_exactly_its_beats() {
+    assert_exact_beats(&[64, 128, 512]);
+}
+
+#[test]
+#[ignore = "slow: make test-all"]
+fn each_packet_takes_exactly_its_beats_at_the_other_widths() {
+    assert_exact_beats(&[256, 1024]);
+}
+
+fn assert_exact_beats(widths: &[u64]) {
     let sizes: Vec<_> = (22..=278).step_by(4).chain([4218, 4222]).collect();
-    for width in [64, 128, 256, 512, 1024] {
+    for width in widths {
         let rows = rows(&["--width", &width.to_string(), "--sizes", "1-280,4216-9000"]);
         assert_line_rate(&rows, width / 8, &sizes);
     }
@@ -45,13 +55,13 @@ fn each_packet_takes_exactly_its_beats_at_every_width() {
 
 #[test]
 fn a_segmented_bus_has_no_empty_segment() {
-    assert_segments_are_full(&[512, 1024]);
+    assert_segments_are_full(&[512]);
 }
 
 #[test]
 #[ignore = "slow: make test-all"]
-fn the_widest_segmented_bus_has_no_empty_segment() {
-    assert_segments_are_full(&[2048]);
+fn the_wider_segmented_buses_have_no_empty_segment() {
+    assert_segments_are_full(&[1024, 2048]);
 }
 
 fn assert_segments_are_full(widths: &[u64]) {
@@ -77,7 +87,17 @@ fn assert_segments_are_full(widths: &[u64]) {
 
 #[test]
 fn the_other_links_have_no_idle_cycle() {
-    for width in [64, 512] {
+    assert_other_links_are_full(&[64]);
+}
+
+#[test]
+#[ignore = "slow: make test-all"]
+fn the_other_links_have_no_idle_cycle_at_512_bits() {
+    assert_other_links_are_full(&[512]);
+}
+
+fn assert_other_links_are_full(widths: &[u64]) {
+    for width in widths {
         let core = |link| {
             rows(&[
                 "--width",

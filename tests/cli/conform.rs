@@ -38,16 +38,21 @@ macro_rules! passes {
 passes! {
     infiniband_64: "--width 64",
     infiniband_128: "--width 128",
+    #[ignore = "slow: make test-all"]
     infiniband_256: "--width 256",
     infiniband_512: "--width 512",
+    #[ignore = "slow: make test-all"]
     infiniband_1024: "--width 1024",
     infiniband_ud_only: SMALL,
     infiniband_raw_without_grh: "--width 256 --transports rc,raw --no-grh --sideband 70",
+    #[ignore = "slow: make test-all"]
     infiniband_grh_without_raw: "--width 128 --transports uc,rd,cnp",
     segmented_512: "--segmented --width 512",
+    #[ignore = "slow: make test-all"]
     segmented_1024: "--segmented --width 1024",
     #[ignore = "slow: make test-all"]
     segmented_2048: "--segmented --width 2048",
+    #[ignore = "slow: make test-all"]
     segmented_ud_only: "--segmented --transports ud --no-grh --sideband 9",
     #[ignore = "slow: make test-all"]
     segmented_roce_1024: "--segmented --link roce --width 1024",
@@ -61,12 +66,14 @@ passes! {
     #[ignore = "slow: make test-all"]
     roce_1024: "--link roce --width 1024",
     roce_ipv4_only: "--link roce --width 128 --transports rc --no-grh --no-ipv6 --vlan-tags 0 --sideband 8",
+    #[ignore = "slow: make test-all"]
     roce_without_ipv4: "--link roce --width 64 --transports ud,cnp --no-ipv4 --vlan-tags 1",
     omni_path_64: "--link opa --width 64",
     #[ignore = "slow: make test-all"]
     omni_path_128: "--link opa --width 128",
     #[ignore = "slow: make test-all"]
     omni_path_256: "--link opa --width 256",
+    #[ignore = "slow: make test-all"]
     omni_path_512: "--link opa --width 512",
     #[ignore = "slow: make test-all"]
     omni_path_1024: "--link opa --width 1024",

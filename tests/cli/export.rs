@@ -69,8 +69,9 @@ impl Export {
 }
 
 macro_rules! passes_in_icarus {
-    ($($name:ident: $flags:expr,)*) => {$(
+    ($($(#[$attribute:meta])* $name:ident: $flags:expr,)*) => {$(
         #[test]
+        $(#[$attribute])*
         fn $name() {
             let export = Export::new(&format!("{} --test random --packets 520", $flags));
             for core in ["rx", "tx"] {
@@ -88,9 +89,12 @@ macro_rules! passes_in_icarus {
 }
 
 passes_in_icarus! {
+    #[ignore = "slow: make test-all"]
     infiniband_512: "--width 512",
+    infiniband_64: "--width 64",
     roce_64: "--width 64 --link roce --sideband 5",
     omni_path_128: "--width 128 --link opa",
+    #[ignore = "slow: make test-all"]
     segmented_512: "--segmented --sideband 3",
 }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::{ibforge, packet_bytes, run, shared_capture};
 
-const WIDTHS: [&str; 5] = ["64", "128", "256", "512", "1024"];
+const WIDTHS: [&str; 3] = ["64", "128", "512"];
 const ACK: &str = "0002000400070001 1140ffff0087040800d40a55 1f000001 a8035550 3081";
 
 /// Requires `count` good packets, the model's records, and the same bytes from the builder.
@@ -35,13 +35,20 @@ fn round_trip(name: &str, count: usize, core: &[&str]) {
 }
 
 #[test]
-fn the_real_infiniband_capture_round_trips_at_every_width() {
+fn the_real_infiniband_capture_round_trips() {
     for width in WIDTHS {
         round_trip("infiniband.pcap", 25, &["--width", width]);
     }
-    for width in ["512", "1024"] {
-        round_trip("infiniband.pcap", 25, &["--segmented", "--width", width]);
+    round_trip("infiniband.pcap", 25, &["--segmented", "--width", "512"]);
+}
+
+#[test]
+#[ignore = "slow: make test-all"]
+fn the_real_infiniband_capture_round_trips_at_the_other_widths() {
+    for width in ["256", "1024"] {
+        round_trip("infiniband.pcap", 25, &["--width", width]);
     }
+    round_trip("infiniband.pcap", 25, &["--segmented", "--width", "1024"]);
 }
 
 fn round_trip_roce(core: &[&str]) {

@@ -166,7 +166,7 @@ def answer_perftest(engine: Engine) -> None:
 @case
 def perftest(rig: Rig) -> None:
     count = 20 if rig.is_short else 500
-    for program in ("ib_write_bw", "ib_read_bw"):
+    for program in ("ib_write_bw", "ib_read_bw")[: 1 if rig.is_short else 2]:
         with rig.engine(program, port=guest.HERE / "services.toml") as engine:
             rig.start(f"{program} -R -F -s 4096 -n {count} -t 8 {ADDRESS}")
             answer_perftest(engine)

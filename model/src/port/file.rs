@@ -185,7 +185,7 @@ impl Settings {
             }
         }
         settings.read_regions(&file.list("region"), limits)?;
-        settings.read_listeners(&file.list("listen"))?;
+        settings.read_listeners(&file.list("listen"), limits)?;
         Ok(settings)
     }
 

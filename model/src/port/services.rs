@@ -285,7 +285,38 @@ impl Settings {
         Ok(())
     }
 
-    pub(super) fn read_listeners(&mut self, items: &[Item]) -> Result<(), FileError> {
+    /// A number that has no `[[qp]]` gets an RC QP with the defaults.
+    fn listening_qp(&mut self, item: &Item, limits: &Limits) -> Result<QpNumber, FileError> {
+        let number: QpNumber = item.value()?;
+        item.require(number.role().is_none(), format!("{number} is reserved"))?;
+        let mut qps = self.qps.iter();
+        let Some(qp) = qps.find(|qp| limits.qp_index(qp.number) == limits.qp_index(number)) else {
+            let mut qp = Qp::new(number, Transport::Rc);
+            qp.p_key = self.p_keys.first().copied().unwrap_or_default();
+            self.qps.push(qp);
+            return Ok(number);
+        };
+        let (other, entries) = (qp.number, limits.qps);
+        item.require(
+            other == number,
+            format!("{number} and {other} choose the same one of {entries} entries; renumber one, or raise --qps"),
+        )?;
+        item.require(
+            matches!(qp.transport, Transport::Rc | Transport::Ud),
+            format!("{number} is no RC or UD QP"),
+        )?;
+        item.require(
+            qp.peer.qp.0 == 0,
+            format!("{number} has a peer_qp, so it is joined by hand and is never free"),
+        )?;
+        Ok(number)
+    }
+
+    pub(super) fn read_listeners(
+        &mut self,
+        items: &[Item],
+        limits: &Limits,
+    ) -> Result<(), FileError> {
         for item in items {
             item.require(
                 self.listeners.len() < MAX_LISTENERS,
@@ -297,17 +328,7 @@ impl Settings {
             let is_new = self.listeners.iter().all(|it| it.port != listener.port);
             item.require(is_new, format!("{} is given twice", listener.port))?;
             for item in section.get("qps")?.list() {
-                let number: QpNumber = item.value()?;
-                let qp = self.qps.iter().find(|qp| qp.number == number);
-                let qp = qp.filter(|qp| matches!(qp.transport, Transport::Rc | Transport::Ud));
-                let qp = qp.ok_or_else(|| {
-                    item.error(format!("{number} is no RC or UD QP of this file"))
-                })?;
-                item.require(
-                    qp.peer.qp.0 == 0,
-                    format!("{number} has a peer_qp, so it is joined by hand and is never free"),
-                )?;
-                listener.qps.push(number);
+                listener.qps.push(self.listening_qp(&item, limits)?);
             }
             section.read("private_data", &mut listener.private_data, |item| {
                 let data = item.string().and_then(|text| hex::decode(text).ok());

@@ -19,7 +19,7 @@ fn attributes_regions_and_listeners_are_read() {
          window = 64\npd = 9\naccess = ['Write']\n\
          [[region]]\nr_key = 0xffffffff\nva = '0xffffffffffffff00'\nlength = 256\naddress = 5\n\
          access = ['read', 'persist']\npd = 9\npinned = true\n\
-         [[listen]]\nport = 7174\nqps = [17]\nprivate_data = '0102'",
+         [[listen]]\nport = 7174\nqps = [17, 19]\nprivate_data = '0102'",
     )
     .unwrap();
     let qp = settings.qps[0].attributes;
@@ -37,6 +37,7 @@ fn attributes_regions_and_listeners_are_read() {
     assert_eq!(region.translate(u64::MAX, 1), Some(260));
     assert_eq!(region.translate(u64::MAX, 2), None);
     assert_eq!(settings.listeners[0].private_data, [1, 2]);
+    assert_eq!((settings.qps.len(), settings.qps[1].number.0), (2, 19));
 }
 
 #[test]
@@ -71,7 +72,8 @@ fn a_mistake_is_named_with_its_key() {
             "region.length: -1 is not",
         ),
         (with("access = 'read'", ""), "region.access: it is missing"),
-        (listen.replace("17", "18"), "is no RC or UD QP"),
+        (listen.replace("17", "1"), "is reserved"),
+        (listen.replace("17", "0x1011"), "choose the same one"),
         (listen.repeat(2), "listen.port: 1 is given twice"),
         (format!("{listen}private_data = 12"), "hex digits"),
     ] {

@@ -21,14 +21,14 @@ use ibforge_testbench::scoreboard::Setup;
 const USUAL: &[&str] = &[
     "width = 512",
     "width = 64\nqps = 1024\nsideband = 12\nrx_buffer = 8192\ngids = 3",
-    "width = 512\nlink = 'roce'",
+    "width = 64\nlink = 'roce'\nsideband = 3",
 ];
 
 const OTHERS: &[&str] = &[
     "width = 128\ntx_buffer = 8192",
     "width = 256\ngroups = 5\np_keys = 4",
     "width = 1024",
-    "width = 64\nlink = 'roce'\nsideband = 3",
+    "width = 512\nlink = 'roce'",
     "width = 128\nlink = 'roce'\ntx_buffer = 0",
     "width = 256\nlink = 'roce'",
     "width = 1024\nlink = 'roce'\nqps = 128",

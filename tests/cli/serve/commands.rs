@@ -56,8 +56,8 @@ fn a_bad_command_is_named_by_line_and_key_and_the_run_goes_on() {
         (r#"{"set_region":1,"va":0,"length":1,"access":[]}"#, "address", "missing"),
         (r#"{"halt_qp":20}"#, "halt_qp", "no QP 20"),
         (r#"{"drop_region":1}"#, "drop_region", "no region"),
-        (r#"{"connect":"no:where","port":7174,"qp":19,"peer_lid":1}"#, "connect", "no:where"),
-        (r#"{"connect":2,"qp":19}"#, "port", "missing"),
+        (r#"{"connect":"no:where","port":7174,"qp":19}"#, "connect", "no:where"),
+        (r#"{"connect":"192.0.2.1","qp":19}"#, "port", "missing"),
         (r#"{"disconnect":-1}"#, "disconnect", "-1"),
     ];
     let lines: Vec<_> = cases.iter().map(|case| case.0).collect();

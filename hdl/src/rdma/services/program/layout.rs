@@ -1,6 +1,7 @@
 //! Where the program keeps things: in its scratch memory, and in each QP's record.
 
 use crate::rdma::services::assembler::Place;
+use crate::rdma::services::isa::RECORD_BITS;
 use crate::rdma::services::isa::Source::{Command, Record, Scratch};
 
 /// The room for private data.
@@ -15,7 +16,7 @@ pub const SENDER: Place = ENTRY.then(ENTRY.bytes);
 pub const COMMAND_PRIVATE: Place = Place::new(Command, ENTRY.bytes, REQ_PRIVATE_BYTES);
 
 pub mod entry {
-    use super::{ENTRY, Place};
+    use crate::rdma::services::program::layout::{ENTRY, Place};
 
     pub const CONTROL: Place = ENTRY.at(0x00, 4);
     pub const P_KEY: Place = ENTRY.at(0x06, 2);
@@ -110,7 +111,7 @@ pub const FIRST_LIMITED: Place = MEMORY.at(4, 2);
 
 /// The fields of `m_event_`, in the order in which they are shifted out.
 pub mod event {
-    use super::{EVENT, Place};
+    use crate::rdma::services::program::layout::{EVENT, Place};
 
     pub const HEAD: Place = EVENT;
     /// All that an engine without a connection manager has.
@@ -133,7 +134,7 @@ pub mod event {
 }
 
 pub mod record {
-    use super::{Place, REQ_PRIVATE_BYTES, Record};
+    use crate::rdma::services::program::layout::{Place, RECORD_BITS, REQ_PRIVATE_BYTES, Record};
 
     /// `STATE` and `IS_LIMITED`, which are all that must be zero after reset.
     pub const START: Place = Place::new(Record, 0, 2);
@@ -179,8 +180,7 @@ pub mod record {
         NEXT_LIMITED: 2,
     }
 
-    const _: () =
-        assert!(NEXT_LIMITED.then(0).offset <= 1 << crate::rdma::services::isa::RECORD_BITS);
+    const _: () = assert!(NEXT_LIMITED.then(0).offset <= 1 << RECORD_BITS);
 }
 
 /// What a QP is about. Ranges of these count: those from `SEEKING` to `LEAVING` have a timer.
