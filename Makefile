@@ -16,7 +16,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 .NOTPARALLEL:
 .PHONY: help demo test test-all lint verilog bench conform synth bitstream constraints
 .PHONY: icarus cocotb cocotb-rdma bench-rdma interop interop-short guest prove mutate soak release
-.PHONY: demo-linux bench-incast soak-rdma bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
+.PHONY: prove-short demo-linux bench-incast soak-rdma bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -31,7 +31,7 @@ test: tools ## Run the tests
 	cargo test --workspace --locked
 	cargo test --locked -p ibforge-sim --features verilated --test simulator
 
-test-all: test ## Run the slow ones too: the remaining widths, and the port's area
+test-all: test ## Run the slow ones too: the remaining widths and options, and the port's area
 	cargo test --workspace --locked -- --ignored
 	cargo run --locked --features verilated -- conform --width 64
 
@@ -87,6 +87,10 @@ build/guest/initramfs: tools/interop/build-guest.sh
 
 prove: synth-tools ibforge ## Prove the formal properties [FAULTS=1: see each proof fail on a broken core]
 	.tools/bin/python tools/prove.py --ibforge $(IBFORGE) $(or $(OPTIONS),--width 64 --rx-buffer 8192) $(if $(FAULTS),--faults)
+
+prove-short: synth-tools ibforge ## The parser's and the engine's alone, as CI runs them
+	.tools/bin/python tools/prove.py --ibforge $(IBFORGE) --width 64 --jobs 1 \
+		$(addprefix --core ,rx inbox_check transport retire store fetch complete)
 
 mutate: synth-tools release ## Count the mutants of the cores that the suite catches [BY=place|statement]
 	.tools/bin/python tools/mutate.py --ibforge $(RELEASE) --by $(or $(BY),place) $(OPTIONS)

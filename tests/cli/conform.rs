@@ -44,6 +44,7 @@ passes! {
     #[ignore = "slow: make test-all"]
     infiniband_1024: "--width 1024",
     infiniband_ud_only: SMALL,
+    #[ignore = "slow: make test-all"]
     infiniband_raw_without_grh: "--width 256 --transports rc,raw --no-grh --sideband 70",
     #[ignore = "slow: make test-all"]
     infiniband_grh_without_raw: "--width 128 --transports uc,rd,cnp",

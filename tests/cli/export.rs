@@ -177,6 +177,7 @@ fn the_bench_does_not_pass_without_its_packets() {
 }
 
 #[test]
+#[ignore = "slow: make test-all"]
 fn every_test_of_a_builder_passes_on_the_bench_in_verilator() {
     let roce = "--link roce --no-ipv6 --vlan-tags 0";
     let export = Export::new(&format!("{SMALL} {roce} --test tx --name mine"));

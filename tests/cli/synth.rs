@@ -146,6 +146,7 @@ fn vivado_is_run_when_it_is_there() {
 }
 
 #[test]
+#[ignore = "slow: make test-all"]
 fn without_vivado_the_result_is_called_an_estimate() {
     let dir = tempdir().unwrap();
     let variables = [("VIVADO", ""), ("PATH", "/usr/bin:/bin")];
