@@ -228,15 +228,14 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         acknowledgement: &owed.acknowledgement,
         may_acknowledge: &v.permit(
             "may_acknowledge",
-            may_respond & v.two("has_credit", &credit.for_packet) & &owed.is_owed & !lacks_mac,
+            &may_respond & v.two("has_credit", &credit.for_packet) & &owed.is_owed & !lacks_mac,
         ),
         msn: &judged.msn,
     };
     let chosen = jobs::choose(v, &candidates);
-    let (has_job, is_owed) = (
-        &ask.is_ready | &replies.reply.is_ready,
-        owed.is_owed.clone(),
-    );
+    // A QP that has failed still owes its NAK.
+    let would_acknowledge = v.three("would_acknowledge", &may_respond & &owed.is_owed);
+    let would_send = &agenda.acts & (&ask.is_ready | &replies.reply.is_ready) | would_acknowledge;
 
     m.section("The sources that have been dealt with.");
     let is_done = m.wire(
@@ -361,7 +360,7 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         is_live: three.is_live.clone(),
         has_failed: chores.failed.clone(),
         hears: three.packet.clone(),
-        would_send: &agenda.acts & (has_job | v.three("is_owed", is_owed)),
+        would_send,
         sends: &chosen.asks | &chosen.replies,
         length: decided.length,
         serial: credit.serial,
