@@ -203,11 +203,6 @@ impl<'a> Device<'a> {
         Ok(self.bench[commands].push(values)?)
     }
 
-    /// Whether the connection manager has yet to take a command.
-    pub fn has_command(&self) -> bool {
-        self.commands.is_some_and(|it| self.bench[it].queued() > 0)
-    }
-
     /// The work requests and the receives that the engine has not taken yet.
     pub fn queued(&self) -> (usize, usize) {
         let queued = |source: Handle<bundle::Source>| self.bench[source].queued();
