@@ -68,6 +68,18 @@ pub struct CoreOptions {
     /// Size of the port's transmit buffer; 0 for none [default: 16384 on RoCE, else 0]
     #[arg(long, value_name = "BYTES")]
     tx_buffer: Option<usize>,
+    /// Leave out of the port all that receives
+    #[arg(long)]
+    send_only: bool,
+    /// Leave out of the port all that sends
+    #[arg(long)]
+    receive_only: bool,
+    /// On InfiniBand, give the port a link layer and management agents, so that it can join a fabric
+    #[arg(long)]
+    managed: bool,
+    /// Data VLs of the link layer: 1, 2, 4 or 8 [default: 2]
+    #[arg(long, value_name = "N")]
+    vls: Option<usize>,
     /// Work with the RDMA engine
     #[arg(long)]
     rdma: bool,
@@ -80,7 +92,7 @@ pub struct CoreOptions {
     /// Reads and atomics that each of its QPs keeps as a responder; a power of two [default: 16]
     #[arg(long, value_name = "N")]
     reads: Option<usize>,
-    /// The engine's services: all, none, or some of neighbours, cm and congestion [default: all]
+    /// The engine's services: all, none, or some of neighbours, cm, congestion, link and agents [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     services: Option<Vec<String>>,
 }
@@ -120,6 +132,10 @@ impl CoreOptions {
         config.p_keys = self.p_keys.unwrap_or(config.p_keys);
         config.rx_buffer = self.rx_buffer.unwrap_or(config.rx_buffer);
         config.tx_buffer = self.tx_buffer.or(config.tx_buffer);
+        config.send_only |= self.send_only;
+        config.receive_only |= self.receive_only;
+        config.managed |= self.managed;
+        config.vls = self.vls.unwrap_or(config.vls);
         config.rdma |= self.rdma;
         config.requests = self.requests.unwrap_or(config.requests);
         config.regions = self.regions.unwrap_or(config.regions);

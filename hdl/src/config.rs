@@ -51,6 +51,14 @@ pub struct Config {
     pub rx_buffer: usize,
     /// Bytes in the port's transmit buffer, or 0 for none. `None` gives one to RoCE alone.
     pub tx_buffer: Option<usize>,
+    /// Whether the port leaves out all that receives.
+    pub send_only: bool,
+    /// Whether the port leaves out all that sends.
+    pub receive_only: bool,
+    /// On InfiniBand, whether the port has a link layer and management agents, as the engine has.
+    pub managed: bool,
+    /// The data VLs of that link layer: 1, 2, 4 or 8.
+    pub vls: usize,
     /// Whether [`generate`](crate::generate) also writes the RDMA engine.
     pub rdma: bool,
     /// Work requests in flight over all the engine's QPs, and as many receives: a power of two.
@@ -59,7 +67,8 @@ pub struct Config {
     pub regions: usize,
     /// Reads and atomics that each of the engine's QPs keeps as a responder: a power of two.
     pub reads: usize,
-    /// The engine's services: `all`, `none`, or some of `neighbours`, `cm` and `congestion`.
+    /// The engine's services: `all`, `none`, or some of `neighbours`, `cm`, `congestion`, `link`
+    /// and `agents`.
     #[serde(deserialize_with = "names")]
     pub services: Vec<String>,
     /// The opcodes and their headers, from which the options above choose.
@@ -87,6 +96,10 @@ impl Default for Config {
             p_keys: 8,
             rx_buffer: 32768,
             tx_buffer: None,
+            send_only: false,
+            receive_only: false,
+            managed: false,
+            vls: 2,
             rdma: false,
             requests: 256,
             regions: 16,
@@ -205,6 +218,15 @@ impl Config {
         if self.link == Link::Roce && !(self.grh || self.ipv4 || self.ipv6) {
             return refuse("a RoCE core needs at least one of the GRH, IPv4 and IPv6".into());
         }
+        if self.send_only && self.receive_only {
+            return refuse("a port cannot be both send_only and receive_only".into());
+        }
+        if (self.send_only || self.receive_only) && (self.rdma || self.managed) {
+            return refuse("the RDMA engine and a managed port both send and receive".into());
+        }
+        if let Some(lack) = self.lack_of(Service::Agents).filter(|_| self.managed) {
+            return refuse(format!("a managed port needs {lack}"));
+        }
         for name in &self.services {
             match (Service::named(name), name.to_ascii_lowercase().trim()) {
                 (Some(service), _) => {
@@ -217,11 +239,14 @@ impl Config {
                 (None, "none") => return refuse("services has `none` beside others".into()),
                 (None, _) => {
                     return refuse(format!(
-                        "unknown service `{}`: expected all, none, or some of neighbours, cm and congestion",
+                        "unknown service `{}`: expected all, none, or some of neighbours, cm, congestion, link and agents",
                         name.escape_debug()
                     ));
                 }
             }
+        }
+        if self.serves(Service::Agents) && !self.serves(Service::Link) {
+            return refuse("the service agents needs the service link".into());
         }
         self.sizes().into_iter().try_for_each(Size::check)
     }
@@ -253,6 +278,9 @@ impl Config {
             (!self.ipv4, " --no-ipv4"),
             (!self.ipv6, " --no-ipv6"),
             (self.opa_icrc, " --opa-icrc"),
+            (self.send_only, " --send-only"),
+            (self.receive_only, " --receive-only"),
+            (self.managed, " --managed"),
             (self.rdma, " --rdma"),
         ];
         flags.extend(
@@ -289,7 +317,13 @@ impl Config {
     /// What the other options would have to give for `service`.
     fn lack_of(&self, service: Service) -> Option<&'static str> {
         match service {
-            Service::Cm => (!self.has(Transport::Ud)).then_some("ud among the transports"),
+            Service::Link | Service::Agents if self.link != Link::Ib => {
+                Some("InfiniBand as the link")
+            }
+            Service::Link => None,
+            Service::Cm | Service::Agents => {
+                (!self.has(Transport::Ud)).then_some("ud among the transports")
+            }
             _ if self.link != Link::Roce => Some("RoCE as the link"),
             Service::Neighbours => (!self.ipv4 && !self.ipv6).then_some("IPv4 or IPv6"),
             Service::Congestion => None,
@@ -369,6 +403,7 @@ impl Config {
             size("p_keys", self.p_keys, 1..=128, false),
             size("rx_buffer", self.rx_buffer, BUFFER, true),
             size("tx_buffer", self.tx_buffer_bytes(), BUFFER, true),
+            size("vls", self.vls, 1..=8, true),
             size("requests", self.requests, 2..=65536, true),
             size("regions", self.regions, 1..=256, false),
             size("reads", self.reads, 2..=64, true),

@@ -93,6 +93,10 @@ keyword_enum! {
         Cm = "cm",
         /// ECN, DCQCN and pause frames.
         Congestion = "congestion",
+        /// InfiniBand's link layer: states, credits and VL arbitration.
+        Link = "link",
+        /// The subnet management agent and the performance agent.
+        Agents = "agents",
     }
 }
 
