@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use ibforge_capture::text;
-use ibforge_hdl::registers::Access;
+use ibforge_hdl::registers::{Access, RegisterMap};
 use ibforge_hdl::{App, Config};
 use ibforge_model::address::QpNumber;
 use ibforge_model::port::Services;
@@ -30,6 +30,10 @@ pub struct PortOptions {
 impl PortOptions {
     /// The settings in the port file, if there is one.
     pub fn settings(&self, config: &Config) -> anyhow::Result<Option<Settings>> {
+        anyhow::ensure!(
+            self.port.is_none() || !config.send_only,
+            "--port checks packets as they arrive, and a port with --send-only takes none"
+        );
         self.port
             .as_deref()
             .map(|path| read(path, config))
@@ -153,28 +157,39 @@ impl PortFile {
         app: Option<App>,
     ) -> anyhow::Result<Vec<(String, String)>> {
         let (settings, limits) = (self.settings(config)?, limits(&Target::new(config)));
-        let (name, map) = (&config.name, ibforge_hdl::register_map(config)?);
-        let header = map.c_writes(&program(&map, &limits, &settings)?);
-        let mut files = vec![(format!("{name}_port_init.h"), header)];
-        if !config.rdma {
+        let map = ibforge_hdl::register_map(config)?;
+        let mut files = writers(config, "port", &map, &program(&map, &limits, &settings)?)?;
+        if config.rdma {
+            let settings = self.engine_settings(config, app)?;
+            let map = ibforge_hdl::rdma_register_map(config)?;
+            files.extend(writers(
+                config,
+                "rdma",
+                &map,
+                &program(&map, &limits, &settings)?,
+            )?);
+        } else if !config.receive_only {
             self.warn_of_lacking_peers(&settings, Transport::Uc, Services::default());
-            return Ok(files);
         }
-        let settings = self.engine_settings(config, app)?;
-        let map = ibforge_hdl::rdma_register_map(config)?;
-        let writes = program(&map, &limits, &settings)?;
-        let line = |(address, value): &(u32, u32)| format!("{address:08x}{value:08x}\n");
-        let setup = ibforge_hdl::rdma_setup(config, &writes)?;
-        files.extend([
-            (format!("{name}_rdma_init.h"), map.c_writes(&writes)),
-            (
-                format!("{name}_rdma_init.hex"),
-                writes.iter().map(line).collect(),
-            ),
-            (format!("{}.v", setup.module), setup.verilog),
-        ]);
         Ok(files)
     }
+}
+
+/// The `writes` to the registers of a `core`: for C, for `$readmemh`, and as a module that makes them.
+fn writers(
+    config: &Config,
+    core: &str,
+    map: &RegisterMap,
+    writes: &[(u32, u32)],
+) -> anyhow::Result<Vec<(String, String)>> {
+    let stem = format!("{}_{core}_init", config.name);
+    let line = |(address, value): &(u32, u32)| format!("{address:08x}{value:08x}\n");
+    let setup = ibforge_hdl::setup(config, map, writes)?;
+    Ok(vec![
+        (format!("{stem}.h"), map.c_writes(writes)),
+        (format!("{stem}.hex"), writes.iter().map(line).collect()),
+        (format!("{}.v", setup.module), setup.verilog),
+    ])
 }
 
 /// The QPs that may send but do not know where to, each with the keys that it lacks.

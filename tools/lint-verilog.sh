@@ -40,6 +40,8 @@ configurations=(
     "--width 1024 --sideband 80"
     "--width 64 --link roce --no-ipv4 --app stream --services cm,neighbours"
     "--width 512 --link roce --no-ipv6 --vlan-tags 0 --sideband 16 --app rping --qps 4096 --regions 5"
+    "--width 64 --receive-only --transports ud --no-grh"
+    "--width 64 --link roce --send-only --transports uc"
     "--width 128 --link opa --opa-icrc"
     "--width 512 --link opa"
     "--width 512 --segmented --sideband 4"

@@ -43,7 +43,7 @@ pub use rtl::{Core, Direction, Port};
 #[doc(hidden)]
 pub use tops::selftest::selftest;
 #[doc(hidden)]
-pub use tops::setup::rdma_setup;
+pub use tops::setup::setup;
 #[doc(hidden)]
 pub use tops::shells::Shell;
 

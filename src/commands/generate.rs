@@ -1,14 +1,18 @@
 //! `ibforge generate`: the Verilog and what goes with it.
 
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::thread;
 
 use ibforge_hdl::{App, Config, Shell};
-use ibforge_testbench::dut::Side;
+use ibforge_testbench::dut::{Dut, Side};
+use ibforge_testbench::port::PortDut;
 
 use crate::core_options::CoreOptions;
 use crate::guard::Guard;
 use crate::io::output;
+use crate::package::Traces;
 use crate::port_options::PortFile;
 use crate::{hardware, package};
 
@@ -20,7 +24,7 @@ pub struct Args {
     /// Run no simulation: the data sheet then has no latency and no timing diagram
     #[arg(long)]
     no_sim: bool,
-    /// Also write the register writes that set the port up as this file says; sets the default of --link
+    /// Also write the register writes that set the port up as this file says, and a module that makes them; sets the default of --link
     #[arg(long, value_name = "FILE.toml")]
     port: Option<PathBuf>,
     /// Also wrap the RoCE port for a NIC shell; sets the defaults of --link and --sideband
@@ -59,7 +63,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         .transpose()?;
     let mut files = config.files()?;
     Guard::default().fills("-o", &args.output, None::<&str>)?;
-    let mut traces = Vec::new();
+    let mut traces = Traces::default();
     if !args.no_sim {
         // The Verilog is of use without a simulator.
         match simulate(&config) {
@@ -92,11 +96,21 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn without_simulation(config: &Config) -> Option<Vec<(String, String)>> {
     let mut files = config.files().ok()?;
-    files.extend(package::files(config, &files, &[]).ok()?);
+    files.extend(package::files(config, &files, &Traces::default()).ok()?);
     Some(files)
 }
 
-fn simulate(config: &Config) -> Result<Vec<package::Trace>, ibforge_testbench::Error> {
-    let duts = hardware::compile(config, Side::BOTH)?;
-    duts.iter().map(package::trace).collect()
+fn simulate(config: &Config) -> Result<Traces, ibforge_testbench::Error> {
+    let _spinner = hardware::spinner(hardware::COMPILING);
+    let has_port = ibforge_hdl::register_map(config).is_ok();
+    thread::scope(|scope| {
+        let port = has_port
+            .then(|| scope.spawn(|| package::port_traces(&PortDut::generated(config, false)?)));
+        let duts = Dut::several(config, Side::BOTH)?;
+        let port = port.map(|port| port.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        Ok(Traces {
+            cores: duts.iter().map(package::trace).collect::<Result<_, _>>()?,
+            port: port.transpose()?,
+        })
+    })
 }

@@ -2,12 +2,13 @@
 
 use ibforge_hdl::Config;
 
-use super::{Core, Port, Trace, diagram};
+use super::{Core, Port, Trace, Traces, diagram, port_sheet};
 
 pub fn markdown(
     config: &Config,
     cores: &[Core],
-    traces: &[Trace],
+    traces: &Traces,
+    port: Option<&Core>,
     engine: Option<&Core>,
 ) -> String {
     let mut text = format!(
@@ -25,8 +26,16 @@ pub fn markdown(
     let headers: Vec<_> = ["has", "lrh", "eth"].into_iter().chain(flagged).collect();
     for (index, core) in cores.iter().enumerate() {
         text += &format!("\n## {}\n\n", core.module);
-        text += &timing(core, traces.get(index));
+        text += &timing(core, traces.cores.get(index));
         text += &port_table(core, &headers);
+    }
+    if let Some(port) = port {
+        text += &port_sheet::opening(config, port, traces.port.as_ref());
+        let groups = headers.iter().map(|header| format!("recv_{header}"));
+        let groups: Vec<_> = groups
+            .chain(["recv_peer", "send_peer"].map(String::from))
+            .collect();
+        text += &port_table(port, &Vec::from_iter(groups.iter().map(String::as_str)));
     }
     if let Some(engine @ Core { module, .. }) = engine {
         text += &format!(

@@ -1,7 +1,8 @@
 //! A trace as a timing diagram.
 
 use super::Core;
-use super::trace::{Lane, Trace};
+use super::probe::Lane;
+use super::trace::Trace;
 
 // In pixels.
 const MARGIN: usize = 140;

@@ -3,6 +3,9 @@
 mod data_sheet;
 mod diagram;
 mod fusesoc;
+mod port_sheet;
+mod port_trace;
+mod probe;
 mod template;
 mod trace;
 
@@ -15,7 +18,16 @@ use ibforge_testbench::dut::Target;
 use ibforge_testbench::traffic::Traffic;
 use serde::Deserialize;
 
+pub use port_trace::{PortTraces, port_traces};
 pub use trace::{Trace, trace};
+
+/// What simulation has shown. There is nothing in it without a simulator.
+#[derive(Default)]
+pub struct Traces {
+    /// The parser's and the builder's.
+    pub cores: Vec<Trace>,
+    pub port: Option<PortTraces>,
+}
 
 /// The generator's description of what it wrote. Reading it spares generating each module again.
 #[derive(Deserialize)]
@@ -53,12 +65,11 @@ fn list_own_verdicts(config: &Config, parser: &mut Core) -> Option<()> {
     Some(())
 }
 
-/// Names and texts of the files that go with the `design`'s own. `traces` is the parser's and the
-/// builder's, or empty.
+/// Names and texts of the files that go with the `design`'s own.
 pub fn files(
     config: &Config,
     design: &[(String, String)],
-    traces: &[Trace],
+    traces: &Traces,
 ) -> anyhow::Result<Vec<(String, String)>> {
     let name = &config.name;
     let description = design.iter().find(|(file, _)| *file == config.ports_file());
@@ -66,14 +77,17 @@ pub fn files(
     let mut cores = serde_json::from_str::<Description>(text)?.modules;
     list_own_verdicts(config, &mut cores[0]).context("the parser has no m_verdict")?;
     let mut modules: Vec<_> = cores.iter().map(|core| core.module.as_str()).collect();
-    let (engine, setup) = (format!("{name}_rdma"), format!("{name}_rdma_setup"));
-    if design
-        .iter()
-        .any(|(file, _)| file.strip_suffix(".v") == Some(&setup))
-    {
-        modules.push(&setup);
-    }
-    let engine = cores.iter().find(|core| core.module == engine);
+    let setups = ["port", "rdma"].map(|core| format!("{name}_{core}_setup"));
+    let is_written = |module: &&str| {
+        design
+            .iter()
+            .any(|(file, _)| *file == format!("{module}.v"))
+    };
+    modules.extend(setups.iter().map(String::as_str).filter(is_written));
+    let [port, engine] = ["port", "rdma"].map(|role| {
+        let module = format!("{name}_{role}");
+        cores.iter().find(|core| core.module == module)
+    });
     let file_list = modules.iter().map(|module| format!("{module}.v\n"));
     let mut files = vec![
         (format!("{name}.f"), file_list.collect()),
@@ -85,11 +99,14 @@ pub fn files(
         ),
         (
             format!("{name}.md"),
-            data_sheet::markdown(config, &cores[..2], traces, engine),
+            data_sheet::markdown(config, &cores[..2], traces, port, engine),
         ),
     ];
-    for (core, trace) in cores.iter().zip(traces) {
+    for (core, trace) in cores.iter().zip(&traces.cores) {
         files.push((diagram::file_name(core), diagram::svg(&core.module, trace)));
+    }
+    if let Some((port, traces)) = port.zip(traces.port.as_ref()) {
+        files.extend(port_sheet::diagrams(port, traces));
     }
     Ok(files)
 }

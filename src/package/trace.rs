@@ -1,12 +1,13 @@
 //! What the data sheet takes from simulation.
 
-use ibforge_sim::bench::{Bench, Driver, Pace};
+use ibforge_sim::bench::{Bench, Pace};
 use ibforge_sim::stream::Frame;
-use ibforge_sim::{Signal, Simulator};
 use ibforge_testbench::Error;
 use ibforge_testbench::bus::{self, Stream};
 use ibforge_testbench::dut::Dut;
 use ibforge_testbench::traffic::Traffic;
+
+use super::probe::{Beat, Lane, Probe};
 
 /// The ports drawn beside a stream's own, and whether each is valid with the first beat or the last.
 const FIELDS: [(&str, Beat); 3] = [
@@ -19,22 +20,6 @@ pub struct Trace {
     /// The least and the most, in cycles.
     pub latency: (u64, u64),
     pub lanes: Vec<Lane>,
-}
-
-/// One port over time. It has no value where it means nothing.
-pub struct Lane {
-    pub name: String,
-    pub is_bit: bool,
-    pub values: Vec<Option<String>>,
-}
-
-/// When a port's value counts.
-#[derive(Clone, Copy)]
-enum Beat {
-    Always,
-    Every,
-    First,
-    Last,
 }
 
 pub fn trace(dut: &Dut) -> Result<Trace, Error> {
@@ -65,7 +50,7 @@ fn run(dut: &Dut, frames: Vec<Frame>) -> Result<(u64, Vec<Lane>), Error> {
     bench.reset()?;
     // The core settles after reset, and the diagram starts with one idle cycle.
     bench.run(3)?;
-    let probes = ["s", "m"].map(|end| bench.attach(Probe::new(&bench.sim, end)));
+    let probes = ["s", "m"].map(|end| bench.attach(Probe::stream(&bench.sim, end, &FIELDS)));
     bench.run(1)?;
     let (offered, expected) = (bench.sim.cycle(), frames.len());
     frames
@@ -76,82 +61,6 @@ fn run(dut: &Dut, frames: Vec<Frame>) -> Result<(u64, Vec<Lane>), Error> {
     }
     bench.run(1)?;
     let latency = bench[sink].received[0].1.offered - offered;
-    let lanes = probes
-        .into_iter()
-        .flat_map(|probe| std::mem::take(&mut bench[probe].lanes));
-    Ok((latency, lanes.map(|(_, _, lane)| lane).collect()))
-}
-
-/// Records one stream.
-struct Probe {
-    valid: Option<Signal>,
-    ready: Option<Signal>,
-    last: Option<Signal>,
-    is_first: bool,
-    lanes: Vec<(Signal, Beat, Lane)>,
-}
-
-impl Probe {
-    /// `end` is `s` or `m`.
-    fn new(sim: &Simulator, end: &str) -> Self {
-        let stream = format!("{end}_axis_");
-        let find = |name: &str| sim.signal(&format!("{stream}{name}")).ok();
-        let handshake = ["tvalid", "tready"].map(|name| (format!("{stream}{name}"), Beat::Always));
-        let names = sim.ports().iter().map(|port| &port.name);
-        let framing = names.filter(|name| {
-            let part = name.strip_prefix(&stream);
-            part.is_some_and(|part| !["tvalid", "tready", "tdata", "tuser"].contains(&part))
-        });
-        let framing = framing.map(|name| (name.clone(), Beat::Every));
-        // Without `tlast` the bus is segmented, and a field is a vector of several packets' values.
-        let fields = FIELDS.iter().filter(|_| find("tlast").is_some());
-        let fields = fields.map(|&(field, beat)| (format!("{end}_{field}"), beat));
-        let ports = handshake.into_iter().chain(framing).chain(fields);
-        let lanes = ports.filter_map(|(name, beat)| {
-            let signal = sim.signal(&name).ok()?;
-            let (is_bit, values) = (signal.width() == 1, Vec::new());
-            let fits = signal.width() <= 16 || name.ends_with("tkeep");
-            fits.then_some((
-                signal,
-                beat,
-                Lane {
-                    name,
-                    is_bit,
-                    values,
-                },
-            ))
-        });
-        Self {
-            valid: find("tvalid"),
-            ready: find("tready"),
-            last: find("tlast"),
-            is_first: true,
-            lanes: lanes.collect(),
-        }
-    }
-}
-
-impl Driver for Probe {
-    fn sample(&mut self, sim: &Simulator) -> Result<bool, ibforge_sim::Error> {
-        let [valid, ready, last] = [self.valid, self.ready, self.last]
-            .map(|signal| signal.is_none_or(|signal| sim.is_high(signal)));
-        for (signal, beat, lane) in &mut self.lanes {
-            let counts = match beat {
-                Beat::Always => true,
-                Beat::Every => valid,
-                Beat::First => valid && self.is_first,
-                Beat::Last => valid && last,
-            };
-            let value = sim.get(*signal);
-            lane.values
-                .push(counts.then(|| match lane.name.ends_with("tkeep") {
-                    true => value.count_ones().to_string(),
-                    false => format!("{value:x}"),
-                }));
-        }
-        if valid && ready {
-            self.is_first = last;
-        }
-        Ok(false)
-    }
+    let lanes = probes.into_iter().flat_map(|probe| bench[probe].take());
+    Ok((latency, lanes.collect()))
 }

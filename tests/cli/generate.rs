@@ -95,6 +95,25 @@ fn the_data_sheet_has_the_ports_and_the_latency_that_bench_measures() {
         assert!(diagram.contains(">m_axis_tvalid<") && diagram.contains("_payload_len<"));
         assert!(section.contains(&format!("({module}_timing.svg)")));
     }
+
+    let (cores, port) = sheet.split_once("## ib_port").unwrap();
+    assert!(
+        port.contains("| `m_recv_deth_*` | output | | `q_key` 32, `src_qp` 24 |"),
+        "{port}"
+    );
+    for (way, signal) in [
+        ("receiving", ">m_status_valid<"),
+        ("sending", ">m_tx_axis_tlast<"),
+    ] {
+        let name = format!("ib_port_{way}_timing.svg");
+        assert!(port.contains(&format!("({name})")) && read(&dir, &name).contains(signal));
+    }
+    // The sender's two stages come before the builder.
+    let least = |text: &str, nth| -> u64 {
+        let stated = text.split("**").nth(nth).unwrap();
+        stated.split(' ').next().unwrap().parse().unwrap()
+    };
+    assert_eq!(least(port, 3), least(cores, 3) + 2, "{sheet}");
 }
 
 #[test]
@@ -121,6 +140,7 @@ fn the_data_sheet_speaks_only_of_what_the_core_has() {
         let dir = generate(&format!("{options} --transports ud --no-sim"));
         let sheet = read(&dir, "ib.md").to_lowercase();
         let (_, tables) = sheet.split_once("\n## ").unwrap();
+        let tables = tables.split("\n## ib_port").next().unwrap();
         assert!(tables.contains(has), "{options}: {tables}");
         for word in lacks.split(' ') {
             assert!(!tables.contains(word), "{options}: {word}");

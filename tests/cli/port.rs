@@ -3,10 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use ibforge_model::Link;
+use ibforge_sim::Design;
+use ibforge_sim::bench::{Bench, Pace};
+use ibforge_sim::stream::Axis;
+use ibforge_testbench::fields::from_wire;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{ibforge, run, shared_capture, tool};
+use crate::support::{capture_of, ibforge, run, shared_capture, tool};
 
 fn in_checkout(path: &str) -> String {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -146,6 +151,20 @@ fn what_cannot_be_a_port_is_refused() {
     ibforge(&["synth", "--core", "port", "--segmented"], b"")
         .refused(&["no port for a segmented bus"]);
     ibforge(&["sim", "--port", &port, "--qps", "24"], b"").refused(&["qps 24", "power of two"]);
+    ibforge(&["sim", "--port", &port, "--send-only"], b"").refused(&["--send-only takes none"]);
+    let folder = dir.path().to_str().unwrap();
+    ibforge(
+        &[
+            "generate",
+            "-o",
+            folder,
+            "--shell",
+            "opennic",
+            "--receive-only",
+        ],
+        b"",
+    )
+    .refused(&["OpenNIC needs a port that both sends and receives"]);
     assert!(
         !Generated::new(&["--link", "opa", "--width", "64"])
             .path("ib_port.v")
@@ -230,6 +249,71 @@ fn the_two_ports_of_the_manual_talk_in_icarus() {
             text.contains("5 packets, 1 multicast, 10300 bytes, last PSN 000000, 0 errors"),
             "{text}"
         );
+    }
+}
+
+#[test]
+fn the_streaming_example_sets_itself_up_and_fills_a_ring() {
+    let [config, port, top] = ["roce_stream.toml", "roce.toml", "roce_stream.v"]
+        .map(|name| in_checkout(&format!("examples/port/{name}")));
+    let files = Generated::new(&["--config", &config, "--port", &port]);
+    let listed = fs::read_to_string(files.path("ib.f")).unwrap();
+    assert!(listed.ends_with("ib_port.v\nib_port_setup.v\n"), "{listed}");
+    let lint =
+        "--lint-only -Wall -Wno-DECLFILENAME --top-module roce_stream ib_port.v ib_port_setup.v";
+    files.run("verilator", &Vec::from_iter(lint.split(' ').chain([&*top])));
+
+    let paths = [
+        files.path("ib_port.v"),
+        files.path("ib_port_setup.v"),
+        top.into(),
+    ];
+    let texts = paths.map(|path| {
+        (
+            path.display().to_string(),
+            fs::read_to_string(path).unwrap(),
+        )
+    });
+    let mut bench = Bench::start(&Design::from_files("roce_stream", texts), 1).unwrap();
+    let wire = bench.stream_sink(
+        Axis::find(&bench.sim, "m_axis").unwrap(),
+        Pace::pausing(20, 3),
+    );
+    for (port, value) in [
+        ("ring_va", 0x7f00_0000_1000),
+        ("ring_r_key", 0x55),
+        ("s_axis_tvalid", 1),
+    ] {
+        bench.set(port, value).unwrap();
+    }
+    bench.reset().unwrap();
+    // 258 blocks of four packets go round the ring once.
+    let mut sample = 0;
+    while bench[wire].received.len() < 258 * 4 {
+        bench.set("s_axis_tdata", sample).unwrap();
+        sample += bench.get("s_axis_tready").unwrap();
+        bench.step_awaiting(Some("no packet leaves")).unwrap();
+    }
+    assert_eq!(bench.get("refused").unwrap(), 0);
+
+    let frames = bench[wire].received.iter();
+    let capture = capture_of(frames.map(|(frame, _)| from_wire(Link::Roce, frame)));
+    let records = ibforge(&["decode", "-", "--json"], &capture)
+        .success()
+        .json_lines();
+    for (index, record) in records.iter().enumerate() {
+        let (block, samples) = (index / 4, 128 * index as u64..128 * (index as u64 + 1));
+        let payload = samples.map(|sample| format!("{:016x}", sample.swap_bytes()));
+        assert_eq!(record["verdict"], "ok");
+        assert_eq!(record["payload"], String::from_iter(payload));
+        assert_eq!(record["ipv4"]["dst"], "192.168.10.1");
+        assert_eq!(record["bth"]["psn"], 0x100 + index);
+        let va = format!("{:#018x}", 0x7f00_0000_1000 + block % 256 * 4096);
+        match index % 4 {
+            0 => assert_eq!(record["reth"]["va"], va, "{record}"),
+            3 => assert_eq!(record["immdt"]["data"], block, "{record}"),
+            _ => {}
+        }
     }
 }
 

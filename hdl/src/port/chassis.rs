@@ -19,10 +19,10 @@ use crate::protocol::keywords::Link;
 use crate::rtl::{Bundle, Module, Stream, bundle, ones, zeros};
 
 bundle! {
-    /// The ports that face the MAC and the host.
+    /// The ports that face the MAC and the host. A one-way port lacks those of the other way.
     pub struct Outside {
-        pub rx: Frames,
-        pub tx: Frames,
+        pub rx: Option<Frames>,
+        pub tx: Option<Frames>,
         pub from_host: Option<Frames>,
         pub to_host: Option<Frames>,
         pub registers: Lite,
@@ -54,12 +54,13 @@ impl Outside {
             Frames::declare(m, end, prefix, (config.width, config.sideband), &meaning)
         };
         let has_bypass = config.link == Link::Roce;
+        let (receives, sends) = (!config.send_only, !config.receive_only);
         Self {
-            rx: frames(End::Sink, "s_rx", "Packets from the wire"),
-            tx: frames(End::Source, "m_tx", "Packets for the wire"),
-            from_host: has_bypass
+            rx: receives.then(|| frames(End::Sink, "s_rx", "Packets from the wire")),
+            tx: sends.then(|| frames(End::Source, "m_tx", "Packets for the wire")),
+            from_host: (has_bypass && sends)
                 .then(|| frames(End::Sink, "s_bypass", "Other frames for the wire")),
-            to_host: has_bypass
+            to_host: (has_bypass && receives)
                 .then(|| frames(End::Source, "m_bypass", "Frames that are not RoCE")),
             registers: Lite::declare(m, End::Sink, ADDRESS_BITS),
         }
@@ -121,7 +122,8 @@ impl<'a> Chassis<'a> {
         let m = self.context.m;
         m.section("The parser. Its sinks are always ready, so it never stalls the wire.");
         let parser = m.instance("parser", &plain::rx::design(&self.cores));
-        m.join(&parser.input, &self.outside.rx);
+        let rx = self.outside.rx.as_ref().expect("a port that receives");
+        m.join(&parser.input, rx);
         m.assign(&parser.output.ready, ones(1));
         parser
     }
@@ -146,7 +148,8 @@ impl<'a> Chassis<'a> {
         m.section("The builder.");
         let builder = m.instance("builder", &plain::tx::design(&self.cores));
         m.join(&builder.bypass, &self.outside.from_host);
-        let (built, wire) = (&builder.output, &self.outside.tx.axis);
+        let tx = self.outside.tx.as_ref().expect("a port that sends");
+        let (built, wire) = (&builder.output, &tx.axis);
         Leaving {
             tx_spoiled: m.wire(
                 "counts_tx_spoiled",
@@ -154,7 +157,7 @@ impl<'a> Chassis<'a> {
             ),
             port_xmit_wait: m.wire("counts_port_xmit_wait", &wire.valid & !&wire.ready),
             transmitted: tx_arbiter::arbitrate(m, senders, &builder),
-            tx_oversize: wire::transmit(m, self.context.config, (built, &self.outside.tx), merge),
+            tx_oversize: wire::transmit(m, self.context.config, (built, tx), merge),
         }
     }
 

@@ -76,10 +76,27 @@ bundle! {
 }
 
 bundle! {
+    /// What a port's receiving half tells the registers.
+    pub struct Inbound {
+        pub received: Received as "",
+        pub bypassed: Option<Bypassed> as "",
+        pub recv_psn: Expr,
+    }
+}
+
+bundle! {
+    /// What its sending half does.
+    pub struct Outbound {
+        pub messages: Messages as "",
+        pub leaving: Leaving as "",
+        pub send_psn: Expr,
+    }
+}
+
+bundle! {
     /// All that the hardware tells the registers.
     pub struct Reports {
-        pub counts: Counts as "",
-        pub recv_psn: Expr,
-        pub send_psn: Expr,
+        pub inbound: Option<Inbound> as "",
+        pub outbound: Option<Outbound> as "",
     }
 }

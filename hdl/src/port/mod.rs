@@ -21,7 +21,7 @@ use std::convert::identity;
 
 pub use self::chassis::{Chassis, Outside};
 pub use self::context::Context;
-use self::counters::{Counts, Reports};
+use self::counters::{Inbound, Outbound, Reports};
 pub use self::delivery::BYTES_PER_PACKET;
 use self::delivery::Delivery;
 use self::dispatch::Status;
@@ -38,12 +38,19 @@ use crate::protocol::keywords::Link;
 use crate::rtl::{Core, Design, Expr, Module, bundle};
 
 bundle! {
-    /// The ports that face the user's logic.
-    pub struct Inside {
+    /// The ports that tell the user's logic of what arrives.
+    pub struct Receiving {
         pub recv: Delivery,
         pub status: Status,
         pub not_rdma: Option<Expr>,
-        pub send: Sending,
+    }
+}
+
+bundle! {
+    /// The ports that face the user's logic.
+    pub struct Inside {
+        pub receiving: Option<Receiving> as "",
+        pub send: Option<Sending>,
     }
 }
 
@@ -76,39 +83,52 @@ pub fn port(config: &Config) -> Result<Core, Error> {
 
 pub fn design(config: &Config) -> Result<Design<PortPins>, Error> {
     let map = register_map(config)?;
-    let m = &Module::new(&map.module, &config.purpose("port"));
+    let role = match config {
+        _ if config.send_only => "port that only sends",
+        _ if config.receive_only => "port that only receives",
+        _ => "port",
+    };
+    let m = &Module::new(&map.module, &config.purpose(role));
     let chassis = Chassis::new(m, config, &map, false);
+    let (receiving, inbound) = (!config.send_only).then(|| receive(&chassis)).unzip();
+    let (send, outbound) = (!config.receive_only).then(|| send(&chassis)).unzip();
+    let outside = chassis.finish(&Reports { inbound, outbound });
+    let inside = Inside { receiving, send };
+    Ok(m.finish(PortPins { outside, inside }))
+}
+
+fn receive(chassis: &Chassis) -> (Receiving, Inbound) {
     let (context, parser) = (&chassis.context, chassis.parser());
     let received = dispatch::dispatch(context, &filter::filter(context, &parser));
     let bypassed = chassis.bypass(&parser, identity);
     let not_rdma = bypassed.as_ref().map(|bypassed| {
-        m.output(
+        context.m.output(
             "m_status_not_rdma",
             &bypassed.not_rdma,
             "High for one cycle for each frame that is not RoCE",
         )
     });
-
-    let sender = sender::sender(context);
-    let reports = Reports {
-        counts: Counts {
-            received: received.counts,
-            bypassed,
-            messages: sender.counts,
-            leaving: chassis.transmit(vec![sender.packets], identity),
-        },
-        recv_psn: received.recv_psn,
-        send_psn: sender.send_psn,
-    };
-    let outside = chassis.finish(&reports);
-
-    let inside = Inside {
+    let ports = Receiving {
         recv: received.delivery,
         status: received.status,
         not_rdma,
-        send: sender.ports,
     };
-    Ok(m.finish(PortPins { outside, inside }))
+    let reports = Inbound {
+        received: received.counts,
+        bypassed,
+        recv_psn: received.recv_psn,
+    };
+    (ports, reports)
+}
+
+fn send(chassis: &Chassis) -> (Sending, Outbound) {
+    let sender = sender::sender(&chassis.context);
+    let reports = Outbound {
+        messages: sender.counts,
+        leaving: chassis.transmit(vec![sender.packets], identity),
+        send_psn: sender.send_psn,
+    };
+    (sender.ports, reports)
 }
 
 #[cfg(test)]

@@ -42,6 +42,12 @@ struct Features<'a> {
     ib: bool,
     roce: bool,
     gids: bool,
+    rx: bool,
+    tx: bool,
+}
+
+pub fn has_groups(config: &Config) -> bool {
+    config.has_gids() && !config.send_only
 }
 
 #[rustfmt::skip]
@@ -52,20 +58,22 @@ impl Features<'_> {
     }
 
     fn general(&self) -> Vec<Register> {
-        let &Self { config, ib, roce, .. } = self;
-        let tables = |entries| if self.gids { entries } else { 0 };
+        let &Self { config, ib, roce, gids, rx, tx } = self;
+        let tables = |exists, entries| if exists { entries } else { 0 };
         those([
             (true, register(ReadOnly, 0x00, "id", [
                 bits("id", 0, 32, "The letters IBPT").at_reset(0x4942_5054),
             ])),
-            (true, register(ReadOnly, 0x04, "features", [
-                bits("version",   0,  8,  "Version of this map").at_reset(1),
-                bits("roce",      8,  1,  "The link is RoCE").at_reset(roce.into()),
-                bits("bus_bytes", 16, 12, "Bytes in a beat").at_reset(config.width / 8),
-            ])),
+            (true, register(ReadOnly, 0x04, "features", those([
+                (true, bits("version",      0,  8,  "Version of this map").at_reset(1)),
+                (true, bits("roce",         8,  1,  "The link is RoCE").at_reset(roce.into())),
+                (!rx,  bits("send_only",    9,  1,  "The port only sends").at_reset(1)),
+                (!tx,  bits("receive_only", 10, 1,  "The port only receives").at_reset(1)),
+                (true, bits("bus_bytes",    16, 12, "Bytes in a beat").at_reset(config.width / 8)),
+            ]))),
             (true, register(ReadOnly, 0x08, "tables", [
-                bits("gids",    0,  8, "Entries in the GID table").at_reset(tables(config.gids)),
-                bits("groups",  8,  8, "Entries in the group table").at_reset(tables(config.groups)),
+                bits("gids",    0,  8, "Entries in the GID table").at_reset(tables(gids, config.gids)),
+                bits("groups",  8,  8, "Entries in the group table").at_reset(tables(has_groups(config), config.groups)),
                 bits("p_keys",  16, 8, "Entries in the P_Key table").at_reset(config.p_keys),
                 bits("qp_bits", 24, 5, "Low bits of a QP number that index the QP table").at_reset(config.qp_bits()),
             ])),
@@ -90,32 +98,32 @@ impl Features<'_> {
     }
 
     fn counters(&self) -> Vec<Register> {
-        let &Self { config, ib, roce, .. } = self;
+        let &Self { config, ib, roce, rx, tx, .. } = self;
         let counter = |saturates, offset, name, width, description| {
             register(Counter { saturates }, offset, name, [bits(name, 0, width, description)])
         };
-        let buffered = config.tx_buffer_bytes() > 0;
+        let (buffered, rx_roce, rx_ib) = (tx && config.tx_buffer_bytes() > 0, rx && roce, rx && ib);
         those([
-            (true,     counter(false, 0x00, "delivered",       32, "Packets put into the receive buffer")),
-            (true,     counter(false, 0x04, "overflows",       32, "Packets dropped because that buffer had no room")),
-            (true,     counter(false, 0x08, "psn_gaps",        32, "Packets delivered with a PSN gap")),
-            (roce,     counter(false, 0x0c, "bypass_overflows", 32, "Frames dropped because the bypass buffer had no room")),
-            (true,     counter(false, 0x10, "send_accepted",   32, "Messages accepted")),
-            (true,     counter(false, 0x14, "send_refused",    32, "Messages refused")),
-            (true,     counter(false, 0x18, "tx_spoiled",      32, "Packets marked as bad with tuser")),
+            (rx,       counter(false, 0x00, "delivered",       32, "Packets put into the receive buffer")),
+            (rx,       counter(false, 0x04, "overflows",       32, "Packets dropped because that buffer had no room")),
+            (rx,       counter(false, 0x08, "psn_gaps",        32, "Packets delivered with a PSN gap")),
+            (rx_roce,  counter(false, 0x0c, "bypass_overflows", 32, "Frames dropped because the bypass buffer had no room")),
+            (tx,       counter(false, 0x10, "send_accepted",   32, "Messages accepted")),
+            (tx,       counter(false, 0x14, "send_refused",    32, "Messages refused")),
+            (tx,       counter(false, 0x18, "tx_spoiled",      32, "Packets marked as bad with tuser")),
             (buffered, counter(false, 0x1c, "tx_oversize",     32, "Frames dropped because they are larger than the transmit buffer")),
-            (true,     counter(true,  0x40, "port_rcv_pkts",   32, "PortRcvPkts: packets that the parser passed")),
-            (true,     counter(true,  0x44, "port_rcv_data",   32, self.says("PortRcvData: their 4-byte words from the LRH through the ICRC", "PortRcvData: their 4-byte words from the BTH through the ICRC"))),
-            (true,     counter(true,  0x48, "port_xmit_pkts",  32, "PortXmitPkts: packets given to the builder")),
-            (true,     counter(true,  0x4c, "port_xmit_data",  32, "PortXmitData: their 4-byte words, counted in the same way")),
-            (true,     counter(true,  0x50, "port_xmit_wait",  32, "PortXmitWait: cycles in which the wire refused a beat")),
-            (true,     counter(true,  0x54, "port_rcv_errors", 16, self.says("PortRcvErrors: wrong tkeep, CRC, LVer, length or VL, and overflows off VL15", "PortRcvErrors: wrong tkeep, ICRC, checksum or length, and overflows"))),
-            (true,     counter(true,  0x58, "port_rcv_remote_physical_errors", 16, "PortRcvRemotePhysicalErrors: packets that the PHY marked as bad")),
-            (true,     counter(true,  0x5c, "port_rcv_constraint_errors", 8, "PortRcvConstraintErrors: P_Key violations whose key is not in the P_Key table either")),
-            (true,     counter(true,  0x60, "port_xmit_discards", 16, "PortXmitDiscards: messages refused as too long or without a route")),
-            (ib,       counter(true,  0x64, "vl15_dropped",     16, "VL15Dropped: overflows on VL15")),
-            (true,     counter(true,  0x68, "p_key_violations", 16, "P_KeyViolations")),
-            (true,     counter(true,  0x6c, "q_key_violations", 16, "Q_KeyViolations")),
+            (rx,       counter(true,  0x40, "port_rcv_pkts",   32, "PortRcvPkts: packets that the parser passed")),
+            (rx,       counter(true,  0x44, "port_rcv_data",   32, self.says("PortRcvData: their 4-byte words from the LRH through the ICRC", "PortRcvData: their 4-byte words from the BTH through the ICRC"))),
+            (tx,       counter(true,  0x48, "port_xmit_pkts",  32, "PortXmitPkts: packets given to the builder")),
+            (tx,       counter(true,  0x4c, "port_xmit_data",  32, "PortXmitData: their 4-byte words, counted in the same way")),
+            (tx,       counter(true,  0x50, "port_xmit_wait",  32, "PortXmitWait: cycles in which the wire refused a beat")),
+            (rx,       counter(true,  0x54, "port_rcv_errors", 16, self.says("PortRcvErrors: wrong tkeep, CRC, LVer, length or VL, and overflows off VL15", "PortRcvErrors: wrong tkeep, ICRC, checksum or length, and overflows"))),
+            (rx,       counter(true,  0x58, "port_rcv_remote_physical_errors", 16, "PortRcvRemotePhysicalErrors: packets that the PHY marked as bad")),
+            (rx,       counter(true,  0x5c, "port_rcv_constraint_errors", 8, "PortRcvConstraintErrors: P_Key violations whose key is not in the P_Key table either")),
+            (tx,       counter(true,  0x60, "port_xmit_discards", 16, "PortXmitDiscards: messages refused as too long or without a route")),
+            (rx_ib,    counter(true,  0x64, "vl15_dropped",     16, "VL15Dropped: overflows on VL15")),
+            (rx,       counter(true,  0x68, "p_key_violations", 16, "P_KeyViolations")),
+            (rx,       counter(true,  0x6c, "q_key_violations", 16, "Q_KeyViolations")),
         ])
     }
 
@@ -145,7 +153,7 @@ impl Features<'_> {
     }
 
     fn qp(&self) -> Vec<Register> {
-        let &Self { config, ib, roce, gids } = self;
+        let &Self { config, ib, roce, gids, rx, tx } = self;
         let groups = those([
             (true, vec![
                 rw(0x00, "control", [
@@ -159,14 +167,12 @@ impl Features<'_> {
                 rw(0x0c, "mtu",   [bits("mtu",   0, 3,  "Path MTU, coded as the port's, which limits it; 0 for the port's")]),
             ]),
             (gids, gid_words("peer_gid", ["peer_gid0", "peer_gid1", "peer_gid2", "peer_gid3"])),
-            (true, vec![
-                register(Live, 0x20, "send_psn", [bits("send_psn", 0, 24, "PSN of the next packet sent")]),
-                register(Live, 0x24, "recv_psn", [
-                    bits("recv_psn",  0,  24, "PSN of the next request expected"),
-                    bits("psn_known", 24, 1,  "Without this, the next request may have any PSN"),
-                ]),
-                rw(0x28, "peer_qp", [bits("peer_qp", 0, 24, "The peer's QP number")]),
-            ]),
+            (tx, vec![register(Live, 0x20, "send_psn", [bits("send_psn", 0, 24, "PSN of the next packet sent")])]),
+            (rx, vec![register(Live, 0x24, "recv_psn", [
+                bits("recv_psn",  0,  24, "PSN of the next request expected"),
+                bits("psn_known", 24, 1,  "Without this, the next request may have any PSN"),
+            ])]),
+            (true, vec![rw(0x28, "peer_qp", [bits("peer_qp", 0, 24, "The peer's QP number")])]),
             (ib, vec![rw(0x2c, "peer_lid", [
                 bits("peer_lid",       0,  16, "The peer's LID"),
                 bits("peer_sl",        16, 4,  "Service level"),
@@ -201,7 +207,8 @@ impl Features<'_> {
 #[rustfmt::skip]
 pub fn map(config: &Config) -> RegisterMap {
     let roce = config.link == Link::Roce;
-    let has = Features { config, ib: !roce, roce, gids: config.has_gids() };
+    let (rx, tx, groups) = (!config.send_only, !config.receive_only, has_groups(config));
+    let has = Features { config, ib: !roce, roce, gids: config.has_gids(), rx, tx };
     let block = |base, name, entries, stride, registers, description| {
         Block { name, base, entries, stride, is_elsewhere: name == "qp", description, registers }
     };
@@ -214,11 +221,11 @@ pub fn map(config: &Config) -> RegisterMap {
     let blocks = those([
         (true,     block(0x0_0000, "general", None, 0x100, has.general(), "Identity and general settings")),
         (roce,     block(0x0_0100, "mac", None, ENTRY_BYTES, mac_words(0, "mac", ["mac0", "mac1"]), "The port's MAC address")),
-        (true,     block(0x0_0400, "verdict", None, 0x100, has.verdicts(), "A counter for each verdict, at four times its code")),
+        (rx,       block(0x0_0400, "verdict", None, 0x100, has.verdicts(), "A counter for each verdict, at four times its code")),
         (true,     block(0x0_0600, "count", None, 0x200, has.counters(), "The other counters")),
         (true,     block(0x0_1000, "p_key", Some(config.p_keys), 4, vec![p_key], "The port's P_Keys, which QP1 uses")),
         (has.gids, block(0x0_8000, "gid", Some(config.gids), ENTRY_BYTES, has.gid(), gids)),
-        (has.gids, block(0x1_0000, "group", Some(config.groups), ENTRY_BYTES, has.group(), "The multicast groups that the port has joined")),
+        (groups,   block(0x1_0000, "group", Some(config.groups), ENTRY_BYTES, has.group(), "The multicast groups that the port has joined")),
         (true,     block(0x8_0000, "qp", Some(config.qps), ENTRY_BYTES, has.qp(), qps)),
     ]);
     RegisterMap { module: format!("{}_port", config.name), flags: config.flags(), blocks }

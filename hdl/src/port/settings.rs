@@ -1,6 +1,6 @@
 //! What software has set, as the other parts see it.
 
-use super::registers::GID_WORDS;
+use super::registers::{GID_WORDS, has_groups};
 use crate::blocks::registers::RegisterFile;
 use crate::config::Config;
 use crate::protocol::headers::{BTH, DETH, ETH, GRH, LRH};
@@ -72,8 +72,9 @@ bundle! {
 pub struct Tables {
     pub settings: Settings,
     pub p_keys: Vec<Expr>,
-    /// Empty in a port without GIDs, as are the groups.
+    /// Empty in a port without GIDs.
     pub gids: Vec<Gid>,
+    /// Empty there too, and in one that only sends.
     pub groups: Vec<Group>,
 }
 
@@ -121,13 +122,13 @@ impl Tables {
             p_key: BTH.p_key.constant(0),
             q_key: DETH.q_key.constant(0),
         };
-        let (mut gids, groups) = match config.has_gids() {
-            true => (
-                file.entries("gid", &Gid::none()),
-                file.entries("group", &group),
-            ),
-            false => (Vec::new(), Vec::new()),
-        };
+        let (mut gids, mut groups) = (Vec::new(), Vec::new());
+        if config.has_gids() {
+            gids = file.entries("gid", &Gid::none());
+        }
+        if has_groups(config) {
+            groups = file.entries("group", &group);
+        }
         if is_roce {
             let words = GID_WORDS.iter().zip(MAPPED_PREFIX);
             let words: Vec<_> = words

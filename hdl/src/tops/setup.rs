@@ -2,10 +2,9 @@
 
 use crate::blocks::axis::End;
 use crate::blocks::lite::{Lite, WORD_BITS};
-use crate::blocks::registers::ADDRESS_BITS;
+use crate::blocks::registers::{ADDRESS_BITS, RegisterMap};
 use crate::config::Config;
 use crate::error::Error;
-use crate::rdma::rdma_register_map;
 use crate::rtl::{Core, Module, bits_for, concat, lit, ones, states, zeros};
 
 states! {
@@ -17,10 +16,11 @@ states! {
     }
 }
 
-/// `ib_rdma_setup`, which makes these writes, each an address and a word, and then raises `done`.
-pub fn rdma_setup(config: &Config, writes: &[(u32, u32)]) -> Result<Core, Error> {
+/// The module that makes these writes to the registers of `map`, and then raises `done`. Each is an
+/// address and a word. It is named after the map's own module, as in `ib_port_setup`.
+pub fn setup(config: &Config, map: &RegisterMap, writes: &[(u32, u32)]) -> Result<Core, Error> {
     use Step::{Done, Look, Write};
-    let name = format!("{}_setup", rdma_register_map(config)?.module);
+    let name = format!("{}_setup", map.module);
     if let Some((address, _)) = writes
         .iter()
         .find(|(address, _)| address >> ADDRESS_BITS != 0)
@@ -29,10 +29,13 @@ pub fn rdma_setup(config: &Config, writes: &[(u32, u32)]) -> Result<Core, Error>
             "there is no register at {address:#x}"
         )));
     }
-    let m = &Module::new(
-        &name,
-        "Sets the engine up after reset, so that a design needs no CPU.",
-    );
+    let subject = if name.ends_with("_rdma_setup") {
+        "engine"
+    } else {
+        "port"
+    };
+    let purpose = format!("Sets the {subject} up after reset, so that a design needs no CPU.");
+    let m = &Module::new(&name, &purpose);
     let bus = Lite::declare(m, End::Source, ADDRESS_BITS);
     let (step, index) = (
         m.machine("step"),

@@ -130,7 +130,9 @@ impl<'a> Board<'a> {
         while let Some(status) = rig.events().statuses.pop_front() {
             self.receiver.judge(&mut self.model, &status)?;
         }
-        while let Some((user, _)) = rig.recv().received.pop_front() {
+        while rig.dut.receives()
+            && let Some((user, _)) = rig.recv().received.pop_front()
+        {
             self.receiver.deliver(user)?;
         }
         self.readings
@@ -143,7 +145,9 @@ impl<'a> Board<'a> {
                 self.results.claim_next()?.item,
             )?;
         }
-        while let Some((frame, timing)) = rig.tx().received.pop_front() {
+        while rig.dut.sends()
+            && let Some((frame, timing)) = rig.tx().received.pop_front()
+        {
             let due = self.wire.claim(|due| is_same_frame(&frame, due))?;
             check_frame("m_tx", &frame, &due.item)?;
             self.sent.push_back((frame, timing));
@@ -164,7 +168,7 @@ impl<'a> Board<'a> {
     }
 
     fn close(&mut self) -> Result<(), Fault> {
-        if !self.rig.recv().stalled {
+        if self.rig.dut.receives() && !self.rig.recv().stalled {
             self.receiver.deliveries.close()?;
         }
         if self.rig.bypass_out().is_some_and(|sink| !sink.stalled) {
@@ -177,7 +181,9 @@ impl<'a> Board<'a> {
 
     /// Lets everything out, then reads the counters and PSNs and compares them with the model's.
     pub fn finish(&mut self) -> Result<Vec<(&'static str, u32)>, Error> {
-        self.rig.recv().stalled = false;
+        if self.rig.dut.receives() {
+            self.rig.recv().stalled = false;
+        }
         if let Some(sink) = self.rig.bypass_out() {
             sink.stalled = false;
         }
@@ -230,9 +236,13 @@ impl<'a> Board<'a> {
         for number in Vec::from_iter(qps.iter().map(|qp| qp.number)) {
             let send = self.model.send_psn(number).0;
             let recv = self.model.recv_psn(number).map_or(0, |psn| 1 << 24 | psn.0);
-            for (name, expected) in [("send_psn", send), ("recv_psn", recv)] {
+            let psns = [
+                (dut.sends(), "send_psn", send),
+                (dut.receives(), "recv_psn", recv),
+            ];
+            for (_, name, expected) in psns.into_iter().filter(|psn| psn.0) {
                 let address = dut.address("qp", limits(&dut.target).qp_index(number), name);
-                let address = address.expect("every port has it");
+                let address = address.expect("each way has its PSN");
                 self.check_register(&format!("{name} of QP {number}"), address, expected)?;
             }
         }

@@ -56,6 +56,14 @@ impl PortDut {
         })
     }
 
+    pub fn receives(&self) -> bool {
+        !self.target.config.send_only
+    }
+
+    pub fn sends(&self) -> bool {
+        !self.target.config.receive_only
+    }
+
     /// The address of a register of a table's entry, or with entry 0 of any other block.
     pub fn address(&self, block: &str, entry: usize, register: &str) -> Option<u32> {
         let block = self.registers.block(block)?;

@@ -116,7 +116,9 @@ pub fn program(
             &fields([("gid", gid.0), ("enable", 1)]),
         )?);
     }
-    for (index, group) in settings.groups().iter().enumerate() {
+    // A port that only sends has no groups to join.
+    let groups = map.block("group").map_or(Vec::new(), |_| settings.groups());
+    for (index, group) in groups.iter().enumerate() {
         let values = fields([
             ("gid", group.gid.0),
             ("p_key", group.p_key.0.into()),

@@ -37,20 +37,30 @@ pub struct Events {
     pub tx_waits: u64,
 }
 
-struct Monitor {
+/// The signals that a port has if it receives.
+struct Inbound {
     status_valid: Signal,
     status: Vec<(&'static str, Signal)>,
     status_sideband: Option<Signal>,
     not_rdma: Option<Signal>,
+    rx_ready: Signal,
+}
+
+/// Those that it has if it sends.
+struct Outbound {
     result_valid: Signal,
     result: Signal,
-    rx_ready: Signal,
     tx_valid: Signal,
     tx_ready: Signal,
+}
+
+struct Monitor {
+    inbound: Option<Inbound>,
+    outbound: Option<Outbound>,
     events: Events,
 }
 
-impl Monitor {
+impl Inbound {
     fn new(sim: &Simulator, dut: &PortDut) -> Result<Self, Error> {
         let status = ["verdict", "delivered", "overflow", "psn_gap", "qp_index"];
         let status = status.map(|name| Ok((name, sim.signal(&format!("m_status_{name}"))?)));
@@ -60,22 +70,14 @@ impl Monitor {
             status: status.into_iter().collect::<Result<_, Error>>()?,
             status_sideband: only_if(dut.target.config.sideband > 0, "m_status_sideband")?,
             not_rdma: only_if(dut.target.has_bypass(), "m_status_not_rdma")?,
-            result_valid: sim.signal("m_send_result_valid")?,
-            result: sim.signal("m_send_result")?,
             rx_ready: sim.signal("s_rx_axis_tready")?,
-            tx_valid: sim.signal("m_tx_axis_tvalid")?,
-            tx_ready: sim.signal("m_tx_axis_tready")?,
-            events: Events::default(),
         })
     }
-}
 
-impl Driver for Monitor {
-    fn sample(&mut self, sim: &Simulator) -> Result<bool, Error> {
+    fn sample(&self, sim: &Simulator, events: &mut Events) -> Result<(), Error> {
         if !sim.is_high(self.rx_ready) {
             return Err(sim.violation("s_rx_axis_tready fell: the port stalled the wire"));
         }
-        let events = &mut self.events;
         if sim.is_high(self.status_valid) {
             let fields = self.status.iter();
             let fields = fields.map(|&(name, signal)| (name.into(), sim.get(signal)));
@@ -85,11 +87,47 @@ impl Driver for Monitor {
                 sideband: sideband.unwrap_or_default().to_vec(),
             });
         }
+        events.not_rdma += u64::from(self.not_rdma.is_some_and(|signal| sim.is_high(signal)));
+        Ok(())
+    }
+}
+
+impl Outbound {
+    fn new(sim: &Simulator) -> Result<Self, Error> {
+        Ok(Self {
+            result_valid: sim.signal("m_send_result_valid")?,
+            result: sim.signal("m_send_result")?,
+            tx_valid: sim.signal("m_tx_axis_tvalid")?,
+            tx_ready: sim.signal("m_tx_axis_tready")?,
+        })
+    }
+
+    fn sample(&self, sim: &Simulator, events: &mut Events) {
         if sim.is_high(self.result_valid) {
             events.results.push_back(sim.get(self.result) as u8);
         }
-        events.not_rdma += u64::from(self.not_rdma.is_some_and(|signal| sim.is_high(signal)));
         events.tx_waits += u64::from(sim.is_high(self.tx_valid) && !sim.is_high(self.tx_ready));
+    }
+}
+
+impl Monitor {
+    fn new(sim: &Simulator, dut: &PortDut) -> Result<Self, Error> {
+        Ok(Self {
+            inbound: dut.receives().then(|| Inbound::new(sim, dut)).transpose()?,
+            outbound: dut.sends().then(|| Outbound::new(sim)).transpose()?,
+            events: Events::default(),
+        })
+    }
+}
+
+impl Driver for Monitor {
+    fn sample(&mut self, sim: &Simulator) -> Result<bool, Error> {
+        if let Some(inbound) = &self.inbound {
+            inbound.sample(sim, &mut self.events)?;
+        }
+        if let Some(outbound) = &self.outbound {
+            outbound.sample(sim, &mut self.events);
+        }
         Ok(false)
     }
 
@@ -98,14 +136,16 @@ impl Driver for Monitor {
     }
 }
 
+/// To ask a one-way port for a stream of the other way is a mistake, and panics.
 pub struct Rig<'a> {
     pub dut: &'a PortDut,
     pub bench: Bench,
-    rx: Handle<Source>,
-    send: Handle<Source>,
-    tx: Handle<Sink>,
-    recv: Handle<Sink>,
-    bypass: Option<(Handle<Source>, Handle<Sink>)>,
+    rx: Option<Handle<Source>>,
+    send: Option<Handle<Source>>,
+    tx: Option<Handle<Sink>>,
+    recv: Option<Handle<Sink>>,
+    bypass_in: Option<Handle<Source>>,
+    bypass_out: Option<Handle<Sink>>,
     lite: Handle<Master>,
     monitor: Handle<Monitor>,
 }
@@ -120,24 +160,28 @@ impl<'a> Rig<'a> {
         let mut bench = Bench::new(dut.model.start(setup.seed, waves)?, setup.seed);
         (bench.patience, bench.quiet) = (PATIENCE, QUIET);
         bench.sim.forbid_combinational_paths();
-        let mut both_ways = |input, output| {
-            let source = bench.stream_source(stream(&bench.sim, input)?, setup.source);
-            let sink = bench.stream_sink(stream(&bench.sim, output)?, setup.sink);
+        let mut both_ways = |(has_input, input), (has_output, output)| {
+            let find = |has_it: bool, name| has_it.then(|| stream(&bench.sim, name)).transpose();
+            let (input, output) = (find(has_input, input)?, find(has_output, output)?);
+            let source = input.map(|axis| bench.stream_source(axis, setup.source));
+            let sink = output.map(|axis| bench.stream_sink(axis, setup.sink));
             Ok::<_, Error>((source, sink))
         };
-        let (rx, tx) = both_ways("s_rx_", "m_tx_")?;
-        let (send, recv) = both_ways("s_send_", "m_recv_")?;
-        let bypass = dut
-            .target
-            .has_bypass()
-            .then(|| both_ways("s_bypass_", "m_bypass_"));
+        let (receives, sends, bypasses) = (dut.receives(), dut.sends(), dut.target.has_bypass());
+        let (rx, tx) = both_ways((receives, "s_rx_"), (sends, "m_tx_"))?;
+        let (send, recv) = both_ways((sends, "s_send_"), (receives, "m_recv_"))?;
+        let (bypass_in, bypass_out) = both_ways(
+            (bypasses && sends, "s_bypass_"),
+            (bypasses && receives, "m_bypass_"),
+        )?;
         let mut rig = Self {
             dut,
             rx,
             send,
             tx,
             recv,
-            bypass: bypass.transpose()?,
+            bypass_in,
+            bypass_out,
             lite: bench.lite_master("s_axil_", REGISTER_PACE)?,
             monitor: bench.attach(Monitor::new(&bench.sim, dut)?),
             bench,
@@ -147,27 +191,27 @@ impl<'a> Rig<'a> {
     }
 
     pub fn rx(&mut self) -> &mut Source {
-        &mut self.bench[self.rx]
+        &mut self.bench[self.rx.expect("a port that receives")]
     }
 
     pub fn send(&mut self) -> &mut Source {
-        &mut self.bench[self.send]
+        &mut self.bench[self.send.expect("a port that sends")]
     }
 
     pub fn bypass_in(&mut self) -> Option<&mut Source> {
-        Some(&mut self.bench[self.bypass?.0])
+        Some(&mut self.bench[self.bypass_in?])
     }
 
     pub fn tx(&mut self) -> &mut Sink {
-        &mut self.bench[self.tx]
+        &mut self.bench[self.tx.expect("a port that sends")]
     }
 
     pub fn recv(&mut self) -> &mut Sink {
-        &mut self.bench[self.recv]
+        &mut self.bench[self.recv.expect("a port that receives")]
     }
 
     pub fn bypass_out(&mut self) -> Option<&mut Sink> {
-        Some(&mut self.bench[self.bypass?.1])
+        Some(&mut self.bench[self.bypass_out?])
     }
 
     pub fn events(&mut self) -> &mut Events {

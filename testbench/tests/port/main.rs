@@ -5,6 +5,7 @@
 
 mod broken;
 mod control;
+mod one_way;
 mod receive;
 mod send;
 

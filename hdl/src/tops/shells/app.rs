@@ -1,7 +1,7 @@
 //! The user's place beside the port, filled with an example: it echoes datagrams.
 
 use crate::config::Config;
-use crate::port::{Inside, PortPins, Request};
+use crate::port::{Inside, PortPins, Receiving, Request};
 use crate::protocol::headers::{BTH, DETH, IMMDT};
 use crate::protocol::keywords::Transport;
 use crate::protocol::verdicts::Verdict;
@@ -14,7 +14,8 @@ pub fn echo(config: &Config, port: &Design<PortPins>) -> Design<Inside> {
         &config.purpose("application that echoes datagrams"),
     );
     let pins = m.ports_facing(port, &port.pins.inside);
-    let (recv, send) = (&pins.recv, &pins.send);
+    let both = pins.receiving.as_ref().zip(pins.send.as_ref());
+    let (Receiving { recv, .. }, send) = both.expect("a shell's port works both ways");
     let (parsed, found) = (&recv.contents.parsed, &recv.findings);
     let (fields, own_qp) = (&parsed.fields, parsed.fields.get(&BTH.dest_qp));
 

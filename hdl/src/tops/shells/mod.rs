@@ -79,6 +79,10 @@ impl Shell {
             _ if config.link != Link::Roce || config.segmented => {
                 "--link roce on a plain bus".into()
             }
+            _ if config.send_only || config.receive_only => {
+                "a port that both sends and receives, as the host's traffic passes through it"
+                    .into()
+            }
             Self::OpenNic if config.width != 512 => "--width 512".into(),
             Self::OpenNic if config.sideband > 0 => "--sideband 0".into(),
             Self::OpenNic if tx_buffer == 0 => {

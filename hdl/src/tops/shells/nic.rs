@@ -19,7 +19,10 @@ pub fn wrap(
     let shell = m.ports_like(&port, &port.pins.outside);
     let PortPins { outside, inside } = m.instance("port", &port.elsewhere());
     m.join(&inside, &m.instance("app", &app.elsewhere()));
-    let tx = adapt(m, "m_tx", &outside.tx, pads);
+    let tx = outside
+        .tx
+        .as_ref()
+        .map(|frames| adapt(m, "m_tx", frames, pads));
     let to_host = outside
         .to_host
         .as_ref()
