@@ -6,9 +6,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::Error;
+use crate::protocol::described::{Description, Origin, UserHeader, UserOpcode, catalog};
 use crate::protocol::framings::Dialect;
 use crate::protocol::headers::MOST_VLAN_TAGS;
-use crate::protocol::keywords::{Link, Service, Transport};
+use crate::protocol::keywords::{Link, Service, Transport, Vendor};
 use crate::protocol::layouts::Layouts;
 use crate::protocol::opcodes::Catalog;
 
@@ -71,9 +72,20 @@ pub struct Config {
     /// and `agents`.
     #[serde(deserialize_with = "names")]
     pub services: Vec<String>,
-    /// The opcodes and their headers, from which the options above choose.
+    /// The vendors' transports that the core knows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub vendors: Vec<Vendor>,
+    /// Whether an unknown opcode passes, with all that follows its BTH as payload.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pass_unknown: bool,
+    /// Headers of your own: a file's `[[header]]` tables.
+    #[serde(rename = "header", skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<UserHeader>,
+    /// Opcodes of your own: a file's `[[opcode]]` tables.
+    #[serde(rename = "opcode", skip_serializing_if = "Vec::is_empty")]
+    pub opcodes: Vec<UserOpcode>,
     #[serde(skip)]
-    pub(crate) catalog: Catalog,
+    pub(crate) origin: Origin,
 }
 
 impl Default for Config {
@@ -105,7 +117,11 @@ impl Default for Config {
             regions: 16,
             reads: 16,
             services: vec!["all".into()],
-            catalog: Catalog::default(),
+            vendors: Vec::new(),
+            pass_unknown: false,
+            headers: Vec::new(),
+            opcodes: Vec::new(),
+            origin: Origin::default(),
         }
     }
 }
@@ -158,14 +174,44 @@ impl Config {
         let mut merged: toml::Table = parse(&self.to_toml())?;
         merged.extend(parse::<toml::Table>(&text)?);
         Ok(Self {
-            catalog: self.catalog.clone(),
+            origin: Origin::new(&text),
             ..parse(&merged.to_string())?
         })
     }
 
     /// The configuration as a file that [`Config::from_toml`] reads back.
     pub fn to_toml(&self) -> String {
-        toml::to_string(self).unwrap_or_default()
+        let options = Self {
+            headers: Vec::new(),
+            opcodes: Vec::new(),
+            ..self.clone()
+        };
+        toml::to_string(&options).unwrap_or_default() + &self.description().to_toml()
+    }
+
+    /// Names the first header or opcode that cannot work, with its line if it is from a file.
+    #[doc(hidden)]
+    pub fn check_description(&self) -> Result<(), Error> {
+        self.catalog().map(drop)
+    }
+
+    /// Whether there are headers or opcodes that only a file can give, and no flag.
+    #[doc(hidden)]
+    pub fn has_description(&self) -> bool {
+        !self.headers.is_empty() || !self.opcodes.is_empty()
+    }
+
+    fn description(&self) -> Description {
+        Description {
+            headers: self.headers.clone(),
+            opcodes: self.opcodes.clone(),
+        }
+    }
+
+    fn catalog(&self) -> Result<Catalog, Error> {
+        let description = self.description();
+        catalog(&self.vendors, &description)
+            .map_err(|fault| self.origin.explain(&description, fault))
     }
 
     /// Names the first option that no core can have.
@@ -227,6 +273,14 @@ impl Config {
         if let Some(lack) = self.lack_of(Service::Agents).filter(|_| self.managed) {
             return refuse(format!("a managed port needs {lack}"));
         }
+        self.check_description()?;
+        if self.rdma && (self.has_description() || !self.vendors.is_empty() || self.pass_unknown) {
+            return refuse(
+                "the RDMA engine takes no [[header]], [[opcode]], vendors or pass_unknown: its \
+                 requests and completions have no place for them; the parser, the builder and the port do"
+                    .into(),
+            );
+        }
         for name in &self.services {
             match (Service::named(name), name.to_ascii_lowercase().trim()) {
                 (Some(service), _) => {
@@ -251,9 +305,13 @@ impl Config {
         self.sizes().into_iter().try_for_each(Size::check)
     }
 
-    /// The flags that give this configuration, as a shell reads them.
+    /// The flags that give this configuration, as a shell reads them. For headers and opcodes of
+    /// your own they name `NAME_config.toml`, which [`generate`](crate::generate) writes.
     pub fn flags(&self) -> String {
         let mut flags = format!("--width {} --link {}", self.width, self.link);
+        if self.has_description() {
+            flags += &format!(" --config {}", self.config_file());
+        }
         if self.segmented {
             flags += " --segmented";
         }
@@ -270,6 +328,11 @@ impl Config {
         if included.len() < Transport::ALL.len() {
             flags += &format!(" --transports {}", included.join(","));
         }
+        let vendors = Vendor::ALL.iter().filter(|it| self.vendors.contains(it));
+        let vendors = Vec::from_iter(vendors.map(Vendor::to_string));
+        if !vendors.is_empty() {
+            flags += &format!(" --vendors {}", vendors.join(","));
+        }
         if self.vlan_tags < MOST_VLAN_TAGS {
             flags += &format!(" --vlan-tags {}", self.vlan_tags);
         }
@@ -278,6 +341,7 @@ impl Config {
             (!self.ipv4, " --no-ipv4"),
             (!self.ipv6, " --no-ipv6"),
             (self.opa_icrc, " --opa-icrc"),
+            (self.pass_unknown, " --pass-unknown"),
             (self.send_only, " --send-only"),
             (self.receive_only, " --receive-only"),
             (self.managed, " --managed"),
@@ -308,6 +372,11 @@ impl Config {
             }
         }
         flags
+    }
+
+    #[doc(hidden)]
+    pub fn config_file(&self) -> String {
+        format!("{}_config.toml", self.name)
     }
 
     pub(crate) fn has(&self, transport: Transport) -> bool {
@@ -365,8 +434,10 @@ impl Config {
             ipv4: self.ipv4,
             ipv6: self.ipv6,
             vlan_tags: self.vlan_tags,
+            pass_unknown: self.pass_unknown,
         };
-        Layouts::new(dialect, self.catalog.choose(self.link, &self.transports))
+        let catalog = self.catalog().expect("a checked configuration");
+        Layouts::new(dialect, catalog.choose(self.link, &self.transports))
     }
 
     /// What a module is, for the comment that opens it.
@@ -379,13 +450,20 @@ impl Config {
         format!("{link} {role}, {} bits wide.", self.width)
     }
 
+    /// What a generated file says of itself.
+    pub(crate) fn origin_line(&self) -> String {
+        let (version, flags) = (env!("CARGO_PKG_VERSION"), self.flags());
+        format!("Generated by ibforge {version}; do not edit. Options: {flags}")
+    }
+
     /// The rest of the comment at the top of a Verilog file.
     pub(crate) fn notice(&self) -> String {
         format!(
-            "Generated by ibforge {}; do not edit. Options: {}\nSPDX-License-Identifier: {}",
-            env!("CARGO_PKG_VERSION"),
-            self.flags(),
+            "{}\nSPDX-License-Identifier: {}{}{}",
+            self.origin_line(),
             env!("CARGO_PKG_LICENSE"),
+            if self.has_description() { "\n" } else { "" },
+            self.description().without_prose().to_toml(),
         )
     }
 
@@ -432,6 +510,7 @@ fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
 fn lower_case_keys(text: &str) -> String {
     let lower = |line: &str| match line.split_once('=') {
         Some((key, value)) => format!("{}={value}\n", key.to_ascii_lowercase()),
+        None if line.trim_start().starts_with("[[") => format!("{}\n", line.to_ascii_lowercase()),
         None => format!("{line}\n"),
     };
     text.lines().map(lower).collect()

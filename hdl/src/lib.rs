@@ -33,9 +33,10 @@ pub use files::generate;
 pub use port::port;
 #[doc(hidden)]
 pub use port::register_map;
+pub use protocol::described::{UserField, UserHeader, UserOpcode};
 #[doc(hidden)]
 pub use protocol::keywords::{App, Service};
-pub use protocol::keywords::{Link, Transport};
+pub use protocol::keywords::{Link, Transport, Vendor};
 pub use rdma::rdma;
 #[doc(hidden)]
 pub use rdma::rdma_register_map;

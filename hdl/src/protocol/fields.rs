@@ -50,7 +50,8 @@ impl Bundle for Fields {
 
 /// The first variant of each header, with its fields and those of the others. Each is at its widest.
 fn by_key(layouts: &Layouts) -> Vec<(&Header, Vec<(&Field, usize)>)> {
-    let is_first = |header: &&Header| layouts.variants(header).next() == Some(*header);
+    let is_first =
+        |header: &&Header| header.bytes > 0 && layouts.variants(header).next() == Some(*header);
     let fields = |header| {
         let mut fields = Vec::new();
         for field in layouts
@@ -124,6 +125,15 @@ impl Fields {
         let tags =
             tags.map(|(tag, description)| entry(Member::Has(Header::clone(tag)), description, 1));
         Self(given.chain(raw).chain(tags).collect())
+    }
+
+    /// The fields of these headers alone.
+    pub fn of(mut self, headers: &[&Header]) -> Self {
+        self.0.retain(|entry| match &entry.member {
+            Member::Field(field) => headers.iter().any(|header| header.own(field).is_some()),
+            Member::Has(_) => false,
+        });
+        self
     }
 
     fn entry(&self, member: &Member) -> Option<&Entry> {

@@ -18,6 +18,8 @@ pub struct Dialect {
     pub ipv4: bool,
     pub ipv6: bool,
     pub vlan_tags: usize,
+    /// An unknown opcode is no fault, and has no headers after its BTH.
+    pub pass_unknown: bool,
 }
 
 /// One way in which a link wraps its packets.

@@ -66,6 +66,8 @@ pub struct Header {
     pub key: Arc<str>,
     pub bytes: usize,
     pub fields: Arc<[Field]>,
+    /// It is a user's or a vendor's.
+    pub is_described: bool,
     /// Of the name.
     digest: u64,
 }
@@ -113,6 +115,7 @@ pub struct Shape<'a> {
     key: &'a str,
     bytes: usize,
     is_little_endian: bool,
+    is_described: bool,
 }
 
 impl<'a> Shape<'a> {
@@ -122,6 +125,7 @@ impl<'a> Shape<'a> {
             key: name,
             bytes,
             is_little_endian: false,
+            is_described: false,
         }
     }
 
@@ -132,6 +136,13 @@ impl<'a> Shape<'a> {
     pub fn little_endian(self) -> Self {
         Self {
             is_little_endian: true,
+            ..self
+        }
+    }
+
+    pub fn described(self) -> Self {
+        Self {
+            is_described: true,
             ..self
         }
     }
@@ -157,6 +168,7 @@ impl<'a> Shape<'a> {
             key: self.key.into(),
             bytes: self.bytes,
             fields: fields.into(),
+            is_described: self.is_described,
             digest: BuildHasherDefault::<DefaultHasher>::default().hash_one(self.name),
         }
     }

@@ -33,7 +33,7 @@ macro_rules! keyword_enum {
             type Err = Error;
 
             fn from_str(text: &str) -> Result<Self, Error> {
-                match text.trim().to_ascii_lowercase().as_str() {
+                match text.trim().to_ascii_lowercase().replace('-', "_").as_str() {
                     $($word => Ok(Self::$variant),)+
                     _ => Err(Error::Config(format!(
                         "unknown {} `{text}`: expected one of {}", $what, [$($word),+].join(", ")
@@ -81,6 +81,18 @@ keyword_enum! {
         Cnp = "cnp",
         /// Raw packets, which have no BTH.
         Raw = "raw",
+    }
+}
+
+keyword_enum! {
+    /// A vendor's transport, whose description is built in.
+    Vendor, "vendor's transport" {
+        /// Mellanox's dynamically connected transport, which takes RD's opcodes.
+        Dc = "dc",
+        /// Omni-Path's PSM, with its KDETH.
+        Psm = "psm",
+        /// Omni-Path's TID RDMA, with its KDETH.
+        TidRdma = "tid_rdma",
     }
 }
 

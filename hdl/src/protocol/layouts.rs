@@ -4,7 +4,7 @@ use super::framings::{Dialect, Framing, bytes_of, offset_in};
 use super::header::Header;
 use super::keywords::Link;
 use super::limits::{IB_MAX_WORDS, OPA_MAX_PAYLOAD};
-use super::opcodes::Opcodes;
+use super::opcodes::{Opcode, Opcodes};
 use crate::lists::push_new;
 use crate::rtl::{Expr, all, any, concat, one_hot, ones, zeros};
 
@@ -82,7 +82,7 @@ pub struct Layouts {
 impl Layouts {
     pub fn new(dialect: Dialect, opcodes: Opcodes) -> Self {
         let framings = dialect.framings();
-        let tails = || opcodes.iter().map(|opcode| opcode.headers.as_slice());
+        let tails = || opcodes.iter().flat_map(Opcode::tails);
         let (mut all, mut headers) = (Vec::new(), Vec::new());
         for framing in &framings {
             let tails = tails().filter(|_| framing.bth().is_some());
@@ -124,6 +124,12 @@ impl Layouts {
     /// Whether any packet has the header.
     pub fn has(&self, header: &Header) -> bool {
         self.headers.contains(header)
+    }
+
+    /// Whether any packet has a user's or a vendor's header or opcode.
+    pub fn are_described(&self) -> bool {
+        self.headers.iter().any(|header| header.is_described)
+            || self.opcodes.iter().any(Opcode::is_described)
     }
 
     pub fn framing_of(&self, layout: &Layout) -> &Framing {

@@ -3,6 +3,7 @@
 //! A rule stands here once. The plain datapath, the segmented one and the port decide only in which
 //! cycle and lane to apply it.
 
+pub mod described;
 pub mod fields;
 pub mod framings;
 pub mod grh;

@@ -1,6 +1,5 @@
 //! What each opcode means: its transport, its operation, its headers and the payload that it allows.
 
-use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use super::header::Header;
@@ -29,6 +28,8 @@ pub enum Operation {
     Flush,
     AtomicWrite,
     Congestion,
+    /// A user's or a vendor's: one packet, with any payload.
+    Described,
 }
 
 /// Where a packet lies in its message.
@@ -56,16 +57,48 @@ pub struct Opcode {
     pub code: u8,
     pub name: String,
     pub links: &'static [Link],
+    /// `Raw` for a described opcode whose top bits name no kind of QP.
     pub transport: Transport,
     pub operation: Operation,
     pub position: Position,
     /// Those after the BTH.
     pub headers: Vec<Header>,
+    /// Those of a packet to QP 0 or QP 1, if they are fewer.
+    pub management_headers: Option<Vec<Header>>,
 }
 
 impl Opcode {
+    /// With no headers yet.
+    pub fn described(code: u8, name: &str) -> Self {
+        let is_its = |transport: &Transport| transport.service_code() == code >> OPERATION_BITS;
+        let transport = [Rc, Uc, Rd, Ud, Xrc].into_iter().find(is_its);
+        Self {
+            code,
+            name: name.into(),
+            links: Link::ALL,
+            transport: transport.unwrap_or(Raw),
+            operation: Operation::Described,
+            position: Position::Only,
+            headers: Vec::new(),
+            management_headers: None,
+        }
+    }
+
+    pub fn is_described(&self) -> bool {
+        self.operation == Operation::Described
+    }
+
     pub fn constant(&self) -> Expr {
-        named(&self.name, BTH.opcode.width(), self.code.into())
+        // A user's name may be that of another constant.
+        let prefix = if self.is_described() { "opcode_" } else { "" };
+        let name = format!("{prefix}{}", self.name);
+        named(&name, BTH.opcode.width(), self.code.into())
+    }
+
+    /// Each run of headers that it can have.
+    pub fn tails(&self) -> impl Iterator<Item = &[Header]> {
+        let tails = self.management_headers.iter().chain([&self.headers]);
+        tails.map(Vec::as_slice)
     }
 
     pub fn has(&self, header: &Header) -> bool {
@@ -78,11 +111,11 @@ impl Opcode {
     }
 
     pub fn payload(&self) -> Payload {
-        use Operation::{AtomicWrite, Congestion, ReadResponse, Send, Write};
+        use Operation::{AtomicWrite, Congestion, Described, ReadResponse, Send, Write};
         match (self.operation, self.position) {
             (_, Position::First | Position::Middle) => Payload::WholeMtu,
             (_, Position::Last) => Payload::NotEmpty,
-            (Send | Write | ReadResponse | Congestion, _) => Payload::Any,
+            (Send | Write | ReadResponse | Congestion | Described, _) => Payload::Any,
             (AtomicWrite, _) => Payload::Word,
             _ => Payload::Empty,
         }
@@ -160,7 +193,7 @@ pub fn service(opcode: &Expr) -> Expr {
 }
 
 /// Every opcode that a configuration may choose from.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Catalog(pub Arc<[Opcode]>);
 
 impl Default for Catalog {
@@ -170,16 +203,11 @@ impl Default for Catalog {
     }
 }
 
-impl fmt::Debug for Catalog {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} opcodes", self.0.len())
-    }
-}
-
 impl Catalog {
     pub fn choose(&self, link: Link, transports: &[Transport]) -> Opcodes {
         let is_chosen = |opcode: &&Opcode| {
             opcode.links.contains(&link) && transports.contains(&opcode.transport)
+                || opcode.is_described()
         };
         let mut chosen: Vec<Opcode> = self.0.iter().filter(is_chosen).cloned().collect();
         chosen.sort_by_key(|opcode| opcode.code);
@@ -212,6 +240,34 @@ impl Opcodes {
             .map(|known| (known.constant(), row(known)))
             .collect();
         m.case(name, opcode, rows[0].1.width(), rows)
+    }
+
+    /// As [`Opcodes::table`], for a constant of the headers that a packet has after its BTH.
+    pub fn tail_table(
+        &self,
+        m: &Module,
+        name: &str,
+        (opcode, to_management): (&Expr, &Expr),
+        row: impl Fn(&[Header]) -> Expr,
+    ) -> Expr {
+        let usual = self.table(m, name, opcode, |known| row(&known.headers));
+        if !self.spare_management() {
+            return usual;
+        }
+        let spared = self.table(m, &format!("{name}_for_management"), opcode, |known| {
+            row(known.management_headers.as_ref().unwrap_or(&known.headers))
+        });
+        m.wire(&format!("{name}_for_qp"), to_management.mux(spared, usual))
+    }
+
+    /// Whether some header is in an opcode's packets except those to QP 0 and QP 1.
+    pub fn spare_management(&self) -> bool {
+        self.iter().any(|known| known.management_headers.is_some())
+    }
+
+    /// Whether a packet goes to QP 0 or QP 1, in a core where that changes its headers.
+    pub fn to_management(&self, dest_qp: &Expr) -> Expr {
+        !dest_qp.above(1).any() & flag(self.spare_management())
     }
 
     /// Whether the opcode is one for which `holds`.
@@ -302,6 +358,7 @@ fn standard() -> Vec<Opcode> {
                         .chain(own)
                         .map(|&header| header.clone())
                         .collect(),
+                    management_headers: None,
                 }
             }));
         }
@@ -314,6 +371,7 @@ fn standard() -> Vec<Opcode> {
         operation: Congestion,
         position: Only,
         headers: Vec::new(),
+        management_headers: None,
     };
     opcodes.extend([cnp(0x80, &[Link::Ib, Link::Opa]), cnp(0x81, &[Link::Roce])]);
     opcodes

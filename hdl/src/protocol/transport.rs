@@ -1,11 +1,12 @@
 //! The rules from the BTH on, which are the same on every link.
 
+use super::fields::Fields;
 use super::framings::bytes_of;
 use super::header::Header;
-use super::headers::DETH;
+use super::headers::{BTH, DETH};
 use super::layouts::{Layouts, Presence};
 use super::opcodes::Opcode;
-use crate::rtl::{Expr, Module, bits_for, concat, lit, named, ones, zeros};
+use crate::rtl::{Expr, Module, bits_for, concat, flag, lit, named, ones, zeros};
 
 pub const PSN_BITS: usize = 24;
 /// The bytes of an atomic's target.
@@ -27,18 +28,20 @@ pub struct Extended {
 }
 
 impl Extended {
-    /// The opcode table, as combinational logic.
-    pub fn decode(m: &Module, layouts: &Layouts, opcode: &Expr, has_bth: &Expr) -> Self {
+    /// The opcode table, as combinational logic. `bth` is the opcode, and whether the packet goes
+    /// to QP 0 or QP 1.
+    pub fn decode(m: &Module, layouts: &Layouts, bth: (&Expr, &Expr), has_bth: &Expr) -> Self {
         let headers: Vec<&Header> = layouts
             .headers
             .iter()
             .filter(|header| layouts.is_extended(header))
             .collect();
-        let words = |opcode: &Opcode| bytes_of(&opcode.headers) / 4;
-        let word_bits = bits_for(layouts.opcodes.iter().map(words).max().unwrap_or(0));
-        let row = layouts.opcodes.table(m, "opcode_row", opcode, |opcode| {
-            let flags = Expr::from_bits(headers.iter().map(|header| opcode.has(header)));
-            concat([lit(word_bits, words(opcode)), ones(1), flags])
+        let words = |tail: &[Header]| bytes_of(tail) / 4;
+        let tails = layouts.opcodes.iter().flat_map(Opcode::tails);
+        let word_bits = bits_for(tails.map(words).max().unwrap_or(0));
+        let row = layouts.opcodes.tail_table(m, "opcode_row", bth, |tail| {
+            let flags = Expr::from_bits(headers.iter().map(|header| tail.contains(header)));
+            concat([lit(word_bits, words(tail)), ones(1), flags])
         });
         let flags = row
             .above(word_bits + 1)
@@ -46,10 +49,17 @@ impl Extended {
             .into_iter()
             .map(|flag| flag & has_bth);
         Self {
-            is_unknown: !row.bit(word_bits) & has_bth,
+            is_unknown: !row.bit(word_bits) & has_bth & flag(!layouts.dialect.pass_unknown),
             words: row.slice(0, word_bits).gate(has_bth),
             has: headers.into_iter().zip(flags).collect(),
         }
+    }
+
+    /// The same, from the fields that a builder is given.
+    pub fn of(m: &Module, layouts: &Layouts, fields: &Fields, has_bth: &Expr) -> Self {
+        let to_management = layouts.opcodes.to_management(&fields.get(&BTH.dest_qp));
+        let bth = (&fields.get(&BTH.opcode), &to_management);
+        Self::decode(m, layouts, bth, has_bth)
     }
 }
 

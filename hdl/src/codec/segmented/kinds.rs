@@ -10,6 +10,7 @@ use crate::protocol::framings::Framing;
 use crate::protocol::header::Header;
 use crate::protocol::headers::VLANS;
 use crate::protocol::layouts::{Layout, Layouts, Presence};
+use crate::protocol::opcodes::Opcode;
 use crate::rtl::{Expr, Module, bits_for, concat, flag, lit, ones};
 
 /// A kind is the number of a tail, which is the run of headers after the BTH, in its low bits, and
@@ -27,8 +28,8 @@ pub struct Kinds {
 impl Kinds {
     pub fn new(config: &Config) -> Self {
         let (layouts, mut tails) = (config.layouts(), vec![Vec::new()]);
-        for opcode in layouts.opcodes.iter() {
-            push_new(&mut tails, opcode.headers.clone());
+        for tail in layouts.opcodes.iter().flat_map(Opcode::tails) {
+            push_new(&mut tails, tail.to_vec());
         }
         let layout = |framing: &Framing, tail: usize| {
             let tail = framing
@@ -52,17 +53,17 @@ impl Kinds {
         bits_for(self.tails.len() - 1)
     }
 
-    /// The tail of an opcode, and whether the opcode is known.
-    pub fn decode(&self, m: &Module, opcode: &Expr) -> (Expr, Expr) {
-        let bits = self.tail_bits();
-        let row =
-            self.layouts
-                .opcodes
-                .table(m, "opcode_row", &m.wire("opcode", opcode), |opcode| {
-                    let tail = self.tails.iter().position(|tail| *tail == opcode.headers);
-                    concat([lit(bits, tail.expect("listed")), ones(1)])
-                });
-        (row.slice(0, bits), row.msb())
+    /// The tail of an opcode, and whether the core takes that opcode.
+    pub fn decode(&self, m: &Module, opcode: &Expr, to_management: &Expr) -> (Expr, Expr) {
+        let Layouts {
+            opcodes, dialect, ..
+        } = &self.layouts;
+        let (bits, opcode) = (self.tail_bits(), m.wire("opcode", opcode));
+        let row = opcodes.tail_table(m, "opcode_row", (&opcode, to_management), |own| {
+            let tail = self.tails.iter().position(|tail| tail == own);
+            concat([lit(bits, tail.expect("listed")), ones(1)])
+        });
+        (row.slice(0, bits), row.msb() | flag(dialect.pass_unknown))
     }
 
     pub fn number_of(&self, framing: &Framing) -> usize {

@@ -48,6 +48,11 @@ pub fn acceptance(
     let suits = service
         .equals(Transport::Cnp.service())
         .mux(accept_cnp, qp.transport.equals(&service));
+    let (opcodes, opcode) = (&context.layouts.opcodes, held.get(&BTH.opcode));
+    let suits = suits
+        | opcodes.test(to.m, "suits_any_qp", &opcode, |opcode| {
+            opcode.transport == Transport::Raw
+        });
     let acceptance = Acceptance {
         takes: all([
             to.two("qp_suits", &qp.receive & suits),

@@ -190,7 +190,7 @@ fn check(context: &Context, to: &Stages, parser: &ParserPins, parsed: &Parsed) -
     let port_mtu = Mtu(to.one("port_mtu", Mtu::of_port(&settings.general.mtu).0));
     let mtu = Mtu(m.wire("rx1_qp_path_mtu", port_mtu.limited(&qp.mtu).0));
     let path_mtu = Mtu(m.wire("rx1_path_mtu", in_table.mux(&mtu.0, &port_mtu.0)));
-    let operation = operation::meaning(to, &context.layouts.opcodes, parsed, &mtu, &path_mtu);
+    let operation = operation::meaning(to, &context.layouts, parsed, &mtu, &path_mtu);
     let local = LocalEnd {
         gid_index: gid.index.gate(&has_gid),
         path_bits: link

@@ -2,12 +2,13 @@
 
 use super::stages::Stages;
 use crate::codec::ports::Parsed;
-use crate::protocol::headers::{BTH, IMMDT, RETH};
+use crate::protocol::headers::{BTH, DETH, IMMDT, RETH};
 use crate::protocol::keywords::Transport;
+use crate::protocol::layouts::Layouts;
 use crate::protocol::mtu::{MOST_BITS, Mtu};
-use crate::protocol::opcodes::{Opcode, Opcodes, Operation, Payload, Position, service};
+use crate::protocol::opcodes::{Opcode, Operation, Payload, Position, service};
 use crate::protocol::transport::{ATOMIC_BYTES, MAD_BYTES, PSN_BITS};
-use crate::rtl::{Bundle, Expr, any, bundle};
+use crate::rtl::{Bundle, Expr, any, bundle, flag};
 
 bundle! {
     pub struct Meaning {
@@ -23,12 +24,12 @@ bundle! {
 /// `mtu` is that of the QP table's entry, and `path_mtu` the one that applies.
 pub fn meaning(
     to: &Stages,
-    opcodes: &Opcodes,
+    layouts: &Layouts,
     held: &Parsed,
     mtu: &Mtu,
     path_mtu: &Mtu,
 ) -> Meaning {
-    let m = to.m;
+    let (m, opcodes) = (to.m, &layouts.opcodes);
     let scope = m.nest(
         "operation",
         "Checks the lengths against the opcode, and counts the PSNs that the packet takes.",
@@ -82,10 +83,14 @@ pub fn meaning(
 
     m.section("The results.");
     let is_plain_datagram = test("is_plain_datagram", &|opcode| {
-        opcode.transport == Transport::Ud && !opcode.has(&IMMDT)
+        opcode.transport == Transport::Ud && !opcode.has(&IMMDT) && !opcode.is_described()
     });
+    // Only the standard's opcodes of UD are sure to have a Q_Key.
+    let are_standard = !layouts.are_described() && !layouts.dialect.pass_unknown;
+    let has_q_key = held.fields.has(&DETH) | flag(are_standard);
+    let is_ud = service(&opcode).equals(Transport::Ud.service()) & has_q_key;
     let meaning = Meaning {
-        is_ud: to.two("is_ud", service(&opcode).equals(Transport::Ud.service())),
+        is_ud: to.two("is_ud", is_ud),
         is_mad: to.two("is_mad", is_plain_datagram & length.is(MAD_BYTES)),
         is_request: to.two("is_request", test("is_request", &Opcode::is_request)),
         over_mtu: mtu2.is_among(&to.two("exceeded", Mtu::exceeded_by(length))),

@@ -1,5 +1,6 @@
 //! What every packet of a message shares, and whether the message may be sent. From stage 1 to stage 2.
 
+use super::described;
 use super::position::Position;
 use super::request::Request;
 use crate::port::context::Context;
@@ -45,7 +46,8 @@ bundle! {
         pub fields: Fields as "",
         pub sideband: Option<Expr>,
         pub refusals: Refusals as "",
-        /// The words that the data counter includes, without payload, RETH and immediate data.
+        /// The words that the data counter includes, without the payload and the headers that
+        /// the sender counts for each packet.
         pub words: Expr,
     }
 }
@@ -109,18 +111,21 @@ pub fn envelope(
         qp.number.equals(&request.qp),
         can_send(Ud) | can_send(Uc),
     ]);
+    let (layouts, opcode) = (&context.layouts, request.opcode.as_ref());
+    let is_own = request.has_own_opcode();
+    let is_unsuited = opcode.map_or(flag(false), |own| !described::suits(m, layouts, own, is_ud));
+    let lacks_room = described::lacks_room(m, layouts, opcode, is_ud, &position.payload_len);
     let refusals = Refusals {
         bad_qp: !managed.mux(flag(config.has(Ud)), in_table),
-        bad_operation: is_ud & &request.write,
-        too_long: &position.over_limit | is_ud & !&position.in_last_packet,
+        bad_operation: is_own.mux(is_unsuited, is_ud & &request.write),
+        too_long: &position.over_limit | (is_ud | is_own) & !&position.in_last_packet | lacks_room,
         no_route: !departure.routable | !partition(&p_key).any(),
     };
-    let sent: [&Header; 3] = [&DETH, &RETH, &IMMDT];
-    let never_sent = context
-        .layouts
-        .headers
-        .iter()
-        .filter(|header| context.layouts.is_extended(header) && !sent.contains(header));
+    let mut sent: Vec<&Header> = vec![&DETH, &RETH, &IMMDT];
+    sent.extend(described::headers(layouts));
+    let never_sent = layouts.headers.iter();
+    let never_sent =
+        never_sent.filter(|header| layouts.is_extended(header) && !sent.contains(header));
     let fields = departure
         .fields
         .with(&BTH.p_key, p_key)
@@ -135,9 +140,11 @@ pub fn envelope(
         .with(&RETH.r_key, &request.r_key)
         .with(&RETH.dma_len, &request.length)
         .with(&IMMDT.data, &request.imm)
+        .and(request.fields.clone())
         .without(&Vec::from_iter(never_sent));
     let words = |bytes: usize| lit(WORD_BITS, (BTH.bytes + bytes + ICRC_BYTES) / 4);
-    let words = departure.words.resize(WORD_BITS) + is_ud.mux(words(DETH.bytes), words(0));
+    let counts_deth = is_ud & flag(!layouts.are_described());
+    let words = departure.words.resize(WORD_BITS) + counts_deth.mux(words(DETH.bytes), words(0));
     m.section("Stage 2.");
     Envelope {
         fields,

@@ -3,6 +3,7 @@
 //! An MTU is a whole number of beats, so the data passes unshifted. Stage 1 holds a message's
 //! request and QP and counts its beats; stage 2 feeds the builder. Both wait for the builder together.
 
+mod described;
 mod envelope;
 mod position;
 mod request;
@@ -23,7 +24,8 @@ use crate::protocol::headers::{BTH, IMMDT, RETH};
 use crate::protocol::keywords::Transport::{Uc, Ud};
 use crate::protocol::mtu::Mtu;
 use crate::protocol::opcodes::{Operation, Position};
-use crate::rtl::{Bundle, Expr, Stream, concat, lit, select_or_zero, zeros};
+use crate::protocol::transport::Extended;
+use crate::rtl::{Bundle, Expr, Stream, concat, lit, ones, select_or_zero, zeros};
 
 pub struct Sender {
     pub ports: Sending,
@@ -131,23 +133,20 @@ pub fn sender(context: &Context) -> Sender {
         last: position.ends_packet.clone(),
     }
     .registered(m, "tx2", advance);
+    let kind = [
+        &origin.is_ud,
+        &request.write,
+        &first1,
+        last_packet,
+        &has_imm,
+    ];
+    let (usual, is_own) = (opcode(context, kind), request.has_own_opcode());
+    let asked = request.opcode.as_ref().unwrap_or(&usual);
     let own = Fields::default()
-        .with(
-            &BTH.opcode,
-            opcode(
-                context,
-                [
-                    &origin.is_ud,
-                    &request.write,
-                    &first1,
-                    last_packet,
-                    &has_imm,
-                ],
-            ),
-        )
+        .with(&BTH.opcode, is_own.mux(asked, &usual))
         .with(
             &BTH.se,
-            &request.solicited & last_packet & (!&request.write | &has_imm),
+            &request.solicited & last_packet & (!&request.write | &has_imm | is_own),
         );
     let own = Order {
         payload_len: position.payload_len.clone(),
@@ -182,6 +181,13 @@ pub fn sender(context: &Context) -> Sender {
         update,
     });
     let fields = envelope.fields.and(own.fields).with(&BTH.psn, psn.current);
+    let header_words = match context.layouts.are_described() {
+        true => {
+            let extended = Extended::of(m, &context.layouts, &fields, &ones(1)).words;
+            envelope.words.resize(WORD_BITS + 1) + extended.resize(WORD_BITS + 1)
+        }
+        false => envelope.words + own_words,
+    };
     let packet = Outgoing {
         beat,
         first,
@@ -190,7 +196,7 @@ pub fn sender(context: &Context) -> Sender {
             fields: fields.fitted_to(&Fields::to_send(&context.layouts)),
         },
         sideband: envelope.sideband,
-        header_words: m.wire("tx2_header_words", envelope.words + own_words),
+        header_words: m.wire("tx2_header_words", header_words),
     };
     let packets = Stream::new(m, "tx2", valid2, &ready, packet);
 

@@ -1,8 +1,10 @@
 //! The ports through which the user sends messages.
 
+use super::described;
 use crate::blocks::axis::Axis;
 use crate::config::Config;
 use crate::port::peer::Peer;
+use crate::protocol::fields::Fields;
 use crate::protocol::headers::{BTH, DETH, IMMDT, RETH};
 use crate::rtl::{Bundle, Expr, Module, bits_for, bundle, zeros};
 
@@ -29,6 +31,9 @@ bundle! {
         pub q_key: Expr,
         /// QP1: the entry of the P_Key table.
         pub p_key_index: Expr,
+        /// 0, or an opcode of your own, with which the message leaves as one packet.
+        pub opcode: Option<Expr>,
+        pub fields: Fields as "",
         pub peer: Peer,
         /// Any tag; each packet of the message has it.
         pub sideband: Option<Expr>,
@@ -46,6 +51,7 @@ bundle! {
 
 impl Request {
     pub fn zeros(config: &Config) -> Self {
+        let layouts = config.layouts();
         Self {
             qp: BTH.dest_qp.constant(0),
             length: RETH.dma_len.constant(0),
@@ -57,9 +63,16 @@ impl Request {
             r_key: RETH.r_key.constant(0),
             q_key: DETH.q_key.constant(0),
             p_key_index: zeros(bits_for(config.p_keys - 1)),
+            opcode: described::has_opcodes(&layouts).then(|| BTH.opcode.constant(0)),
+            fields: Fields::to_send(&layouts).of(&described::headers(&layouts)),
             peer: Peer::zeros(config),
             sideband: (config.sideband > 0).then(|| zeros(config.sideband)),
         }
+    }
+
+    /// Whether it asks for an opcode of the user's.
+    pub(super) fn has_own_opcode(&self) -> Expr {
+        self.opcode.as_ref().map_or(zeros(1), Expr::any)
     }
 
     pub(super) fn declare(m: &Module, config: &Config) -> Self {

@@ -22,7 +22,7 @@ pub fn echo(config: &Config, port: &Design<PortPins>) -> Design<Inside> {
     m.section("A description stands for its whole packet. The management QPs get no answer.");
     let opcodes = config.layouts().opcodes;
     let is_echoed = opcodes.test(m, "is_datagram", &fields.get(&BTH.opcode), |opcode| {
-        opcode.transport == Transport::Ud
+        opcode.transport == Transport::Ud && !opcode.is_described()
     }) & found.verdict.equals(Verdict::Ok.code())
         & !&found.target.multicast
         & own_qp.above(1).any();

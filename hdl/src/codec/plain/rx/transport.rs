@@ -9,7 +9,7 @@ use crate::protocol::framings::Framing;
 use crate::protocol::header::Field;
 use crate::protocol::headers::BTH;
 use crate::protocol::transport::{Extended, is_bad_tver};
-use crate::rtl::{Expr, bits_for, concat};
+use crate::rtl::{Expr, all, bits_for, concat, zeros};
 
 pub struct Transport {
     /// Every header's flag.
@@ -51,10 +51,11 @@ impl Transport {
         let opcode = Timed::reg(m, "opcode", stage + 1, field(&BTH.opcode));
         let pad = Timed::reg(m, "pad", stage + 1, field(&BTH.pad_cnt).gate(&has_bth));
         let tver = Timed::reg(m, "tver", stage + 1, field(&BTH.tver).gate(&has_bth));
+        let to_management = to_management(beats, outer);
         let has_bth = Timed::reg(m, "has_bth", stage + 1, has_bth).value;
 
         m.section("The opcode table.");
-        let decoded = Extended::decode(m, layouts, &opcode.value, &has_bth);
+        let decoded = Extended::decode(m, layouts, (&opcode.value, &to_management), &has_bth);
         let extended = decoded
             .has
             .map(|name, flag| m.reg(&format!("has_{name}_s{}", stage + 2), flag));
@@ -93,4 +94,23 @@ impl Transport {
     pub fn too_short(&self) -> Timed {
         self.payload_len.map("too_short", Expr::msb)
     }
+}
+
+/// A stage after the `outer` flags: whether the packet goes to QP 0 or QP 1, where that matters.
+fn to_management(beats: &Beats, outer: &Flags) -> Expr {
+    let (m, layouts, stage) = (beats.m, beats.layouts, outer.stage);
+    if !layouts.opcodes.spare_management() {
+        return zeros(1);
+    }
+    // The number may lie across two beats.
+    let read = |framing: &Framing| {
+        let (offset, dest_qp) = framing.find(&BTH.dest_qp)?;
+        let (bits, width) = (dest_qp.place(offset), beats.config.width);
+        let pieces = bits[1..].chunk_by(|a, b| a / width == b / width);
+        let is_zero = |bits| beats.grab("qp_bits_zero", bits, |bits| !bits.any());
+        Some(all(pieces.map(|bits| is_zero(bits).at(m, stage))))
+    };
+    let chosen = layouts.choose(&outer.has, read);
+    let chosen = chosen.expect("a framing with a BTH");
+    Timed::reg(m, "to_management", stage + 1, chosen).value
 }

@@ -7,7 +7,6 @@ use crate::blocks::axis::Axis;
 use crate::blocks::extent::{beat_index, holes, top_lane};
 use crate::codec::ports::Order;
 use crate::protocol::framings::Framing;
-use crate::protocol::headers::BTH;
 use crate::protocol::layouts::{Layouts, Presence};
 use crate::protocol::limits::IB_MIN_BYTES;
 use crate::protocol::transport::Extended;
@@ -177,12 +176,7 @@ impl Front {
         m.section(
             "Stage 1: the opcode table, and where the trailer would lie without extended headers.",
         );
-        let decoded = Extended::decode(
-            m,
-            layouts,
-            &order.fields.get(&BTH.opcode),
-            &layouts.has_bth(outer),
-        );
+        let decoded = Extended::of(m, layouts, &order.fields, &layouts.has_bth(outer));
         let has = stall.carry_flags(&outer.with(&decoded.has), 0, 1);
         let extended_words = stall.packet("extended_words", 1, decoded.words);
         let bad_opcode = stall.packet("bad_opcode", 1, decoded.is_unknown);

@@ -7,7 +7,7 @@ use crate::protocol::framings::Framing;
 use crate::protocol::header::Field;
 use crate::protocol::headers::BTH;
 use crate::protocol::transport::is_bad_tver;
-use crate::rtl::concat;
+use crate::rtl::{concat, zeros};
 
 /// Until a packet's BTH has come, these describe it with some opcode or other. That is harmless,
 /// because the payload never starts before the BTH.
@@ -23,12 +23,12 @@ impl Transport {
         let Segments { p, kinds, .. } = segments;
         let layouts = &kinds.layouts;
         let scope = p.m.enter(DECODE);
+        let reads_qp = layouts.opcodes.spare_management();
+        let mut fields = vec![&BTH.opcode, &BTH.pad_cnt, &BTH.tver];
+        fields.extend(reads_qp.then_some(&BTH.dest_qp));
         let place = |framing: &Framing| {
             let offset = framing.bth()?;
-            Some((
-                segment_of(offset, &[&BTH.opcode, &BTH.pad_cnt, &BTH.tver]),
-                offset,
-            ))
+            Some((segment_of(offset, &fields), offset))
         };
         let field = |lane: Lane, field: &Field| {
             segments.choose(lane, framing, |framing| {
@@ -42,6 +42,10 @@ impl Transport {
                 | segments.is_at(lane, framing, |framing| Some(place(framing)?.0))
         });
         let opcode = p.reg("opcode", stage, |lane| field(lane, &BTH.opcode));
+        let to_management = p.reg("to_management", stage, |lane| match reads_qp {
+            true => layouts.opcodes.to_management(&field(lane, &BTH.dest_qp)),
+            false => zeros(1),
+        });
         let flags = p.reg("bth_flags", stage, |lane| {
             concat([
                 is_bad_tver(&field(lane, &BTH.tver)),
@@ -53,7 +57,7 @@ impl Transport {
         let read = p.reg("bth_read", opcode.stage, |lane| {
             let has = kinds.outer(p.m, &lane.get(framing));
             let has_bth = layouts.has_bth(&has);
-            let (tail, known) = kinds.decode(p.m, &lane.get(&opcode));
+            let (tail, known) = kinds.decode(p.m, &lane.get(&opcode), &lane.get(&to_management));
             concat([tail, concat([!known, lane.get(&flags)]).gate(has_bth)])
         });
         drop(table);

@@ -102,7 +102,9 @@ impl Decoded {
         p.m.section("The layout of each pair's packet.");
         let decoded = inputs.read(p, "decoded", |order| {
             let (outer, is_lacking) = link(order);
-            let (tail, known) = kinds.decode(p.m, &order.fields.get(&BTH.opcode));
+            let dest_qp = order.fields.get(&BTH.dest_qp);
+            let to_management = kinds.layouts.opcodes.to_management(&dest_qp);
+            let (tail, known) = kinds.decode(p.m, &order.fields.get(&BTH.opcode), &to_management);
             let is_unknown = !known & kinds.layouts.has_bth(&outer);
             let too_long = order.payload_len.above(SHORT_LENGTH_BITS).any();
             concat([
@@ -122,13 +124,7 @@ impl Decoded {
             }),
             extended_words: inputs.read(p, "extended_words", |order| {
                 let has_bth = kinds.layouts.has_bth(&link(order).0);
-                Extended::decode(
-                    p.m,
-                    &kinds.layouts,
-                    &order.fields.get(&BTH.opcode),
-                    &has_bth,
-                )
-                .words
+                Extended::of(p.m, &kinds.layouts, &order.fields, &has_bth).words
             }),
             kind,
             framing,

@@ -12,7 +12,7 @@ use super::segments::Segments;
 use crate::codec::segmented::framing::due;
 use crate::codec::segmented::lanes::{Lane, Lanes};
 use crate::codec::segmented::scan::{Scan, add};
-use crate::codec::segmented::sizes::{EMPTY_BITS, PAIR, QUEUE_BITS, SEGMENT_WORDS};
+use crate::codec::segmented::sizes::{EMPTY_BITS, PAIR, QUEUE_BITS, SEGMENT_BYTES, SEGMENT_WORDS};
 use crate::protocol::layouts::Layout;
 use crate::rtl::{Expr, any, bits_for, concat, lit, zeros};
 
@@ -246,16 +246,20 @@ fn places(segments: &Segments, weight: &Lanes, breaks: &Lanes) -> (Lanes, Expr) 
     let column = sum(lane_bits)
         .run(p, "column", weight.stage, element)
         .before;
+    // Headers longer than the standard's take more rows.
+    let more = usize::from(segments.kinds.layouts.longest() > 8 * SEGMENT_BYTES);
     let crossings = p.reg("rows_crossed", column.stage, |lane| {
         let bits = WEIGHT_BITS.max(lane_bits) + 1;
         let reach = add(
             &lane.get(&column).resize(bits),
             &lane.get(weight).resize(bits),
         );
-        reach.above(lane_bits).resize(2) | (lane.get(breaks) & lane.get(&column).any()).resize(2)
+        let is_cut_short = lane.get(breaks) & lane.get(&column).any();
+        reach.above(lane_bits).resize(2 + more) | is_cut_short.resize(2 + more)
     });
-    // A beat crosses at most two rows for each lane, and a queue holds no more than its beats.
-    let beat_bits = bits_for(2 * p.lanes);
+    // With the standard's, a beat crosses at most two rows for each lane. A queue holds no more
+    // than its beats.
+    let beat_bits = bits_for(2 * p.lanes) + more;
     let element = |lane: Lane| (zeros(1), lane.get(&crossings).resize(beat_bits));
     let rows = sum(beat_bits - 1 + QUEUE_BITS).run(p, "wire_row", crossings.stage, element);
     let place = |lane: Lane| concat([lane.get(&column), lane.get(&rows.before)]);

@@ -1,5 +1,10 @@
 //! The files of a generated design.
 
+mod c_header;
+mod dissector;
+mod span;
+mod tables;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -15,7 +20,8 @@ use crate::rdma::{rdma, rdma_register_map};
 type Files = Vec<(String, String)>;
 
 /// Writes the cores, a JSON description of their ports and their configuration into `dir`, which
-/// is made if need be. Where there is a port, its register map joins them. Returns the paths written.
+/// is made if need be. Where there is a port, its register map joins them, and headers or opcodes
+/// beyond the standard's get a C header and a Wireshark dissector. Returns the paths written.
 ///
 /// A file that has been edited is first renamed to `NAME.edited`, with a warning: through Cargo
 /// in a build script, and otherwise on standard error. Files left from other options get one too.
@@ -43,6 +49,14 @@ impl Config {
         let ports = serde_json::json!({ "config": self, "modules": cores });
         files.push((self.ports_file(), format!("{ports:#}\n")));
         files.push((self.config_file(), self.to_toml()));
+        let layouts = self.layouts();
+        if layouts.are_described() {
+            let stem = format!("{}_headers", self.name);
+            files.extend([
+                (format!("{stem}.h"), c_header::text(self, &layouts)),
+                (format!("{stem}.lua"), dissector::text(self, &layouts)),
+            ]);
+        }
         for map in maps {
             let forms = [
                 ("h", map.c_header()),
@@ -56,14 +70,15 @@ impl Config {
         Ok(files)
     }
 
+    /// The data sheet's section on headers and opcodes beyond the standard's, if there are any.
     #[doc(hidden)]
-    pub fn ports_file(&self) -> String {
-        format!("{}_ports.json", self.name)
+    pub fn headers_markdown(&self) -> String {
+        tables::markdown(self, &self.layouts())
     }
 
     #[doc(hidden)]
-    pub fn config_file(&self) -> String {
-        format!("{}_config.toml", self.name)
+    pub fn ports_file(&self) -> String {
+        format!("{}_ports.json", self.name)
     }
 
     /// Writes this design's `files`. `files_of` gives those of another configuration, by which the
