@@ -9,7 +9,7 @@ use bitvec::prelude::*;
 use crate::{Error, Format, Opcode};
 
 /// The bits of a header that hold a field.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Place {
     /// Big-endian, counted from the top bit of byte 0.
     Big(Range<usize>),
@@ -81,6 +81,8 @@ pub struct FieldValue {
     pub width: u32,
     /// Its value. The first byte of an address is the most significant.
     pub value: u128,
+    /// Its header is a user's or a vendor's, so its name says nothing about what it means.
+    pub is_described: bool,
 }
 
 /// How records spell a field.
@@ -103,6 +105,7 @@ impl FieldValue {
 
     pub(crate) fn spelling(&self) -> Spelling {
         match self.width {
+            33.. if self.is_described => Spelling::Hex,
             128 => Spelling::Ipv6,
             64 => Spelling::Hex,
             48 => Spelling::Mac,
@@ -129,17 +132,25 @@ impl FieldValue {
 }
 
 pub(crate) fn path(header: &str, name: &str) -> String {
-    match header.strip_prefix("vlan") {
+    match header.strip_prefix("vlan").filter(|_| is_tag(header)) {
         Some(tag) => format!("vlan[{tag}].{name}"),
         None => format!("{header}.{name}"),
     }
+}
+
+/// Whether a header is one of the VLAN tags, which records keep in a list.
+pub(crate) fn is_tag(header: &str) -> bool {
+    matches!(header, "vlan0" | "vlan1")
 }
 
 impl fmt::Display for FieldValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.spelling() {
             Spelling::Number => (self.value as u64).fmt(f),
-            Spelling::Hex => write!(f, "{:#018x}", self.value),
+            Spelling::Hex => {
+                let digits = self.width.div_ceil(4) as usize;
+                write!(f, "0x{:0digits$x}", self.value)
+            }
             Spelling::Ipv4 => Ipv4Addr::from(self.value as u32).fmt(f),
             Spelling::Ipv6 => Ipv6Addr::from(self.value).fmt(f),
             Spelling::Mac => {
@@ -194,6 +205,10 @@ impl Bits for Opcode {
 
 /// A header seen as a list of fields. [`header!`] implements it.
 pub(crate) trait Header {
+    fn is_described(&self) -> bool {
+        false
+    }
+
     /// The header's bytes with every field zero.
     fn blank(&self) -> &'static [u8];
     fn each(&self, format: Format, visit: &mut dyn FnMut(&'static str, Place, u128));
@@ -216,7 +231,7 @@ pub(crate) trait Header {
 }
 
 pub(crate) fn field_value(
-    header: &'static str,
+    (header, is_described): (&'static str, bool),
     name: &'static str,
     place: &Place,
     value: u128,
@@ -226,6 +241,7 @@ pub(crate) fn field_value(
         name,
         width: place.width() as u32,
         value,
+        is_described,
     }
 }
 

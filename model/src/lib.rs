@@ -25,6 +25,7 @@
 //! ```
 
 pub mod address;
+mod catalog;
 pub mod crc;
 mod error;
 #[doc(hidden)]
@@ -45,6 +46,7 @@ pub mod rdma;
 pub mod record;
 mod verdict;
 
+pub use catalog::Catalog;
 pub use error::Error;
 pub use field::FieldValue;
 pub use frame::{Format, Frame, Link};

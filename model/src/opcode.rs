@@ -200,8 +200,14 @@ impl Opcode {
             .filter(move |opcode| opcode.transport(link).is_some())
     }
 
+    /// The kind of QP that its top bits name, whether or not it is defined.
+    #[doc(hidden)]
+    pub fn service(self) -> Option<Transport> {
+        SERVICES[usize::from(self.0 >> 5)]
+    }
+
     fn parts(self) -> Option<(Transport, Operation)> {
-        let transport = SERVICES[usize::from(self.0 >> 5)]?;
+        let transport = self.service()?;
         Some((transport, Operation::on(transport, self.0 & 0x1F)?))
     }
 

@@ -1,8 +1,9 @@
 //! A packet as headers and payload, with access to its fields by name.
 
+use crate::catalog::Described;
 use crate::field::{Header, field_value, path};
 use crate::header::*;
-use crate::{Error, FieldValue, Format, Opcode};
+use crate::{Catalog, Error, FieldValue, Format, Opcode, Options};
 
 macro_rules! packet {
     ($($(#[$doc:meta])* $key:ident: $header:ident,)*) => {
@@ -17,29 +18,33 @@ macro_rules! packet {
             pub payload: Vec<u8>,
             /// On Omni-Path, the four ICRC bytes as a little-endian number.
             pub icrc: Option<u32>,
+            pub(crate) catalog: Catalog,
+            /// In the order of their keys, so that equal packets compare so.
+            pub(crate) described: Vec<Described>,
         }
 
         impl Packet {
-            /// The key of every header, in wire order.
+            /// The key of every standard header, in wire order.
             pub const HEADERS: &[&str] = &[$(stringify!($key)),*];
 
-            pub(crate) fn each_header(&self, mut visit: impl FnMut(&'static str, &dyn Header)) {
+            fn each_standard(&self, mut visit: impl FnMut(&'static str, &dyn Header)) {
                 $(if let Some(header) = &self.$key {
                     visit(stringify!($key), header);
                 })*
             }
 
-            fn each_header_mut(&mut self, mut visit: impl FnMut(&'static str, &mut dyn Header)) {
-                $(if let Some(header) = &mut self.$key {
-                    visit(stringify!($key), header);
-                })*
+            fn header(&self, key: &str) -> Option<&dyn Header> {
+                match key {
+                    $(stringify!($key) => Some(self.$key.as_ref()?),)*
+                    _ => Some(self.described.iter().find(|own| own.key() == key)?),
+                }
             }
 
             /// The header with this key, which is added if it is absent.
             pub(crate) fn entry(&mut self, key: &str) -> Option<(&'static str, &mut dyn Header)> {
                 match key {
                     $(stringify!($key) => Some((stringify!($key), self.$key.get_or_insert_default())),)*
-                    _ => None,
+                    _ => self.described_entry(key),
                 }
             }
 
@@ -47,15 +52,7 @@ macro_rules! packet {
             pub fn remove(&mut self, key: &str) {
                 match key {
                     $(stringify!($key) => self.$key = None,)*
-                    _ => {}
-                }
-            }
-
-            /// Whether the packet has the header with this key.
-            pub fn has(&self, key: &str) -> bool {
-                match key {
-                    $(stringify!($key) => self.$key.is_some(),)*
-                    _ => false,
+                    _ => self.described.retain(|own| own.key() != key),
                 }
             }
         }
@@ -137,6 +134,89 @@ impl Packet {
         packet
     }
 
+    /// The same packet, in which the headers of a description can be added and set.
+    pub fn with_catalog(self, catalog: Catalog) -> Self {
+        Self { catalog, ..self }
+    }
+
+    /// The description by which it was parsed or derived, or is being made.
+    pub fn catalog(&self) -> Catalog {
+        self.catalog
+    }
+
+    /// Gives the packet just the headers after its BTH that its opcode and its QP call for, if the
+    /// options take that opcode.
+    #[doc(hidden)]
+    pub fn fit(&mut self, options: &Options) {
+        let link = self.format.link();
+        self.catalog = options.catalog;
+        let Some(bth) = self.bth.filter(|bth| options.takes(bth.opcode, link)) else {
+            return;
+        };
+        let wanted = options.headers(bth, link);
+        for key in self.headers() {
+            if Self::follows_bth(key) && !wanted.clone().any(|own| own == key) {
+                self.remove(key);
+            }
+        }
+        for key in wanted {
+            self.entry(key);
+        }
+    }
+
+    /// Whether the packet has the header with this key.
+    pub fn has(&self, key: &str) -> bool {
+        self.header(key).is_some()
+    }
+
+    /// Whether the key is that of a standard header after the BTH.
+    pub(crate) fn is_extended(key: &str) -> bool {
+        Self::HEADERS.contains(&key) && Self::follows_bth(key)
+    }
+
+    /// The same for the key of any header, which is true of all that are described.
+    pub(crate) fn follows_bth(key: &str) -> bool {
+        let mut outer = Self::HEADERS.iter().take_while(|&&own| own != "bth");
+        key != "bth" && outer.all(|&own| own != key)
+    }
+
+    /// The bytes in a header that the packet may or may not have; 0 for an unknown key.
+    pub(crate) fn len_of(&self, key: &str) -> usize {
+        let mut blank = Self::new(self.format).with_catalog(self.catalog);
+        blank.entry(key).map_or(0, |(_, own)| own.blank().len())
+    }
+
+    fn described_entry(&mut self, key: &str) -> Option<(&'static str, &mut dyn Header)> {
+        let at = self.described.partition_point(|own| own.key() < key);
+        if self.described.get(at).is_none_or(|own| own.key() != key) {
+            let layout = self.catalog.layout(key)?;
+            self.described.insert(at, Described::new(layout));
+        }
+        let header = &mut self.described[at];
+        Some((header.key(), header))
+    }
+
+    /// Visits the headers in wire order. A described opcode has its own, and strays come last.
+    pub(crate) fn each_header(&self, mut visit: impl FnMut(&'static str, &dyn Header)) {
+        if self.catalog.is_standard() && self.described.is_empty() {
+            return self.each_standard(visit);
+        }
+        let mut keys = Vec::new();
+        self.each_standard(|key, _| keys.push(key));
+        keys.extend(self.described.iter().map(Described::key));
+        if let (Some(bth), Some(at)) = (self.bth, keys.iter().position(|&key| key == "bth")) {
+            let order = self.catalog.headers(bth.opcode, u32::MAX);
+            let rank = |key: &&str| order.clone().position(|own| own == *key);
+            keys[at + 1..].sort_by_key(|key| rank(key).unwrap_or(usize::MAX));
+        }
+        for (key, header) in keys
+            .iter()
+            .filter_map(|&key| Some((key, self.header(key)?)))
+        {
+            visit(key, header);
+        }
+    }
+
     /// Adds the header with this key, at its defaults, unless the packet has it.
     pub fn add(&mut self, key: &str) -> Result<(), Error> {
         self.entry(key)
@@ -168,8 +248,9 @@ impl Packet {
     /// Unlike `fields`, this also visits those that the format lacks, with a width of 0.
     pub(crate) fn each_field(&self, mut visit: impl FnMut(FieldValue)) {
         self.each_header(|key, header| {
+            let owner = (key, header.is_described());
             header.each(self.format, &mut |name, place, value| {
-                visit(field_value(key, name, &place, value));
+                visit(field_value(owner, name, &place, value));
             });
         });
     }
@@ -177,16 +258,20 @@ impl Packet {
     /// Replaces each of [`fields`](Self::fields) by what `new_value` returns, cut to its width.
     pub fn update(&mut self, mut new_value: impl FnMut(FieldValue) -> u128) {
         let format = self.format;
-        self.each_header_mut(|key, header| {
+        for key in self.headers() {
+            let Some((key, header)) = self.entry(key) else {
+                continue;
+            };
+            let owner = (key, header.is_described());
             header.update(format, &mut |name, place, value| {
-                let field = field_value(key, name, &place, value);
+                let field = field_value(owner, name, &place, value);
                 if field.width == 0 {
                     value
                 } else {
                     new_value(field) & field.max()
                 }
             });
-        });
+        }
     }
 
     /// One field, if the packet has it.
@@ -206,9 +291,9 @@ impl Packet {
         let (key, entry) = self
             .entry(header)
             .ok_or_else(|| Error::new(header, "unknown key"))?;
-        let mut outcome = None;
+        let (owner, mut outcome) = ((key, entry.is_described()), None);
         entry.update(format, &mut |field_name, place, old| {
-            let field = field_value(key, field_name, &place, value);
+            let field = field_value(owner, field_name, &place, value);
             if field_name != name || field.width == 0 {
                 return old;
             }

@@ -80,10 +80,7 @@ fn too_short(packet: &Packet) -> String {
         Some((bth, len)) => wrong(
             "the length from the BTH on",
             len,
-            format!(
-                "at least {} for this opcode and pad",
-                overhead(packet.format, bth)
-            ),
+            format!("at least {} for this opcode and pad", overhead(packet, bth)),
         ),
         None => "the packet is too short for its headers".into(),
     }
@@ -159,7 +156,7 @@ fn opcode(packet: &Packet) -> Option<String> {
     let link = packet.format.link();
     if let Some(Bth { opcode, .. }) = packet.bth {
         let code = opcode.0;
-        return Some(match opcode.transport(link) {
+        return Some(match packet.catalog().transport(opcode, link) {
             Some(own) => {
                 format!("bth.opcode is {code:#04x}, and the core's options leave {own} out")
             }

@@ -15,13 +15,14 @@ pub fn bth_start(packet: &Packet) -> Option<usize> {
 }
 
 /// The bytes that a packet needs from its BTH on, besides its payload and any VCRC.
-pub(super) fn overhead(format: Format, bth: Bth) -> usize {
-    let mut blank = Packet::new(format);
-    let extended = bth.opcode.headers().filter_map(|key| {
-        let (_, header) = blank.entry(key)?;
-        Some(header.blank().len())
-    });
-    let trailer = if format == Format::Opa16b { 5 } else { 4 };
+pub(super) fn overhead(packet: &Packet, bth: Bth) -> usize {
+    let extended = packet.catalog().headers(bth.opcode, bth.dest_qp);
+    let extended = extended.map(|key| packet.len_of(key));
+    let trailer = if packet.format == Format::Opa16b {
+        5
+    } else {
+        4
+    };
     Bth::LEN + extended.sum::<usize>() + usize::from(bth.pad_cnt) + trailer
 }
 
@@ -38,7 +39,7 @@ pub(super) fn transport_len(packet: &Packet) -> Option<usize> {
 
 /// The length of the payload as it was sent.
 pub fn stated_payload_len(packet: &Packet) -> Option<usize> {
-    transport_len(packet)?.checked_sub(overhead(packet.format, packet.bth?))
+    transport_len(packet)?.checked_sub(overhead(packet, packet.bth?))
 }
 
 /// The length that a frame's headers state, if it is shorter and has no sign of being whole.

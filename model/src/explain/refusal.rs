@@ -116,7 +116,11 @@ fn lane(packet: &Packet, bth: Bth, port: &Settings) -> Option<String> {
 
 fn queue(packet: &Packet, bth: Bth, qp: Option<&Qp>, link: Link) -> String {
     let (number, len) = (QpNumber(bth.dest_qp), packet.payload.len());
-    let (opcode, transport) = (bth.opcode.name(link), bth.opcode.transport(link));
+    let opcode = packet.catalog().name(bth.opcode, link);
+    // A described opcode whose top bits name no transport suits any QP.
+    let suited = qp.filter(|_| packet.catalog().describes(bth.opcode));
+    let transport =
+        (bth.opcode.service().or(bth.opcode.transport(link))).or(suited.map(|qp| qp.transport));
     let is_management = bth.dest_qp == 1 || (bth.dest_qp == 0 && link != Link::Roce);
     let slid = packet.lrh.map(|lrh| Lid(lrh.slid));
     let sgid = gids(packet).map(|(source, _)| source);

@@ -44,7 +44,8 @@ impl Parsed {
 
 /// Reads and checks a frame as the hardware parser does.
 pub fn parse(frame: &Frame, options: &Options) -> Parsed {
-    let mut parsed = Parsed::new(Verdict::Ok, Packet::new(frame.format));
+    let packet = Packet::new(frame.format).with_catalog(options.catalog);
+    let mut parsed = Parsed::new(Verdict::Ok, packet);
     parsed.require(frame.snapped_from.is_none(), Verdict::Snapped);
     parsed.require(!frame.phy_error, Verdict::PhyError);
     parsed.require(!frame.bad_keep, Verdict::BadKeep);
@@ -72,6 +73,11 @@ pub fn build(packet: &Packet, options: &Options) -> Result<Frame, Error> {
 /// pad count and the IPv4 checksum are overwritten. It is an error if a value does not fit, a header
 /// does not belong, the size is out of range, or the packet needs something that `options` leave out.
 pub fn derive(packet: &mut Packet, options: &Options) -> Result<(), Error> {
+    let mut described = packet.described.iter();
+    if let Some(own) = described.find(|own| options.catalog.layout(own.key()) != Some(own.layout)) {
+        return Err(Error::new(own.key(), "the options describe no such header"));
+    }
+    packet.catalog = options.catalog;
     packet.entry(first_header(packet.format));
     match packet.format {
         Format::Ib | Format::Opa9b => lrh::derive(packet, options)?,
@@ -137,23 +143,14 @@ fn vcrc_ok(bytes: &[u8]) -> Option<bool> {
     Some(crate::crc::vcrc(covered) == u16::from_le_bytes(*stored))
 }
 
-/// Fails on a header that is neither in `allowed` nor, if there is a BTH, called for by its opcode.
+/// Fails on a header that is neither in `allowed` nor, if that has a BTH, one that follows it.
 fn refuse_others(packet: &Packet, allowed: &[&str], kind: &str) -> Result<(), Error> {
-    let extended = packet.bth.iter().flat_map(|bth| bth.opcode.headers());
-    let belongs = |key: &&str| allowed.contains(key) || extended.clone().any(|own| own == *key);
-    let Some(key) = packet.headers().into_iter().find(|key| !belongs(key)) else {
-        return Ok(());
-    };
-    let follows_bth = Packet::HEADERS
-        .iter()
-        .skip_while(|&&k| k != "bth")
-        .skip(1)
-        .any(|&k| k == key);
-    let owner = match packet.bth {
-        Some(bth) if follows_bth => format!("opcode {}", bth.opcode.name(packet.format.link())),
-        _ => kind.into(),
-    };
-    Err(Error::new(key, format!("{owner} has no such header")))
+    let follows_bth = |key: &str| allowed.contains(&"bth") && Packet::follows_bth(key);
+    let belongs = |key: &&str| allowed.contains(key) || follows_bth(key);
+    match packet.headers().into_iter().find(|key| !belongs(key)) {
+        Some(key) => Err(Error::new(key, format!("{kind} has no such header"))),
+        None => Ok(()),
+    }
 }
 
 fn limit_payload(packet: &Packet, most: usize) -> Result<(), Error> {

@@ -32,9 +32,8 @@ impl<'a> Cursor<'a> {
     pub fn read_transport(&mut self, packet: &mut Packet, options: &Options) -> usize {
         self.read("bth", packet);
         let Some(bth) = packet.bth else { return 0 };
-        if options.knows(bth.opcode, packet.format.link()) {
-            bth.opcode.headers().for_each(|key| self.read(key, packet));
-        }
+        let extended = options.headers(bth, packet.format.link());
+        extended.for_each(|key| self.read(key, packet));
         bth.pad_cnt.into()
     }
 
@@ -63,27 +62,39 @@ pub(super) fn check(parsed: &mut Parsed, pay_len: usize, options: &Options) {
         // hfi1 sends its 16B congestion notifications with TVer 1.
         let cnp_16b = known && format == Format::Opa16b && opcode == Opcode::cnp(format.link());
         parsed.require(tver <= u8::from(cnp_16b), Verdict::BadTver);
-        parsed.require(known, Verdict::BadOpcode);
+        parsed.require(options.takes(opcode, format.link()), Verdict::BadOpcode);
     }
 }
 
-/// Checks the GRH and the opcode against the options, and adds the opcode's headers.
+/// Checks the GRH and the opcode against the options, and adds the opcode's headers. It has no others.
 pub(super) fn complete(packet: &mut Packet, options: &Options) -> Result<(), Error> {
     let link = packet.format.link();
-    let opcode = packet
-        .bth
-        .ok_or_else(|| Error::new("bth", "the packet needs one"))?
-        .opcode;
+    let bth = packet.bth;
+    let bth = bth.ok_or_else(|| Error::new("bth", "the packet needs one"))?;
+    let (opcode, catalog) = (bth.opcode, options.catalog);
+    let name = || catalog.name(opcode, link);
     let fault = |reason: String| Err(Error::new("bth.opcode", reason));
-    match opcode.transport(link) {
-        None => return fault(format!("{} is not an opcode on {link}", opcode.name(link))),
-        Some(transport) if !options.knows(opcode, link) => {
-            return fault(format!("the transport {transport} is left out"));
-        }
-        Some(_) => {}
+    match catalog.transport(opcode, link) {
+        _ if options.takes(opcode, link) => {}
+        None => return fault(format!("{} is not an opcode on {link}", name())),
+        Some(transport) => return fault(format!("the transport {transport} is left out")),
     }
     require_grh_support(packet, options)?;
-    opcode.headers().try_for_each(|key| packet.add(key))
+    let mut own = options.headers(bth, link);
+    let is_stray = |key: &&str| Packet::follows_bth(key) && !own.clone().any(|own| own == *key);
+    let Some(key) = packet.headers().into_iter().find(is_stray) else {
+        return own.try_for_each(|key| packet.add(key));
+    };
+    let dest_qp = u32::MAX;
+    let mut usual = options.headers(Bth { dest_qp, ..bth }, link);
+    let reason = match usual.any(|own| own == key) {
+        true => format!(
+            "a packet to QP {} has no such header; set bth.dest_qp",
+            bth.dest_qp
+        ),
+        false => format!("opcode {} has no such header", name()),
+    };
+    Err(Error::new(key, reason))
 }
 
 pub(super) fn require_grh_support(packet: &Packet, options: &Options) -> Result<(), Error> {

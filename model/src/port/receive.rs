@@ -60,6 +60,11 @@ fn is_reliable(opcode: Opcode) -> bool {
     opcode.0 >> 5 == 0
 }
 
+/// Whether the opcode is among those kept for congestion notification, defined or not.
+fn is_congestion(opcode: Opcode) -> bool {
+    opcode.0 >> 5 == 4
+}
+
 fn is_on_vl15(packet: &Packet) -> bool {
     packet.lrh.is_some_and(|lrh| lrh.vl == 15)
 }
@@ -75,11 +80,11 @@ fn is_to_group(packet: &Packet) -> bool {
 }
 
 /// Whether a payload of at most `mtu` bytes suits its operation.
-fn has_right_size(opcode: Opcode, packet: &Packet, mtu: usize) -> bool {
+fn has_right_size(operation: Option<Operation>, packet: &Packet, mtu: usize) -> bool {
     use Operation::*;
     let len = packet.payload.len();
     let message_len = packet.reth.map_or(0, |reth| reth.dma_len as usize);
-    match opcode.operation() {
+    match operation {
         Some(WriteOnly | WriteOnlyImmediate) => len == message_len,
         Some(WriteFirst) => len == mtu && message_len > mtu,
         Some(SendFirst | SendMiddle | WriteMiddle | ReadResponseFirst | ReadResponseMiddle) => {
@@ -185,7 +190,10 @@ impl Port {
     /// The PSN of a connected QP's request, and how many it takes.
     fn sequence(&self, qp: &Qp, packet: &Packet) -> Option<(Psn, u32)> {
         let bth = packet.bth.filter(|_| qp.is_connected())?;
-        let taken = match bth.opcode.operation()? {
+        if self.options.catalog.describes(bth.opcode) {
+            return Some((Psn(bth.psn), 1));
+        }
+        let taken = match self.options.operation(bth.opcode, self.settings.link)? {
             operation if operation.is_response() => return None,
             Operation::ReadRequest => self.path_mtu(Some(qp)).packets(packet.reth?.dma_len.into()),
             _ => 1,
@@ -203,7 +211,8 @@ impl Port {
         let (len, mtu) = (packet.payload.len(), self.path_mtu(qp).bytes());
         let opcode = packet.bth.unwrap_or_default().opcode;
         require(len <= mtu, Verdict::OverMtu)?;
-        require(has_right_size(opcode, packet, mtu), Verdict::BadLength)?;
+        let operation = self.options.operation(opcode, self.settings.link);
+        require(has_right_size(operation, packet, mtu), Verdict::BadLength)?;
         Ok(target)
     }
 
@@ -268,7 +277,7 @@ impl Port {
         mut groups: Vec<usize>,
     ) -> Result<Target<'_>, Verdict> {
         require(
-            bth.opcode.transport(self.settings.link) == Some(Transport::Ud),
+            bth.opcode.service() == Some(Transport::Ud) && packet.deth.is_some(),
             Verdict::BadQp,
         )?;
         groups.retain(|&index| self.groups[index].p_key.matches(PKey(bth.p_key)));
@@ -284,7 +293,8 @@ impl Port {
     fn check_unicast(&self, packet: &Packet, bth: &Bth) -> Result<Target<'_>, Verdict> {
         let (number, p_key) = (QpNumber(bth.dest_qp), PKey(bth.p_key));
         let carries = |own: QKey| packet.deth.is_none_or(|deth| deth.q_key == own.0);
-        let is_mad = bth.opcode == Opcode::UD_SEND_ONLY && packet.payload.len() == MAD_LEN;
+        let is_datagram = bth.opcode == Opcode::UD_SEND_ONLY && packet.deth.is_some();
+        let is_mad = is_datagram && packet.payload.len() == MAD_LEN;
         if self.is_qp0(number) {
             return require(is_mad, Verdict::BadQp).map(|()| Target::Qp0);
         }
@@ -301,10 +311,10 @@ impl Port {
             .qp(number)
             .filter(|qp| qp.receive)
             .ok_or(Verdict::BadQp)?;
-        let suits = match bth.opcode.transport(self.settings.link) {
-            Some(Transport::Cnp) => self.settings.accept_cnp,
-            None if is_reliable(bth.opcode) => qp.transport == Transport::Rc,
-            transport => transport == Some(qp.transport),
+        let suits = match bth.opcode.service() {
+            Some(transport) => transport == qp.transport,
+            None if self.options.catalog.describes(bth.opcode) => true,
+            None => is_congestion(bth.opcode) && self.settings.accept_cnp,
         };
         let (peer, sender) = (qp.peer, self.sender(packet));
         let from_peer = (peer.lid == Lid(0) || peer.lid == sender.lid)

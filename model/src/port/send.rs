@@ -1,11 +1,15 @@
 //! From messages to packets.
 
+use std::collections::BTreeMap;
+
 use super::{Network, Peer, Port, Qp, counters};
 use crate::address::{Gid, Lid, LidKind, PKey, QKey, QpNumber};
 use crate::header::{Bth, Deth, Eth, Grh, Immdt, Ipv4, Ipv6, Lrh, Reth, Udp, Vlan};
 use crate::{Link, Opcode, Operation, Packet, Transport, derive};
 
 const MAX_MESSAGE_LEN: u64 = 1 << 31;
+/// The most bytes of extended headers and payload in a packet that is routed.
+const ROOM: usize = 4156;
 const ECN_CAPABLE: u8 = 2;
 
 /// What the user hands to a port.
@@ -26,6 +30,11 @@ pub struct Message {
     pub immediate: Option<u32>,
     /// Whether to ask for a solicited event.
     pub solicited: bool,
+    /// A described opcode, with which the message leaves as one packet. If that has a RETH or
+    /// immediate data, they come from `write` and `immediate`.
+    pub opcode: Option<Opcode>,
+    /// Fields of described headers, by the names of the header and the field. Others are zero.
+    pub fields: BTreeMap<(&'static str, &'static str), u128>,
     /// The bytes.
     pub data: Vec<u8>,
 }
@@ -48,7 +57,7 @@ pub enum Refusal {
     /// The QP does not exist, may not send, or is neither UD nor UC.
     #[error("bad_qp")]
     BadQp = 1,
-    /// An RDMA Write on a UD QP.
+    /// An RDMA Write on a UD QP, or an opcode that is not described or does not suit the QP.
     #[error("bad_operation")]
     BadOperation = 2,
     /// A datagram over the MTU, or a message over 2^31 bytes.
@@ -121,12 +130,21 @@ impl Port {
     fn packets(&self, message: &Message) -> Result<Vec<Packet>, Refusal> {
         let qp = self.sending_qp(message).ok_or(Refusal::BadQp)?;
         let is_datagram = qp.transport == Transport::Ud;
-        if is_datagram && message.write.is_some() {
+        let catalog = self.options.catalog;
+        let suits = match message.opcode {
+            Some(own) => {
+                catalog.describes(own) && own.service().is_none_or(|it| it == qp.transport)
+            }
+            None => !is_datagram || message.write.is_none(),
+        };
+        if !suits {
             return Err(Refusal::BadOperation);
         }
         let (mtu, len) = (self.path_mtu(Some(&qp)), message.data.len());
         let count = mtu.packets(len as u64) as usize;
-        if len as u64 > MAX_MESSAGE_LEN || is_datagram && count > 1 {
+        let is_single = is_datagram || message.opcode.is_some();
+        let lacks_room = len.min(mtu.bytes()) + self.longest_headers(message, &qp) > ROOM;
+        if len as u64 > MAX_MESSAGE_LEN || is_single && count > 1 || lacks_room {
             return Err(Refusal::TooLong);
         }
         let peer = if is_datagram { &message.peer } else { &qp.peer };
@@ -135,8 +153,10 @@ impl Port {
         let packet = |index: usize| {
             let (first, last) = (index == 0, index + 1 == count);
             let mut packet = outer.clone();
-            let opcode = Opcode::new(qp.transport, operation(message, first, last));
-            let consumes_receive = message.write.is_none() || message.immediate.is_some();
+            let usual = || Opcode::new(qp.transport, operation(message, first, last));
+            let opcode = message.opcode.or_else(usual);
+            let consumes_receive =
+                message.write.is_none() || message.immediate.is_some() || message.opcode.is_some();
             packet.bth = Some(Bth {
                 opcode: opcode.ok_or(Refusal::BadOperation)?,
                 se: message.solicited && last && consumes_receive,
@@ -146,7 +166,7 @@ impl Port {
                 ..Bth::default()
             });
             let q_key = message.q_key.on_send(qp.q_key).0;
-            packet.deth = is_datagram.then_some(Deth {
+            packet.deth = Some(Deth {
                 q_key,
                 src_qp: qp.number.0,
             });
@@ -155,11 +175,15 @@ impl Port {
                 r_key,
                 dma_len: len as u32,
             };
-            packet.reth = message.write.filter(|_| first).map(reth);
-            packet.immdt = message
-                .immediate
-                .filter(|_| last)
-                .map(|data| Immdt { data });
+            packet.reth = Some(reth(message.write.unwrap_or_default()));
+            packet.immdt = message.immediate.map(|data| Immdt { data });
+            packet.fit(&self.options);
+            if !message.fields.is_empty() {
+                packet.update(|field| {
+                    let given = message.fields.get(&(field.header, field.name));
+                    *given.filter(|_| field.is_described).unwrap_or(&field.value)
+                });
+            }
             let start = index * mtu.bytes();
             packet.payload = message.data[start..len.min(start + mtu.bytes())].to_vec();
             // Only a peer with a value that is too wide for its field can fail here.
@@ -167,6 +191,25 @@ impl Port {
             Ok(packet)
         };
         (0..count).map(packet).collect()
+    }
+
+    /// The most bytes after the BTH and before the payload that a message of this kind may have.
+    fn longest_headers(&self, message: &Message, qp: &Qp) -> usize {
+        let (catalog, link) = (self.options.catalog, self.settings.link);
+        if catalog.is_standard() {
+            return 0;
+        }
+        let blank = Packet::default().with_catalog(catalog);
+        let len = |opcode| {
+            catalog
+                .headers(opcode, u32::MAX)
+                .map(|key| blank.len_of(key))
+                .sum()
+        };
+        let usual = Opcode::all(link).filter(|it| it.transport(link) == Some(qp.transport));
+        message
+            .opcode
+            .map_or_else(|| usual.map(len).max().unwrap_or(0), len)
     }
 
     /// The headers before the BTH, if there is a route from `qp` to `peer`.

@@ -19,5 +19,6 @@ mod read;
 mod value;
 mod write;
 
+pub(crate) use read::is_key;
 pub use read::{Entry, read};
 pub use write::Record;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::json::Json;
 use super::value;
-use crate::field::path;
+use crate::field::{is_tag, path};
 use crate::{Error, FieldValue, Format, Frame, Link, Opcode, Options, Packet, Verdict};
 
 /// The zeros that follow the BTH of a CNP on RoCE.
@@ -58,10 +58,10 @@ pub fn read(text: &str, link: Link, options: &Options) -> Result<Entry, Error> {
     };
     let members: Vec<_> = members
         .into_iter()
-        .filter(|(key, json)| !(matches!(json, Json::Null) && may_be_null(key)))
+        .filter(|(key, json)| !(matches!(json, Json::Null) && may_be_null(key, options)))
         .collect();
     let mut stated = Stated {
-        packet: Packet::new(format(&members, link)?),
+        packet: Packet::new(format(&members, link)?).with_catalog(options.catalog),
         ..Stated::default()
     };
     for (key, json) in &members {
@@ -74,8 +74,17 @@ pub fn read(text: &str, link: Link, options: &Options) -> Result<Entry, Error> {
 }
 
 /// A null anywhere else is more likely a value that a script failed to find.
-fn may_be_null(key: &str) -> bool {
-    matches!(key, "icrc_ok" | "vcrc_ok" | "vlan") || Packet::HEADERS.contains(&key)
+fn may_be_null(key: &str, options: &Options) -> bool {
+    matches!(key, "icrc_ok" | "vcrc_ok" | "vlan")
+        || Packet::HEADERS.contains(&key)
+        || options.catalog.layout(key).is_some()
+}
+
+/// Whether a record can have this key without any description.
+pub(crate) fn is_key(key: &str) -> bool {
+    let others = "format port mad index sideband time verdict icrc_ok vcrc_ok payload frame \
+                  wire_len icrc vlan";
+    Packet::HEADERS.contains(&key) || others.split(' ').any(|other| other == key)
 }
 
 fn format(members: &[(String, Json)], link: Link) -> Result<Format, Error> {
@@ -131,9 +140,8 @@ impl Stated {
                 }
                 _ => return Err(fault("expected a list of at most two tags".into())),
             },
-            _ if Packet::HEADERS.contains(&key) && !key.starts_with("vlan") => {
-                self.take_header(key, json)?;
-            }
+            _ if Packet::HEADERS.contains(&key) && !is_tag(key) => self.take_header(key, json)?,
+            _ if self.packet.catalog.layout(key).is_some() => self.take_header(key, json)?,
             _ => return Err(fault("unknown key".into())),
         }
         Ok(())
@@ -158,7 +166,7 @@ impl Stated {
                     names.join(", ")
                 )));
             };
-            let value = value::field(field, json, self.packet.format.link()).map_err(fault)?;
+            let value = value::field(field, json, &self.packet).map_err(fault)?;
             self.packet.set(key, name, value)?;
             self.fields.push(FieldValue { value, ..*field });
         }

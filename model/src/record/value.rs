@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::json::Json;
 use crate::address::{self, Gid, digits};
 use crate::field::Spelling;
-use crate::{FieldValue, Link, Opcode};
+use crate::{FieldValue, Packet};
 
 pub(super) fn number(json: &Json) -> Result<u128, String> {
     let value = match json {
@@ -20,7 +20,7 @@ pub(super) fn number(json: &Json) -> Result<u128, String> {
 }
 
 /// The value that `json` gives to `field`.
-pub(super) fn field(field: &FieldValue, json: &Json, link: Link) -> Result<u128, String> {
+pub(super) fn field(field: &FieldValue, json: &Json, packet: &Packet) -> Result<u128, String> {
     let as_number = number(json);
     let text = match json {
         Json::Bool(flag) if field.width == 1 => return Ok((*flag).into()),
@@ -40,8 +40,8 @@ pub(super) fn field(field: &FieldValue, json: &Json, link: Link) -> Result<u128,
                 .filter(|_| text.contains(':')),
             "an address in IPv6 form",
         ),
-        _ if field.name == "opcode" => (
-            Opcode::from_name(text, link).map(|opcode| opcode.0.into()),
+        _ if (field.header, field.name) == ("bth", "opcode") => (
+            (packet.catalog().find(text, packet.format.link())).map(|opcode| opcode.0.into()),
             "the name of an opcode",
         ),
         _ => return as_number,

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 use std::time::Duration;
 
-use crate::field::Spelling;
+use crate::field::{Spelling, is_tag};
 use crate::mad::Mad;
 use crate::port::Reception;
 use crate::{Frame, Link, Packet, Parsed, Verdict};
@@ -122,7 +122,6 @@ fn flag(value: Option<bool>) -> &'static str {
 }
 
 fn write_headers(out: &mut String, packet: &Packet) -> fmt::Result {
-    let is_tag = |key: &str| key.starts_with("vlan");
     let mut previous = "";
     for fields in packet.fields().chunk_by(|a, b| a.header == b.header) {
         let key = fields[0].header;
