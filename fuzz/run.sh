@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 cargo build --quiet
 ibforge=${CARGO_TARGET_DIR:-target}/debug/ibforge
 corpus=fuzz/corpus
-mkdir -p $corpus/{capture,command,explain,flows,frame,hexdump,port,record,services,text}
+mkdir -p $corpus/{capture,command,description,explain,flows,frame,hexdump,port,record,services,text}
 
 n=0
 while read -r record; do
@@ -43,6 +43,9 @@ mad=01010181$(printf '%024d' 0)0010$(printf '%092d' 0)$(printf '<script>\x1b[2J'
 record='{"lrh":{"vl":15},"bth":{"opcode":"ud_send_only","dest_qp":0},"payload":"'$mad'"}'
 { printf '\x00'; "$ibforge" build - -o - <<<"$record"; } >$corpus/flows/description
 cp examples/{port,rdma}/*.toml $corpus/port
+cp examples/headers/*.toml $corpus/description
+printf 'vendors = ["dc", "psm"]\n[[opcode]]\ncode = 0xf1\nname = "own"\nheaders = ["kdeth", "reth"]\n' \
+    >$corpus/description/opcode
 # A call over each IP version, with all its frames coming back; a Write; a disconnect; an echo request.
 back=050000050000050000050000050000
 xxd -r -p <<<"000000${back}020000${back}010000$back" >$corpus/services/ipv4
@@ -53,7 +56,7 @@ split --lines 1 fuzz/commands.jsonl $corpus/command/seed
 iconv -t UTF-16 examples/port/roce.toml >$corpus/text/seed
 
 # The crates have no unsafe code, and without a sanitizer stable Rust will do.
-for target in capture command explain flows frame hexdump port record services text; do
+for target in capture command description explain flows frame hexdump port record services text; do
     cargo fuzz run --sanitizer none --debug-assertions $target -- \
         -max_total_time="$seconds" -timeout=10 -print_final_stats=1
 done

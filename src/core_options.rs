@@ -4,14 +4,15 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::anyhow;
-use ibforge_hdl::{Config, Link, Transport};
+use ibforge_hdl::{Config, Link, Transport, Vendor};
+use ibforge_testbench::shell_word;
 
 use crate::io::{read_settings, settings_error};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Core options")]
 pub struct CoreOptions {
-    /// Read the core options from a TOML file; flags override it
+    /// Read the core options, and headers and opcodes of your own, from a TOML file; flags override it
     #[arg(long, value_name = "FILE.toml")]
     pub config: Option<PathBuf>,
     /// That file's text. It may come from a pipe, which can be read only once.
@@ -50,6 +51,12 @@ pub struct CoreOptions {
     /// On Omni-Path, check and build the ICRC of 9B packets by InfiniBand's rule
     #[arg(long)]
     opa_icrc: bool,
+    /// Vendors' transports to know, from dc (in place of rd), psm and tid_rdma [default: none]
+    #[arg(long, alias = "vendor", value_name = "LIST", value_delimiter = ',', value_parser = vendor)]
+    vendors: Option<Vec<VendorName>>,
+    /// Pass an unknown opcode with its CRCs checked, and all that follows its BTH as payload
+    #[arg(long)]
+    pass_unknown: bool,
     /// Entries in the port's QP table, a power of two up to 4096 [default: 16]
     #[arg(long, value_name = "N")]
     qps: Option<usize>,
@@ -97,7 +104,50 @@ pub struct CoreOptions {
     services: Option<Vec<String>>,
 }
 
+/// A vendor's transport, or `none`.
+#[derive(Clone)]
+pub struct VendorName(Option<Vendor>);
+
+pub fn vendor(text: &str) -> Result<VendorName, String> {
+    match text.parse() {
+        Ok(vendor) => Ok(VendorName(Some(vendor))),
+        Err(_) if text.trim().eq_ignore_ascii_case("none") => Ok(VendorName(None)),
+        Err(_) => Err("expected dc, psm, tid_rdma or none".into()),
+    }
+}
+
 impl CoreOptions {
+    /// Only the options that say which headers an opcode has.
+    pub fn describing(
+        config: Option<PathBuf>,
+        vendors: Option<Vec<VendorName>>,
+        pass_unknown: bool,
+    ) -> Self {
+        Self {
+            config,
+            vendors,
+            pass_unknown,
+            ..Self::default()
+        }
+    }
+
+    /// The same with a vendor's transport, if neither a flag nor a file has made that choice.
+    pub fn with_vendor(&self, vendor: Vendor) -> Option<Self> {
+        let is_open = self.vendors.is_none() && self.config.is_none() && !self.rdma;
+        is_open.then(|| Self {
+            vendors: Some(vec![VendorName(Some(vendor))]),
+            ..self.clone()
+        })
+    }
+
+    /// The flags that give `config`, with the user's own file for a description.
+    pub fn flags(&self, config: &Config) -> String {
+        let flag = |file: &str| format!(" --config {file}");
+        let own = self.config.as_deref().map(shell_word).unwrap_or_default();
+        let flags = config.flags();
+        flags.replace(&flag(&config.config_file()), &flag(&own))
+    }
+
     /// The checked configuration, on `default_link` unless a flag or the file names a link.
     pub fn config(&self, default_link: Link) -> anyhow::Result<Config> {
         let mut config = Config::default();
@@ -126,6 +176,10 @@ impl CoreOptions {
         config.ipv6 &= !self.no_ipv6;
         config.vlan_tags = self.vlan_tags.unwrap_or(config.vlan_tags);
         config.opa_icrc |= self.opa_icrc;
+        if let Some(names) = &self.vendors {
+            config.vendors = names.iter().filter_map(|name| name.0).collect();
+        }
+        config.pass_unknown |= self.pass_unknown;
         config.qps = self.qps.unwrap_or(config.qps);
         config.gids = self.gids.unwrap_or(config.gids);
         config.groups = self.groups.unwrap_or(config.groups);
@@ -141,6 +195,10 @@ impl CoreOptions {
         config.regions = self.regions.unwrap_or(config.regions);
         config.reads = self.reads.unwrap_or(config.reads);
         config.services = self.services.clone().unwrap_or(config.services);
+        if let Some(path) = &self.config {
+            let checked = config.check_description();
+            checked.map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        }
         config.check()?;
         Ok(config)
     }

@@ -60,9 +60,9 @@ impl Sighting {
             index,
             time,
             link,
-            transport: packet
-                .bth
-                .map_or(Some(Transport::Ud), |bth| bth.opcode.transport(link)),
+            transport: packet.bth.map_or(Some(Transport::Ud), |bth| {
+                packet.catalog().transport(bth.opcode, link)
+            }),
             wire_len: wire_len.unwrap_or(frame.bytes.len()) as u64,
             len: len as u64,
             is_cut,

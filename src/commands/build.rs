@@ -60,7 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn build(args: &Args) -> anyhow::Result<ExitCode> {
-    let mut records = Records::open(&args.records, &args.core)?;
+    let mut records = Records::open(&args.records, &args.core, args.rtl)?;
     let mut sink = Sink::create(args)?;
     if args.rtl {
         build_in_hardware(args, &mut records, &mut sink)?;

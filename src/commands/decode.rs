@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use ibforge_hdl::Vendor;
 use ibforge_model::Format;
 use ibforge_testbench::dut::Target;
 use ibforge_testbench::port::twin;
 
 use crate::core_options::CoreOptions;
-use crate::io::{self, Capture, Filter, Listing, Style, Tunnels};
+use crate::io::{self, Capture, Filter, Listing, Reader, Style, Tunnels};
 use crate::port_options::{PortOptions, reaches_port};
 
 #[derive(clap::Args)]
@@ -38,21 +39,27 @@ enum OpaFormat {
     Long,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let chosen = match args.opa_format {
         Some(OpaFormat::Short) => Some(Format::Opa9b),
         Some(OpaFormat::Long) => Some(Format::Opa16b),
         None => io::chosen_link(&args.core)?.map(Format::from),
     };
-    let capture = Capture::open(&args.capture, chosen)?;
     let options = io::model_options(&args.core)?;
+    // A port is one design, so its reading cannot change on the way.
+    let dc = io::options_with(&args.core, Vendor::Dc).filter(|_| args.port.port.is_none());
+    let catalogs = [&options].into_iter().chain(&dc).map(|it| it.catalog);
+    args.filter.resolve(&Vec::from_iter(catalogs))?;
+    let capture = Capture::open(&args.capture, chosen)?;
+    let mut reader = Reader::new(&options, dc);
     let config = args.core.config(io::hdl_link(capture.link()))?;
     let settings = args.port.settings(&config)?;
     let mut listing = Listing::new(args.style, &options, settings.as_ref());
     let mut port = settings.map(|settings| twin(&Target::new(&config), &settings));
     for captured in capture {
         let captured = args.tunnels.open(captured?);
-        let mut parsed = ibforge_model::parse(&captured.frame, &options);
+        let mut parsed = reader.parse(&captured);
+        listing.read_with(reader.options.catalog);
         let port = port
             .as_mut()
             .filter(|port| reaches_port(port.settings(), &captured.frame));

@@ -7,10 +7,12 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use ibforge_capture::text::printable;
 use ibforge_flows::{Analysis, Breach, Settings};
-use ibforge_model::Options;
+use ibforge_hdl::Vendor;
+use ibforge_testbench::described::full_options;
 
+use crate::core_options::{CoreOptions, VendorName, vendor};
 use crate::guard::Guard;
-use crate::io::{Capture, Causes, Ends, Input, Tunnels, output};
+use crate::io::{self, Capture, Causes, Ends, Input, Reader, Tunnels, output};
 
 /// The flows that a terminal gets without `--all`.
 const MOST_SHOWN: usize = 40;
@@ -34,6 +36,15 @@ pub struct Args {
     /// Also write one page with the findings and plots of PSN against time
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Read headers and opcodes of your own from this configuration file
+    #[arg(long, value_name = "FILE.toml")]
+    config: Option<PathBuf>,
+    /// Vendors' transports to know, from dc (in place of rd), psm and tid_rdma [default: none]
+    #[arg(long, alias = "vendor", value_name = "LIST", value_delimiter = ',', value_parser = vendor)]
+    vendors: Option<Vec<VendorName>>,
+    /// Count a packet with an unknown opcode as sound, with all that follows its BTH as payload
+    #[arg(long)]
+    pass_unknown: bool,
     #[command(flatten)]
     tunnels: Tunnels,
     #[command(flatten)]
@@ -60,7 +71,7 @@ impl Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut guard = Guard::default();
-    guard.reads([&args.capture])?;
+    guard.reads(args.config.iter().chain([&args.capture]))?;
     if args.json {
         guard.writes("--json", Some("-".as_ref()))?;
     } else if args.prints_text() {
@@ -68,10 +79,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     guard.writes("--html", args.html.as_deref())?;
 
+    let core =
+        CoreOptions::describing(args.config.clone(), args.vendors.clone(), args.pass_unknown);
+    let options = full_options(io::model_options(&core)?.catalog);
+    let mut reader = Reader::new(&options, io::options_with(&core, Vendor::Dc));
+
     // Only breaches are printed while it reads. A pipe may lead to a pager.
     let prints = args.check || !std::io::stdout().is_terminal();
     let mut capture = Capture::read(Input::open(&args.capture, prints)?, None)?;
-    let (options, mut causes) = (Options::default(), Causes::default());
+    let mut causes = Causes::default();
     let mut analysis = Analysis::new(Settings {
         checks: args.check,
         is_complete: args.complete,
@@ -80,7 +96,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // A file that is cut short or corrupt gets the report of its whole packets, and then its error.
     let read = capture.try_for_each(|captured| -> anyhow::Result<()> {
         let captured = args.tunnels.open(captured?);
-        let parsed = ibforge_model::parse(&captured.frame, &options);
+        let parsed = reader.parse(&captured);
         causes.examine(&captured, parsed.verdict);
         match args.ends.admit_hosts(&captured, &parsed.packet) {
             true => args.name(analysis.push(&captured, &parsed))?,

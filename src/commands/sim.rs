@@ -21,7 +21,7 @@ use ibforge_testbench::{Disagreement, shell_word};
 use crate::core_options::CoreOptions;
 use crate::guard::Guard;
 use crate::hardware;
-use crate::io::{self, Capture, Listing, Style, Tunnels, output};
+use crate::io::{self, Capture, Listing, Reader, Style, Tunnels, output};
 use crate::port_options::PortOptions;
 
 /// The clock of a 100G Ethernet MAC, for turning cycles into a rate.
@@ -125,6 +125,8 @@ fn for_each_in_range(
 ) -> anyhow::Result<anyhow::Result<()>> {
     let range = args.range.clone().unwrap_or(0..=u64::MAX);
     let (mut last, mut any) = (None, false);
+    // It only tells how the hardware reads opcodes that have two meanings.
+    let mut reader = Reader::new(&io::model_options(&args.core)?, None);
     for captured in packets {
         let captured = match captured {
             Ok(captured) => captured,
@@ -142,7 +144,11 @@ fn for_each_in_range(
         }
         if range.contains(&index) {
             any = true;
-            push(args.tunnels.open(captured))?;
+            let captured = args.tunnels.open(captured);
+            if args.capture.is_some() {
+                reader.parse(&captured);
+            }
+            push(captured)?;
         }
     }
     Ok(match last {
@@ -266,7 +272,7 @@ impl<'a> Loopback<'a> {
         }
         output::line(format_args!(
             "\nHardware agrees with the model: {}, in {}",
-            self.duts[0].target.config.flags(),
+            args.core.flags(&self.duts[0].target.config),
             ibforge_sim::describe_toolchain()?
         ))?;
         for (dut, pipe) in self.duts.iter().zip([&self.parser, &self.builder]) {
@@ -307,7 +313,7 @@ fn builder_waves(parser_waves: &Path) -> PathBuf {
 fn reproduction(args: &Args, config: &Config, fault: &Disagreement) -> String {
     let mut words = vec!["reproduce with waves: ibforge sim".to_owned()];
     words.extend(args.capture.as_deref().map(shell_word));
-    words.push(config.flags());
+    words.push(args.core.flags(config));
     words.extend(args.tunnels.unwrap.then(|| "--unwrap".into()));
     words.extend(
         args.port

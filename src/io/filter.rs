@@ -4,11 +4,12 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use anyhow::anyhow;
 use ibforge_capture::{Captured, other};
 use ibforge_model::address::{Gid, OpaLid, QpNumber};
 use ibforge_model::header::Syndrome;
 use ibforge_model::mad::Mad;
-use ibforge_model::{Format, Link, Opcode, Packet, Parsed, Verdict};
+use ibforge_model::{Catalog, Format, Link, Opcode, Packet, Parsed, Verdict};
 
 use crate::hardware::parse_range;
 
@@ -91,26 +92,31 @@ enum Kind {
     Mad,
 }
 
-fn parse_kind(text: &str) -> Result<Kind, &'static str> {
+fn parse_kind(text: &str, catalogs: &[Catalog]) -> Result<Kind, &'static str> {
     let text = text.trim().to_ascii_uppercase().replace([' ', '-'], "_");
     let number = match text.strip_prefix("0X") {
         Some(hex) => u8::from_str_radix(hex, 16),
         None => text.parse(),
     };
-    let links = [Link::Ib, Link::Roce];
-    let named = links.map(|link| Opcode::from_name(&text, link));
-    let partly = |link| {
-        Opcode::all(link)
-            .filter(|own| own.name(link).contains(&text))
-            .collect::<Vec<_>>()
+    let dialects = || {
+        let links = |&catalog| [Link::Ib, Link::Roce].map(|link| (catalog, link));
+        catalogs.iter().flat_map(links)
+    };
+    let named = dialects().filter_map(|(catalog, link): (Catalog, _)| catalog.find(&text, link));
+    let named = Vec::from_iter(named);
+    let partly = |(catalog, link): (Catalog, Link)| {
+        let defined = (0..=u8::MAX)
+            .map(Opcode)
+            .filter(|&own| catalog.defines(own, link));
+        Vec::from_iter(defined.filter(|&own| catalog.name(own, link).contains(&text)))
     };
     let opcodes = match (text.as_str(), number) {
         ("NAK", _) => return Ok(Kind::Nak),
         ("MAD", _) => return Ok(Kind::Mad),
         ("", _) => Vec::new(),
         (_, Ok(number)) => vec![Opcode(number)],
-        _ if named != [None; 2] => named.into_iter().flatten().collect(),
-        _ => links.into_iter().flat_map(partly).collect(),
+        _ if !named.is_empty() => named,
+        _ => dialects().flat_map(partly).collect(),
     };
     match opcodes.is_empty() {
         true => {
@@ -155,8 +161,11 @@ pub struct Filter {
     #[command(flatten)]
     ends: Ends,
     /// Only this opcode, or those with this in their names (write, uc_); or nak, or mad
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = parse_kind)]
-    opcode: Vec<Kind>,
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    opcode: Vec<String>,
+    /// Those, once the description is known.
+    #[arg(skip)]
+    kinds: Vec<Kind>,
     /// Only this verdict; bad is any but ok, not_rdma and snapped
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = parse_verdicts)]
     verdict: Vec<Verdicts>,
@@ -166,6 +175,16 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Looks up the names of opcodes in the descriptions that may be used.
+    pub fn resolve(&mut self, catalogs: &[Catalog]) -> anyhow::Result<()> {
+        for name in &self.opcode {
+            let kind = parse_kind(name, catalogs);
+            let refuse = |reason| anyhow!("--opcode {}: {reason}", name.escape_debug());
+            self.kinds.push(kind.map_err(refuse)?);
+        }
+        Ok(())
+    }
+
     pub fn admits(&self, captured: &Captured, parsed: &Parsed) -> bool {
         let packet = &parsed.packet;
         let qps = match packet.opa_fm {
@@ -179,7 +198,7 @@ impl Filter {
             && allows(&self.verdict, |verdicts| {
                 verdicts.0.contains(&parsed.verdict)
             })
-            && allows(&self.opcode, |kind| kind.fits(packet))
+            && allows(&self.kinds, |kind| kind.fits(packet))
             && self.ends.admit_hosts(captured, packet)
             && self.ends.admit_qps(qps)
     }

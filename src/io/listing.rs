@@ -9,7 +9,7 @@ use ibforge_model::header::Syndrome;
 use ibforge_model::mad::Mad;
 use ibforge_model::port::{Reception, Settings};
 use ibforge_model::record::Record;
-use ibforge_model::{Options, Parsed, Verdict, explain};
+use ibforge_model::{Catalog, Options, Parsed, Verdict, explain};
 
 use super::causes::Causes;
 use super::summary::Summary;
@@ -56,6 +56,11 @@ impl Listing {
             first: None,
             previous: None,
         }
+    }
+
+    /// The packets from now on have been read with this description.
+    pub fn read_with(&mut self, catalog: Catalog) {
+        self.options.catalog = catalog;
     }
 
     /// Counts a packet that a filter leaves out. What it says about the capture still holds.

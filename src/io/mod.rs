@@ -10,6 +10,7 @@ mod summary;
 mod table;
 mod tree;
 mod tunnels;
+mod vendors;
 
 pub use causes::Causes;
 pub use filter::{Ends, Filter};
@@ -17,8 +18,9 @@ pub use input::{Capture, Input, lookalike, read_settings, settings_error};
 pub use listing::{Listing, Style};
 pub use records::Records;
 pub use tunnels::Tunnels;
+pub use vendors::Reader;
 
-use ibforge_hdl::Config;
+use ibforge_hdl::{Config, Vendor};
 use ibforge_model::{Link, Options};
 use ibforge_testbench::dut::Target;
 
@@ -54,4 +56,9 @@ pub fn chosen_link(core: &CoreOptions) -> anyhow::Result<Option<Link>> {
 /// What the model must know about the core. It is the same on every link.
 pub fn model_options(core: &CoreOptions) -> anyhow::Result<Options> {
     Ok(Target::new(&any_config(core)?.0).options)
+}
+
+/// The same with a vendor's transport, if the user has left that choice open.
+pub fn options_with(core: &CoreOptions, vendor: Vendor) -> Option<Options> {
+    model_options(&core.with_vendor(vendor)?).ok()
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail};
 use ibforge_capture::MAX_RECORD_LEN;
 use ibforge_capture::text::Lines;
+use ibforge_hdl::Vendor;
 use ibforge_model::record::{self, Entry};
 use ibforge_model::{Link, Options};
 
@@ -21,17 +22,24 @@ pub struct Records {
     lines: Lines<Input>,
     link: Option<Link>,
     options: Options,
+    /// With each vendor's transport that a record may ask for by its keys, as `decode` prints them.
+    vendors: Vec<(Vendor, Options)>,
+    /// The records are for one core, which has no such choice.
+    is_for_hardware: bool,
 }
 
 impl Records {
-    pub fn open(path: &Path, core: &CoreOptions) -> anyhow::Result<Self> {
+    pub fn open(path: &Path, core: &CoreOptions, is_for_hardware: bool) -> anyhow::Result<Self> {
         let input = Input::open(path, false)?;
         let name = input.name.clone();
+        let with = |&vendor| Some((vendor, super::options_with(core, vendor)?));
         Ok(Self {
             name,
             lines: Lines::new(input, MAX_LINE_LEN),
             link: super::chosen_link(core)?,
             options: super::model_options(core)?,
+            vendors: Vendor::ALL.iter().filter_map(with).collect(),
+            is_for_hardware,
         })
     }
 
@@ -62,7 +70,21 @@ impl Records {
                 }
                 _ => {}
             }
-            let entry = record::read(text, self.link.unwrap_or_default(), &self.options);
+            let read = |options| record::read(text, self.link.unwrap_or_default(), options);
+            let mut entry = read(&self.options);
+            let key = entry.as_ref().err().map(|error| error.field.clone());
+            let has_key = |options: &Options| {
+                options
+                    .catalog
+                    .keys()
+                    .any(|own| Some(own) == key.as_deref())
+            };
+            for (vendor, options) in self.vendors.iter().filter(|(_, it)| has_key(it)) {
+                entry = entry.or_else(|_| read(options));
+                if entry.is_ok() && self.is_for_hardware {
+                    bail!("the builder needs --vendors {vendor} for this record");
+                }
+            }
             let entry = entry.map_err(|error| match lookalike(text) {
                 Some(what) => anyhow!("{error}\nthe line has {what}"),
                 None => error.into(),

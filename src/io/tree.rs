@@ -13,7 +13,7 @@ use super::output;
 /// The opcode's name, or what the packet is if it has none.
 pub fn kind(packet: &Packet) -> String {
     if let Some(bth) = packet.bth {
-        return bth.opcode.name(packet.format.link());
+        return packet.catalog().name(bth.opcode, packet.format.link());
     }
     if let Some(eth) = packet.eth {
         return format!("EtherType {:#06x}", eth.ether_type);
@@ -110,7 +110,8 @@ fn value(field: &FieldValue) -> String {
         "opcode" | "syndrome" | "l4" | "nxt_hdr" | "ether_type" | "tpid"
     );
     let opaque = matches!(field.name, "data" | "checksum" | "ee_context" | "xrc_srq");
-    if code || opaque || field.name.ends_with("_key") || field.name.ends_with("_qp") {
+    let is_key = field.name.ends_with("_key") || field.name.ends_with("_qp");
+    if (code || opaque || is_key) && !field.is_described {
         format!(
             "{:#0digits$x}",
             field.value,
@@ -125,6 +126,7 @@ fn meaning(packet: &Packet, field: &FieldValue) -> Option<String> {
     let value = field.value;
     let pick = |names: &[&str]| names.get(value as usize).map(|name| name.to_string());
     match (field.header, field.name) {
+        _ if field.is_described => (field.width <= 32 && value > 9).then(|| format!("{value:#x}")),
         ("lrh", "dlid" | "slid") => Some(Lid(value as u16).kind().to_string()),
         ("opa16b", "dlid" | "slid") => Some(OpaLid(value as u32).kind().to_string()),
         ("lrh", "vl") | ("opa16b", "sc")

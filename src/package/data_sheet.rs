@@ -20,6 +20,7 @@ pub fn markdown(
         env!("CARGO_PKG_VERSION"),
         config.flags()
     );
+    text += &config.headers_markdown();
     // The parser has a flag for each header but the outermost.
     let ports = cores.iter().flat_map(|core| &core.ports);
     let flagged = ports.filter_map(|port| port.name.strip_prefix("m_has_"));
@@ -32,7 +33,9 @@ pub fn markdown(
     if let Some(port) = port {
         text += &port_sheet::opening(config, port, traces.port.as_ref());
         let groups = headers.iter().map(|header| format!("recv_{header}"));
+        let sent = headers[1..].iter().map(|header| format!("send_{header}"));
         let groups: Vec<_> = groups
+            .chain(sent)
             .chain(["recv_peer", "send_peer"].map(String::from))
             .collect();
         text += &port_table(port, &Vec::from_iter(groups.iter().map(String::as_str)));

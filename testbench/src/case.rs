@@ -163,7 +163,9 @@ fn expect_built(target: &Target, request: &Frame) -> Expected {
     if request.fields.get("payload_len") != Some(&(request.data.len() as u128)) {
         return Expected::Spoiled("payload_len");
     }
-    let mut packet = fields::to_packet(target.link, request);
+    let mut packet = fields::to_packet(target, request);
+    // A builder reads only the ports of the headers that the opcode calls for.
+    packet.fit(&target.options);
     let ether_type = packet.eth.map(|eth| eth.ether_type);
     match model::derive(&mut packet, &target.options) {
         // The model works the EtherType out, where the builder reads it to choose the headers.

@@ -1,8 +1,9 @@
 //! Ways to make a packet wrong.
 
-use ibforge_model::{self as model, FieldValue, Format, Frame, Link, Opcode, Options, Packet};
+use ibforge_model::{self as model, FieldValue, Format, Frame, Link, Opcode, Packet};
 
 use crate::case::Stimulus;
+use crate::described::full_options;
 use crate::dut::Side;
 use crate::traffic::{FIXED, Traffic, wire_frame};
 
@@ -28,20 +29,25 @@ const ROCE_DECIDING_BYTES: usize = 66;
 /// Whether a receiver acts on the field's value.
 pub fn is_checked(field: &FieldValue) -> bool {
     let FieldValue { header, name, .. } = field;
-    (FIXED.contains(name) || STRUCTURAL.contains(name)) && (*header, *name) != ("udp", "checksum")
+    let is_listed = FIXED.contains(name) || STRUCTURAL.contains(name);
+    is_listed && !field.is_described && (*header, *name) != ("udp", "checksum")
 }
 
 /// The packet as a receiver would read it.
 pub fn derived(packet: &Packet) -> Packet {
-    let mut packet = packet.clone();
-    let _ = model::derive(&mut packet, &Options::default());
+    let (mut packet, options) = (packet.clone(), full_options(packet.catalog()));
+    let _ = model::derive(&mut packet, &options);
     packet
 }
 
-/// Where a header starts.
+/// Where a header starts, or where one before the BTH would.
 pub fn offset_of(packet: &Packet, header: &str) -> usize {
     let mut front = packet.clone();
-    let later = Packet::HEADERS.iter().skip_while(|&&key| key != header);
+    let keys = match packet.has(header) {
+        true => packet.headers(),
+        false => [Packet::HEADERS, &Vec::from_iter(packet.catalog().keys())].concat(),
+    };
+    let later = keys.iter().skip_while(|&&key| key != header);
     later.for_each(|key| front.remove(key));
     front.header_len()
 }

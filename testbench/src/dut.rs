@@ -60,6 +60,7 @@ impl Target {
         options.opa_icrc = config.opa_icrc;
         (options.ipv4, options.ipv6) = (config.ipv4, config.ipv6);
         options.vlan_tags = config.vlan_tags;
+        options.catalog = crate::described::catalog(config);
         let link = match config.link {
             ibforge_hdl::Link::Opa => Link::Opa,
             ibforge_hdl::Link::Roce => Link::Roce,

@@ -3,8 +3,11 @@
 
 use std::ops::Bound;
 
-use ibforge_model::{self as model, FieldValue, Format, Link, Options, Packet};
+use ibforge_model::{self as model, Catalog, FieldValue, Format, Link, Packet};
 use ibforge_sim::stream::{Fields, Frame};
+
+use crate::described::full_options;
+use crate::dut::Target;
 
 /// The builder works these out, so their ports, where they exist, get random bits.
 const DERIVED: &[&str] = &[
@@ -61,11 +64,16 @@ pub fn from_wire(link: Link, wire: &Frame) -> model::Frame {
     frame
 }
 
+/// The key of every header that a packet with this description can have.
+fn keys(catalog: Catalog) -> impl Iterator<Item = &'static str> {
+    Packet::HEADERS.iter().copied().chain(catalog.keys())
+}
+
 /// Every user-side port that a packet defines.
 pub fn of_packet(packet: &Packet) -> Fields {
     let values = packet.fields().into_iter();
     let values = values.map(|field| (port_name(&field).into(), field.value));
-    let headers = Packet::HEADERS.iter();
+    let headers = keys(packet.catalog());
     let presence = headers.map(|key| (presence_name(key).into(), packet.has(key).into()));
     let others = [
         ("payload_len", Some(packet.payload.len() as u128)),
@@ -80,8 +88,9 @@ pub fn of_packet(packet: &Packet) -> Fields {
 /// The builder's input for a packet, which need not be one that it can build.
 pub fn to_request(packet: &Packet) -> Frame {
     // Deriving sets the fields that choose the headers.
-    let mut complete = packet.clone();
-    let derived = model::derive(&mut complete, &Options::default());
+    let (mut complete, options) = (packet.clone(), full_options(packet.catalog()));
+    complete.fit(&options);
+    let derived = model::derive(&mut complete, &options);
     let mut fields = of_packet(if derived.is_ok() { &complete } else { packet });
     let raw_ipv6 = |name: &str| name == "grh_pay_len" && packet.bth.is_none();
     for name in DERIVED.iter().filter(|name| !raw_ipv6(name)) {
@@ -103,6 +112,10 @@ fn has_header(format: Format, fields: &Fields, flag: &str) -> bool {
     if let ("lrh", Format::Opa16b) | ("opa16b", Format::Opa9b) = (header, format) {
         return false;
     }
+    // A described header that the core has always has a flag.
+    if !Packet::HEADERS.contains(&header) {
+        return false;
+    }
     let later = fields.range::<str, _>((Bound::Excluded(header), Bound::Unbounded));
     let mut rests = later.map_while(|(name, _)| name.strip_prefix(header));
     rests.any(|rest| rest.starts_with('_'))
@@ -117,10 +130,10 @@ pub fn shown(link: Link, fields: &Fields, name: &str) -> Option<u128> {
 }
 
 /// The packet on the user side of a core.
-pub fn to_packet(link: Link, user: &Frame) -> Packet {
-    let fields = &user.fields;
-    let mut packet = Packet::new(format_of(link, fields));
-    for key in Packet::HEADERS {
+pub fn to_packet(target: &Target, user: &Frame) -> Packet {
+    let (fields, catalog) = (&user.fields, target.options.catalog);
+    let mut packet = Packet::new(format_of(target.link, fields)).with_catalog(catalog);
+    for key in keys(catalog) {
         if has_header(packet.format, fields, &presence_name(key)) {
             packet.add(key).expect("the key is one of the model's");
         }

@@ -12,6 +12,7 @@ pub mod case;
 pub mod conform;
 pub mod cores;
 pub mod damage;
+pub mod described;
 pub mod dut;
 pub mod fields;
 pub mod loopback;

@@ -86,7 +86,7 @@ impl<'a> Pipe<'a> {
         let verdict = port("verdict").and_then(|code| Verdict::from_code(code as u8));
         let verdict = verdict.expect("the scoreboard has checked it");
         let packet = match verdict {
-            Verdict::Ok => fields::to_packet(link, &output),
+            Verdict::Ok => fields::to_packet(&self.dut.target, &output),
             _ => Packet::new(format),
         };
         let mut parsed = Parsed::new(verdict, packet);
@@ -145,7 +145,12 @@ impl<'a> Pipe<'a> {
 pub fn sample_frames(dut: &Dut, seed: u64) -> Vec<model::Frame> {
     let target = &dut.target;
     let mut traffic = Traffic::new(target, seed);
-    let transport = |shape: Shape| shape.opcode.and_then(|o| o.transport(target.link));
+    let catalog = target.options.catalog;
+    let transport = |shape: Shape| {
+        let kind = |own| (catalog.transport(own, target.link), shape.is_described());
+        let kind = shape.opcode.map(kind);
+        kind.unwrap_or_default()
+    };
     let mut shapes = traffic.one_for_each(|shape| shape.outer);
     shapes.extend(traffic.one_for_each(transport));
     shapes.extend((shapes.len()..20).map(|_| traffic.shape()));
@@ -153,6 +158,11 @@ pub fn sample_frames(dut: &Dut, seed: u64) -> Vec<model::Frame> {
     let mut frames = Vec::new();
     for (shape, len) in shapes.into_iter().zip(sizes) {
         let len = if carries_data(shape) { len } else { 0 };
+        let len = if shape.is_described() {
+            len.min(shape.capacity())
+        } else {
+            len
+        };
         frames.push(wire_frame(&traffic.packet(shape, len)));
     }
     let mut seen = vec![Verdict::Ok, Verdict::BadKeep];
@@ -181,6 +191,7 @@ fn carries_data(shape: Shape) -> bool {
     ];
     match shape.opcode.map(Opcode::operation) {
         None => true,
+        Some(None) if shape.is_described() => true,
         Some(operation) => operation.is_some_and(|operation| !bare.contains(&operation)),
     }
 }

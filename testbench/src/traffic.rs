@@ -4,10 +4,12 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use ibforge_model::{self as model, FieldValue, Format, Link, Opcode, Options, Packet};
+use ibforge_model::header::Bth;
+use ibforge_model::{self as model, Catalog, FieldValue, Format, Link, Opcode, Options, Packet};
 use ibforge_sim::Noise;
 
 use crate::case::Stimulus;
+use crate::described::full_options;
 use crate::dut::{Side, Target};
 use crate::fields;
 
@@ -67,6 +69,9 @@ pub const FIXED: &[&str] = &["lver", "tver", "ip_ver", "nxt_hdr", "dst_port"];
 pub struct Shape {
     pub outer: &'static Outer,
     pub opcode: Option<Opcode>,
+    /// It goes to QP 0 or QP 1, and for that reason lacks a described header.
+    pub is_spared: bool,
+    catalog: Catalog,
 }
 
 impl Shape {
@@ -78,17 +83,40 @@ impl Shape {
             (outer.format, outer.has_bth, outer.headers)
                 == (packet.format, packet.bth.is_some(), before_bth)
         })?;
-        let opcode = packet.bth.map(|bth| bth.opcode);
-        Some(Self { outer, opcode })
+        let catalog = packet.catalog();
+        let is_spared = |bth: Bth| bth.dest_qp <= 1 && catalog.spares_management(bth.opcode);
+        Some(Self {
+            outer,
+            opcode: packet.bth.map(|bth| bth.opcode),
+            is_spared: packet.bth.is_some_and(is_spared),
+            catalog,
+        })
+    }
+
+    /// Whether its headers depend on the destination QP.
+    pub fn depends_on_qp(self) -> bool {
+        let spares = |opcode| self.catalog.spares_management(opcode);
+        self.opcode.is_some_and(spares)
+    }
+
+    /// Whether it has an opcode or a header that is not the standard's.
+    pub fn is_described(self) -> bool {
+        let is_own = self.opcode.is_some_and(|own| self.catalog.describes(own));
+        is_own || self.depends_on_qp() && !self.is_spared
     }
 
     /// A packet with default fields and a payload of zeros.
     pub fn blank(self, payload_len: usize) -> Packet {
-        let mut packet = match self.opcode {
-            Some(opcode) => Packet::with_opcode(self.outer.format, opcode),
-            None => Packet::new(self.outer.format),
-        };
-        for key in self.outer.headers {
+        let mut packet = Packet::new(self.outer.format).with_catalog(self.catalog);
+        let dest_qp = 2 * u32::from(self.depends_on_qp() && !self.is_spared);
+        packet.bth = self.opcode.map(|opcode| Bth {
+            opcode,
+            dest_qp,
+            ..Bth::default()
+        });
+        let extended = self.opcode.into_iter();
+        let extended = extended.flat_map(|opcode| self.catalog.headers(opcode, dest_qp));
+        for key in self.outer.headers.iter().copied().chain(extended) {
             packet.add(key).expect("the key is one of the model's");
         }
         packet.payload = vec![0; payload_len];
@@ -106,15 +134,16 @@ impl Shape {
     /// The longest payload.
     pub fn capacity(self) -> usize {
         let (mut fits, mut too_long) = (1, 1 << 13);
+        let options = full_options(self.catalog);
         // Some payloads must be whole flits, so count in those first.
         while too_long - fits > 1 {
             let middle = (fits + too_long) / 2;
-            match self.builds(8 * middle, &Options::default()) {
+            match self.builds(8 * middle, &options) {
                 true => fits = middle,
                 false => too_long = middle,
             }
         }
-        let longer = (8 * fits..8 * too_long).rfind(|&len| self.builds(len, &Options::default()));
+        let longer = (8 * fits..8 * too_long).rfind(|&len| self.builds(len, &options));
         longer.unwrap_or(8 * fits)
     }
 }
@@ -123,9 +152,21 @@ impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.outer.name)?;
         let link = self.outer.format.link();
-        self.opcode
-            .map_or(Ok(()), |opcode| write!(f, " {}", opcode.name(link)))
+        if let Some(opcode) = self.opcode {
+            write!(f, " {}", self.catalog.name(opcode, link))?;
+        }
+        f.write_str(if self.is_spared { " to QP 0 or 1" } else { "" })
     }
+}
+
+/// The opcodes of a link. Where unknown ones pass, the last of those in each range stands for all.
+fn opcodes(target: &Target) -> impl Iterator<Item = Opcode> {
+    let (catalog, link) = (target.options.catalog, target.link);
+    let is_defined = move |code: u8| catalog.defines(Opcode(code), link);
+    let stands_in =
+        move |code: u8| catalog.passes_unknown() && (code..=code | 0x1f).skip(1).all(is_defined);
+    let codes = (0..=u8::MAX).filter(move |&code| is_defined(code) || stands_in(code));
+    codes.map(Opcode)
 }
 
 /// A source of random packets for one core. Clones share the lists of shapes.
@@ -142,14 +183,21 @@ pub struct Traffic {
 impl Traffic {
     pub fn new(target: &Target, seed: u64) -> Self {
         let outers = OUTERS.iter().filter(|o| o.format.link() == target.link);
+        let catalog = target.options.catalog;
         let all = outers.flat_map(|outer| {
             let opcodes: Vec<_> = match outer.has_bth {
-                true => Opcode::all(target.link).map(Some).collect(),
+                true => opcodes(target).map(Some).collect(),
                 false => vec![None],
             };
-            opcodes
-                .into_iter()
-                .map(move |opcode| Shape { outer, opcode })
+            let shapes = opcodes.into_iter().flat_map(move |opcode| {
+                [false, true].map(|is_spared| Shape {
+                    outer,
+                    opcode,
+                    is_spared,
+                    catalog,
+                })
+            });
+            shapes.filter(|shape| !shape.is_spared || shape.depends_on_qp())
         });
         let (shapes, left_out): (Vec<_>, Vec<_>) =
             all.partition(|shape| shape.builds(8, &target.options));
@@ -186,7 +234,7 @@ impl Traffic {
 
     /// The options of a sender that knows every shape and follows this core's ICRC rule.
     pub fn sender_options(&self) -> Options {
-        let mut options = Options::default();
+        let mut options = full_options(self.target.options.catalog);
         options.opa_icrc = self.target.options.opa_icrc;
         options
     }
@@ -289,7 +337,10 @@ impl Traffic {
 
     fn field(&mut self, shape: Shape, field: FieldValue) -> u128 {
         match field.name {
+            _ if field.is_described => self.value(),
             "opcode" => field.value,
+            "dest_qp" if shape.is_spared => self.value() & 1,
+            "dest_qp" if shape.depends_on_qp() => (self.value() & field.max()).max(2),
             "tpid" => self.pick(&[0x8100, 0x88a8]),
             // A frame with "more fragments" is not RoCE.
             "flags" => self.value() & 6,
@@ -308,8 +359,11 @@ impl Traffic {
     pub fn offer(&mut self, side: Side, packet: &Packet) -> Stimulus {
         match side {
             Side::Rx => {
-                let built = model::build(packet, &self.sender_options());
-                self.arriving(built.unwrap_or_else(|_| model::emit(packet)))
+                // A change to its QP may have changed which headers it needs.
+                let (mut fitted, options) = (packet.clone(), self.sender_options());
+                fitted.fit(&options);
+                let built = model::derive(&mut fitted, &options).map(|()| &fitted);
+                self.arriving(model::emit(built.unwrap_or(packet)))
             }
             Side::Tx => {
                 let mut request = fields::to_request(packet);
@@ -351,5 +405,5 @@ impl Traffic {
 
 /// A packet's bytes from a sender that knows every shape. One that is too long keeps its fields.
 pub fn wire_frame(packet: &Packet) -> model::Frame {
-    model::build(packet, &Options::default()).unwrap_or_else(|_| model::emit(packet))
+    model::build(packet, &full_options(packet.catalog())).unwrap_or_else(|_| model::emit(packet))
 }

@@ -13,6 +13,7 @@ mod files;
 mod flows;
 mod flows_scale;
 mod generate;
+mod headers;
 mod management;
 mod peers;
 mod port;

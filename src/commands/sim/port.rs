@@ -76,7 +76,7 @@ pub fn simulate(
         output::line(format_args!(
             "\nHardware agrees with the model: {}, {}, in {toolchain}",
             dut.module,
-            config.flags()
+            args.core.flags(config)
         ))?;
     }
     output::flush()?;

@@ -5,7 +5,6 @@ pub mod rates;
 
 use std::sync::Arc;
 
-use ibforge_model::Options;
 use serde::Serialize;
 
 use crate::case::Case;
@@ -68,7 +67,7 @@ pub fn sizes(target: &Target) -> Vec<Size> {
     let mut sizes = std::collections::BTreeMap::new();
     for shape in shapes {
         let size = |payload_len| {
-            let frame = ibforge_model::build(&shape.blank(payload_len), &Options::default());
+            let frame = ibforge_model::build(&shape.blank(payload_len), &target.options);
             let bytes = frame.ok()?.bytes.len();
             Some(Size {
                 bytes,

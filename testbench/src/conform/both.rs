@@ -124,6 +124,23 @@ pub fn field_bits(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     packets
 }
 
+pub fn management_qps(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
+    let mut shapes =
+        traffic.one_for_each(|shape| (shape.outer, shape.depends_on_qp(), shape.is_spared));
+    shapes.retain(|shape| shape.depends_on_qp() && !shape.is_spared);
+    let mut packets = Vec::new();
+    for shape in shapes {
+        // Each bit of the number is in turn the only one that sets it apart from the packet before.
+        for dest_qp in (1..24).flat_map(|bit| [bit % 2, 1 << bit | bit % 2]) {
+            let len = traffic.between(0..=12);
+            let mut packet = traffic.packet(shape, len);
+            packet.set("bth", "dest_qp", dest_qp).expect("it fits");
+            packets.push(meant(dut, Verdict::Ok, traffic.offer(dut.side, &packet)));
+        }
+    }
+    packets
+}
+
 pub fn empty_send(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     for shape in traffic.extremes() {
@@ -174,7 +191,12 @@ pub fn unknown_opcodes(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> 
     let mut bases = traffic.one_for_each(|shape| shape.outer);
     bases.retain(|shape| shape.opcode.is_some());
     let unknown = (0..=u8::MAX).map(Opcode);
-    for opcode in unknown.filter(|opcode| opcode.transport(dut.target.link).is_none()) {
+    let catalog = dut.target.options.catalog;
+    let verdict = match catalog.passes_unknown() {
+        true => Verdict::Ok,
+        false => Verdict::BadOpcode,
+    };
+    for opcode in unknown.filter(|&opcode| !catalog.defines(opcode, dut.target.link)) {
         let (shape, len) = (traffic.pick(&bases), traffic.between(0..=40));
         let base = derived(&traffic.packet(shape, len));
         let bits = shape.opcode.map_or(0, |old| old.0 ^ opcode.0);
@@ -183,7 +205,7 @@ pub fn unknown_opcodes(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> 
             Side::Rx => traffic.arriving(traffic.sealed(&packet)),
             Side::Tx => traffic.offer(Side::Tx, &packet),
         };
-        packets.push(meant(dut, Verdict::BadOpcode, stimulus));
+        packets.push(meant(dut, verdict, stimulus));
     }
     for shape in traffic.left_out(dut.side) {
         let len = traffic.between(0..=40);

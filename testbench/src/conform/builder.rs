@@ -1,9 +1,10 @@
 //! The packets of the builder's own tests.
 
-use ibforge_model::{Format, Packet};
+use ibforge_model::Format;
 
 use super::both::witnessed;
 use crate::case::Stimulus;
+use crate::damage::offset_of;
 use crate::dut::{Interface, Side};
 use crate::traffic::{Shape, Traffic};
 
@@ -44,7 +45,7 @@ pub fn wrong_length(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
 /// The header bytes that count against a shape's size limit.
 fn limited_headers(shape: Shape) -> usize {
     match (shape.outer.format, shape.opcode) {
-        (Format::Roce, Some(opcode)) => Packet::with_opcode(Format::Roce, opcode).header_len(),
+        (Format::Roce, Some(_)) => shape.header_len() - offset_of(&shape.blank(0), "bth"),
         (Format::Ib, _) => shape.header_len(),
         _ => 0,
     }

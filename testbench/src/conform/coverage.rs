@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ibforge_model::{Link, Packet, Verdict};
+use ibforge_model::{FieldValue, Link, Packet, Transport, Verdict};
 use ibforge_sim::stream::Positions;
 
 use super::both::pads;
@@ -29,8 +29,18 @@ fn shape_bin(shape: Shape, pad: usize) -> String {
     }
 }
 
+fn field_bin(field: &FieldValue, end: &str) -> String {
+    format!("{}.{} {end} bit", field.header, field.name)
+}
+
 fn lane_bin(target: &Target, len: usize) -> String {
     format!("lane {:03}", (len - 1) % target.bus_bytes())
+}
+
+/// Whether some opcode, LNH or L4 type is one that a core refuses.
+fn refuses_some_kind(Target { link, options, .. }: &Target) -> bool {
+    let lacks_raw = *link == Link::Ib && !options.transports.contains(&Transport::Raw);
+    lacks_raw || *link == Link::Opa || !options.catalog.passes_unknown()
 }
 
 /// Every verdict that the parser can give. A run of the suite must reach each.
@@ -39,6 +49,7 @@ pub fn reachable_verdicts(traffic: &Traffic) -> Vec<Verdict> {
     let Target { link, options, .. } = &traffic.target;
     let has = |key| traffic.shapes.iter().any(|shape| shape.blank(0).has(key));
     let conditional = [
+        (BadOpcode, refuses_some_kind(&traffic.target)),
         (BadVcrc, *link == Link::Ib),
         (BadIcrc, *link != Link::Opa || options.opa_icrc),
         (BadLver, *link != Link::Roce),
@@ -47,7 +58,7 @@ pub fn reachable_verdicts(traffic: &Traffic) -> Vec<Verdict> {
         (BadIp, has("ipv4")),
     ];
     let conditional = conditional.into_iter().filter(|&(_, holds)| holds);
-    let always = [Ok, PhyError, BadKeep, BadLength, BadTver, BadOpcode].into_iter();
+    let always = [Ok, PhyError, BadKeep, BadLength, BadTver].into_iter();
     always
         .chain(conditional.map(|(verdict, _)| verdict))
         .collect()
@@ -63,6 +74,13 @@ impl Coverage {
         };
         for &shape in traffic.shapes.iter() {
             (0..pads(shape.outer.format)).for_each(|pad| add("opcode", shape_bin(shape, pad)));
+        }
+        let described = traffic.shapes.iter().filter(|shape| shape.is_described());
+        for field in described.flat_map(|shape| shape.blank(0).fields()) {
+            if field.is_described {
+                add("field", field_bin(&field, "lowest"));
+                add("field", field_bin(&field, "highest"));
+            }
         }
         for len in 1..=target.bus_bytes() {
             add("payload_end", lane_bin(target, len));
@@ -83,15 +101,12 @@ impl Coverage {
                 }
             }
             Side::Tx => {
-                let always = [
-                    "built",
-                    "bad payload_len",
-                    "bad tkeep",
-                    "bad size",
-                    "bad headers",
-                ];
+                let always = ["built", "bad payload_len", "bad tkeep", "bad size"];
+                let has_all = target.link == Link::Ib && target.options.grh;
+                let may_lack = !has_all || refuses_some_kind(target);
                 for outcome in always
                     .into_iter()
+                    .chain(may_lack.then_some("bad headers"))
                     .chain(target.has_bypass().then_some("bypassed"))
                 {
                     add("outcome", outcome.into());
@@ -171,6 +186,14 @@ impl Hits {
         if let Some(shape) = Shape::of(packet) {
             let pad = packet.bth.map_or(0, |bth| bth.pad_cnt.into());
             self.hit("opcode", shape_bin(shape, pad));
+            let fields = shape.is_described().then(|| packet.fields());
+            for field in fields.iter().flatten().filter(|field| field.is_described) {
+                for (end, bit) in [("lowest", 0), ("highest", field.width - 1)] {
+                    if field.value >> bit & 1 == 1 {
+                        self.hit("field", field_bin(field, end));
+                    }
+                }
+            }
         }
         self.hit("packet_end", lane_bin(target, wire_len));
         if payload_len > 0 {

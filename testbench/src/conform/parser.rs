@@ -1,6 +1,6 @@
 //! The packets of the parser's own tests.
 
-use ibforge_model::{FieldValue, Format, Packet, Verdict};
+use ibforge_model::{FieldValue, Format, Packet, Verdict, emit};
 
 use super::both::{meant, pads, witnessed};
 use crate::case::Stimulus;
@@ -204,18 +204,32 @@ fn reserved(format: Format, header: &str) -> &'static [(usize, u8)] {
     }
 }
 
+/// The same for any header of a packet. Those of a described one are the bits that no field sets.
+fn reserved_in(packet: &Packet, header: &str) -> Vec<(usize, u8)> {
+    if Packet::HEADERS.contains(&header) {
+        return reserved(packet.format, header).to_vec();
+    }
+    let mut alone = Packet::default().with_catalog(packet.catalog());
+    alone.add(header).expect("the packet has it");
+    alone.update(|field| field.max());
+    let bytes = emit(&alone).bytes.into_iter().take(alone.header_len());
+    let masks = bytes.map(|byte| !byte).enumerate();
+    masks.filter(|&(_, mask)| mask != 0).collect()
+}
+
 pub fn reserved_bits(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     let with_reserved = |shape: Shape| {
-        let mut headers = shape.blank(0).headers();
-        headers.retain(|&key| key == "grh" || !reserved(shape.outer.format, key).is_empty());
+        let blank = shape.blank(0);
+        let mut headers = blank.headers();
+        headers.retain(|&key| key == "grh" || !reserved_in(&blank, key).is_empty());
         (shape.outer.format, headers)
     };
     for shape in traffic.one_for_each(with_reserved) {
         let packet = derived(&traffic.packet(shape, 9));
         let mut flips = Vec::new();
         for header in packet.headers() {
-            for &(byte, mask) in reserved(packet.format, header) {
+            for (byte, mask) in reserved_in(&packet, header) {
                 let bits = (0..8).map(|bit| mask & 1 << bit).filter(|&bit| bit != 0);
                 flips.extend(bits.map(|bit| (offset_of(&packet, header) + byte, bit)));
             }

@@ -188,7 +188,7 @@ fn describe(dut: &Dut, stimulus: &Stimulus) -> String {
         ),
         Expected::Spoiled(reason) => format!(
             "{}, {} bytes of payload with s_payload_len {}, should be spoiled for its {reason}",
-            shape(&fields::to_packet(dut.target.link, frame)),
+            shape(&fields::to_packet(&dut.target, frame)),
             frame.data.len(),
             frame.fields.get("payload_len").unwrap_or(&0),
         ),

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ibforge_hdl::Config;
-use ibforge_model::{self as model, Options};
+use ibforge_model as model;
 use ibforge_sim::stream::{Frame, Pace};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,7 @@ use crate::case::Stimulus;
 use crate::dut::{Dut, Side};
 use crate::scenario::Scenario;
 use crate::scoreboard::Setup;
+use crate::traffic::wire_frame;
 use crate::{Disagreement, Error, fields};
 
 const VERSION: u32 = 1;
@@ -196,8 +197,7 @@ pub fn save(
     let link = dut.target.link;
     let frames = scenario.packets.iter().map(|stimulus| match dut.side {
         Side::Tx if !stimulus.bypass => {
-            let packet = fields::to_packet(link, &stimulus.frame);
-            model::build(&packet, &Options::default()).unwrap_or_else(|_| model::emit(&packet))
+            wire_frame(&fields::to_packet(&dut.target, &stimulus.frame))
         }
         _ => fields::from_wire(link, &stimulus.frame),
     });

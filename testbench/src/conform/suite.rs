@@ -109,6 +109,14 @@ pub const TESTS: &[Test] = &[
         ..PLAIN
     },
     Test {
+        name: "management_qps",
+        rule: "A header that follows an opcode's own is in packets to every QP but 0 and 1",
+        applies: |target| Traffic::new(target, 0).shapes.iter().any(|it| it.is_spared),
+        paces: FEW,
+        packets: both::management_qps,
+        ..PLAIN
+    },
+    Test {
         name: "empty_send",
         rule: "An empty packet with the last PSN does not disturb the next",
         packets: both::empty_send,

@@ -136,7 +136,7 @@ impl<'a> Receiver<'a> {
             parsed.icrc_ok = model.icrc_ok.and(flag("icrc_ok"));
             parsed.vcrc_ok = model.vcrc_ok.and(flag("vcrc_ok"));
             if model.verdict == Verdict::Ok {
-                parsed.packet = fields::to_packet(self.target.link, user);
+                parsed.packet = fields::to_packet(self.target, user);
             }
         }
         Reading {

@@ -78,9 +78,14 @@ pub fn request(message: &Message) -> Frame {
         ("has_imm", message.immediate.is_some().into()),
         ("q_key", message.q_key.0.into()),
         ("p_key_index", message.p_key_index as u128),
+        ("opcode", message.opcode.map_or(0, |own| own.0.into())),
     ]));
-    values.extend(message.immediate.map(|data| ("imm".into(), data.into())));
-    if let Some((va, r_key)) = message.write {
+    let described = message.fields.iter();
+    values.extend(described.map(|((key, name), &value)| (format!("{key}_{name}").into(), value)));
+    // A described opcode may have these headers whatever the message is.
+    let immediate = message.immediate.or(message.opcode.map(|_| 0));
+    values.extend(immediate.map(|data| ("imm".into(), data.into())));
+    if let Some((va, r_key)) = message.write.or(message.opcode.map(|_| (0, 0))) {
         values.extend(fields([("va", va.into()), ("r_key", r_key.into())]));
     }
     Frame {

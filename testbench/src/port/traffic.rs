@@ -62,6 +62,7 @@ impl PortTraffic {
         let suits = |shape: &&Shape| {
             let has = |name| shape.outer.name.ends_with(name);
             shape.opcode == Some(opcode)
+                && !shape.is_spared
                 && match dgid {
                     None => has("local"),
                     Some(gid) => {
@@ -174,11 +175,40 @@ impl PortTraffic {
         Some(packet)
     }
 
+    fn described_opcodes(&self) -> Vec<Opcode> {
+        let catalog = self.random.target.options.catalog;
+        let all = (0..=u8::MAX).map(Opcode);
+        all.filter(|&opcode| catalog.describes(opcode)).collect()
+    }
+
+    /// Gives a message values for every described field, and now and then a described opcode.
+    fn describe(&mut self, message: &mut Message) {
+        let catalog = self.random.target.options.catalog;
+        let mut all = Packet::default().with_catalog(catalog);
+        for key in catalog.keys() {
+            all.add(key).expect("the key is the catalog's");
+        }
+        for field in all.fields() {
+            let value = self.random.value() & field.max();
+            message.fields.insert((field.header, field.name), value);
+        }
+        let mut opcodes = self.described_opcodes();
+        // Without one that it can send, the port has no `s_send_opcode`.
+        let is_sent =
+            |it: &Opcode| matches!(it.service(), None | Some(Transport::Uc | Transport::Ud));
+        if opcodes.iter().any(is_sent) && self.random.chance(40) {
+            opcodes.push(Opcode(self.random.between(1..=255) as u8));
+            message.opcode = self.one_of(&opcodes);
+        }
+    }
+
     fn for_any_qp(&mut self) -> Option<Packet> {
         let position = self.one_of(&Vec::from_iter(0..self.settings.qps.len()))?;
         let (link, transport) = (self.settings.link, self.settings.qps[position].transport);
         let suits = |opcode: &Opcode| opcode.transport(link) == Some(transport);
-        let opcode = self.one_of(&Vec::from_iter(Opcode::all(link).filter(suits)))?;
+        let mut opcodes = Vec::from_iter(Opcode::all(link).filter(suits));
+        opcodes.extend(self.described_opcodes());
+        let opcode = self.one_of(&opcodes)?;
         let opcode = if self.random.chance(3) {
             Opcode::cnp(link)
         } else {
@@ -391,6 +421,7 @@ impl PortTraffic {
         message.immediate = random.chance(40).then(|| random.value() as u32);
         message.solicited = random.chance(50);
         message.peer = self.peer();
+        self.describe(&mut message);
         message
     }
 

@@ -5,6 +5,7 @@
 
 mod broken;
 mod control;
+mod described;
 mod one_way;
 mod receive;
 mod send;
