@@ -44,6 +44,7 @@ configurations=(
     "--width 64 --link roce --send-only --transports uc"
     "--width 128 --link opa --opa-icrc"
     "--width 512 --link opa"
+    "--width 128 --transports ud --config $root/examples/headers/daq.toml --vendors tid_rdma --pass-unknown"
     "--width 512 --segmented --sideband 4"
     "--width 512 --segmented --link roce --transports ud --vlan-tags 1"
 )

@@ -127,6 +127,14 @@ fn the_example_goes_from_its_file_through_the_cores_to_wireshark() {
     }
 }
 
+/// After IPv4, a BTH has its opcode in one segment and the end of its QP number in the next.
+#[test]
+fn a_segmented_parser_waits_for_the_qp_number() {
+    let core = "--segmented --link roce --transports ud,uc --no-grh --no-ipv6 --vlan-tags 0";
+    let conform = format!("conform --test rx.opcodes,rx.management_qps --no-save {core}");
+    example().run(&conform, b"").success();
+}
+
 #[test]
 fn packets_to_the_management_qps_lack_the_header() {
     let project = example();
@@ -211,7 +219,7 @@ fn a_fault_in_a_described_field_is_found_saved_and_replayed_and_the_exported_ben
             return;
         };
         let compile = compile.current_dir(project.path("bench"));
-        run(compile.args(["-o", "tb", "ib_rx_tb.v", core]), b"").success();
+        run(compile.args(["-o", "tb", "ib_rx_bench.v", core]), b"").success();
         let output = run(simulate.current_dir(project.path("bench")).arg("tb"), b"").text();
         assert_eq!(output.contains("m_daq_gain"), !passes, "{output}");
         assert_eq!(output.contains("FAIL"), !passes, "{output}");

@@ -226,7 +226,9 @@ fn present(p: &Pipe, inside: &Lanes, last: &Lanes, stage: usize) -> Lanes {
 
 /// Each packet, headers included, moved so that its payload starts with a segment.
 fn realign(segments: &Segments, kind: &Lanes) -> Lanes {
-    let Segments { p, kinds, .. } = segments;
+    let Segments {
+        p, kinds, marks, ..
+    } = segments;
     let scope = p.m.nest(
         "data",
         "Moves each packet so that its payload starts with a segment.",
@@ -246,15 +248,22 @@ fn realign(segments: &Segments, kind: &Lanes) -> Lanes {
             .take_while(|&&known| known != shift(layout.bytes()))
             .count()
     };
+    // Where the destination QP decides the kind, that can come a segment after the first bytes
+    // that it moves. So within a packet, each segment goes by the kind at the next one.
+    let looks_ahead = kinds.layouts.opcodes.spare_management();
     let index = p.reg("shift", kind.stage, |lane| {
-        kinds.number(p.m, "shift_row", &lane.get(kind), index)
+        let kind = match looks_ahead {
+            true => (lane.back(&marks.last, 1)).mux(lane.back(kind, 1), lane.get(kind)),
+            false => lane.get(kind),
+        };
+        kinds.number(p.m, "shift_row", &kind, index)
     });
     let data = p.at(&segments.data, index.stage);
     p.reg("payload", index.stage, |lane| {
         let moved =
             |shift: &isize| lane.window(&data, shift - SEGMENT_BYTES as isize, SEGMENT_BYTES);
         select(
-            &lane.back(&index, 1),
+            &lane.back(&index, usize::from(!looks_ahead)),
             &shifts.iter().map(moved).collect::<Vec<_>>(),
         )
     })
