@@ -19,20 +19,19 @@ mod codec;
 mod config;
 mod error;
 mod files;
+mod link;
 mod lists;
 mod port;
 mod protocol;
 mod rdma;
 mod rtl;
+mod services;
 mod tops;
 
 pub use codec::{builder, parser};
 pub use config::Config;
 pub use error::Error;
 pub use files::generate;
-pub use port::port;
-#[doc(hidden)]
-pub use port::register_map;
 pub use protocol::described::{UserField, UserHeader, UserOpcode};
 #[doc(hidden)]
 pub use protocol::keywords::{App, Service};
@@ -41,6 +40,9 @@ pub use rdma::rdma;
 #[doc(hidden)]
 pub use rdma::rdma_register_map;
 pub use rtl::{Core, Direction, Port};
+pub use tops::managed::port;
+#[doc(hidden)]
+pub use tops::managed::register_map;
 #[doc(hidden)]
 pub use tops::selftest::selftest;
 #[doc(hidden)]

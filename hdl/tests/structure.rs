@@ -7,9 +7,9 @@ use std::path::Path;
 use ibforge_hdl::{Config, Link, builder, parser, port, rdma};
 
 /// Each may use only those before it.
-const LAYERS: [&str; 11] = [
-    "rtl", "error", "lists", "blocks", "protocol", "config", "codec", "port", "rdma", "tops",
-    "files",
+const LAYERS: [&str; 13] = [
+    "rtl", "error", "lists", "blocks", "protocol", "config", "codec", "port", "link", "services",
+    "rdma", "tops", "files",
 ];
 
 /// The text of each file without its unit tests, by the path of its module.

@@ -30,6 +30,7 @@ pub mod crc;
 mod error;
 #[doc(hidden)]
 pub mod explain;
+pub mod fabric;
 mod field;
 mod frame;
 pub mod header;

@@ -102,7 +102,8 @@ fn without_simulation(config: &Config) -> Option<Vec<(String, String)>> {
 
 fn simulate(config: &Config) -> Result<Traces, ibforge_testbench::Error> {
     let _spinner = hardware::spinner(hardware::COMPILING);
-    let has_port = ibforge_hdl::register_map(config).is_ok();
+    // What a managed port does in which cycle depends on its peer.
+    let has_port = ibforge_hdl::register_map(config).is_ok() && !config.managed;
     thread::scope(|scope| {
         let port = has_port
             .then(|| scope.spawn(|| package::port_traces(&PortDut::generated(config, false)?)));

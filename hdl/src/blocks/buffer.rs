@@ -24,8 +24,9 @@ pub struct Buffer<B, D> {
     pub overflow: Expr,
     /// A source that waits for this loses only packets that are larger than the buffer.
     pub has_room: Expr,
-    /// The entries in use.
+    /// The entries in use, and the descriptors.
     pub used: Expr,
+    pub packets: Expr,
     pub output: Stream<B>,
     /// Stands during the whole packet.
     pub descriptor: Option<D>,
@@ -137,6 +138,7 @@ pub fn buffer<B: Framed, D: Bundle>(
         "The ring holds no more than its size.",
     );
 
+    let waiting = packets.as_ref().map(|(_, ring)| &ring.write - &ring.read);
     let descriptor = packets.map(|(values, packets)| {
         m.section("One descriptor for each packet, read with its first beat.");
         let following = m.wire("following_packet", packets.write.plus(1));
@@ -154,6 +156,7 @@ pub fn buffer<B: Framed, D: Bundle>(
         overflow,
         has_room,
         used,
+        packets: waiting.map_or(zeros(1), |count| m.wire("packets_used", count)),
         output: Stream::new(m, name, valid, &ready, beat),
         descriptor,
     }

@@ -13,8 +13,8 @@ use ibforge_host::Generated;
 use crate::codec::{builder, parser};
 use crate::config::Config;
 use crate::error::Error;
-use crate::port::{port, register_map};
 use crate::rdma::{rdma, rdma_register_map};
+use crate::tops::managed::{port, register_map};
 
 /// Names and texts.
 type Files = Vec<(String, String)>;
@@ -35,7 +35,7 @@ impl Config {
     pub fn files(&self) -> Result<Files, Error> {
         let mut cores = vec![parser(self)?, builder(self)?];
         let mut maps = Vec::from_iter(register_map(self).ok());
-        if !maps.is_empty() {
+        if !maps.is_empty() || self.managed {
             cores.push(port(self)?);
         }
         if self.rdma {

@@ -10,13 +10,13 @@ use super::tx_arbiter::{self, Outgoing};
 use super::wire::{self, Passing};
 use crate::blocks::axis::{End, FrameBeat, Frames, Meaning};
 use crate::blocks::lite::Lite;
-use crate::blocks::registers::{ADDRESS_BITS, RegisterFile, RegisterMap, Table};
+use crate::blocks::registers::{ADDRESS_BITS, RegisterFile, RegisterMap, Table, Written};
 use crate::blocks::share::{Guest, share};
 use crate::codec::plain;
 use crate::codec::ports::ParserPins;
 use crate::config::Config;
 use crate::protocol::keywords::Link;
-use crate::rtl::{Bundle, Module, Stream, bundle, ones, zeros};
+use crate::rtl::{Bundle, Expr, Module, Stream, bundle, ones, zeros};
 
 bundle! {
     /// The ports that face the MAC and the host. A one-way port lacks those of the other way.
@@ -93,6 +93,7 @@ impl<'a> Chassis<'a> {
             qps: QpTable::new(m, config, file.table("qp")),
             clearing: file.clearing.clone(),
             is_ecn_capable: zeros(1),
+            enforces_partitions: zeros(1),
         };
         let cores = Config {
             name: map.module.clone(),
@@ -115,15 +116,37 @@ impl<'a> Chassis<'a> {
 
     /// A block of settings that only the transport reads.
     pub fn settings<B: Bundle>(&self, block: &str, shape: &B) -> B {
-        self.file.entries(block, shape).remove(0)
+        self.entries(block, shape).remove(0)
+    }
+
+    /// A table of such settings.
+    pub fn entries<B: Bundle>(&self, block: &str, shape: &B) -> Vec<B> {
+        self.file.entries(block, shape)
+    }
+
+    /// The writes to a live register that is in no table.
+    pub fn written(&self, block: &str, register: &str) -> Written {
+        let _regs = self.context.m.enter(REGS);
+        self.file.written(block, register)
+    }
+
+    /// The packets from the wire.
+    pub fn wire(&self) -> &Frames {
+        self.outside.rx.as_ref().expect("a port that receives")
     }
 
     pub fn parser(&self) -> ParserPins {
+        self.parser_behind(&ones(1))
+    }
+
+    /// It gets only the beats for which `admits` holds.
+    pub fn parser_behind(&self, admits: &Expr) -> ParserPins {
         let m = self.context.m;
         m.section("The parser. Its sinks are always ready, so it never stalls the wire.");
         let parser = m.instance("parser", &plain::rx::design(&self.cores));
-        let rx = self.outside.rx.as_ref().expect("a port that receives");
-        m.join(&parser.input, rx);
+        let mut rx = self.wire().clone();
+        rx.axis.valid = rx.axis.valid & admits;
+        m.join(&parser.input, &rx);
         m.assign(&parser.output.ready, ones(1));
         parser
     }

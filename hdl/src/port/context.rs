@@ -6,7 +6,8 @@ use super::qp_table::QpTable;
 use super::settings::{Gid, Tables};
 use crate::config::Config;
 use crate::protocol::layouts::Layouts;
-use crate::rtl::{Bundle, Expr, Module, flag, select_each};
+use crate::protocol::transport::partition;
+use crate::rtl::{Bundle, Expr, Module, any, flag, select_each};
 
 pub struct Context<'a> {
     pub m: &'a Module,
@@ -19,6 +20,8 @@ pub struct Context<'a> {
     pub clearing: Expr,
     /// RoCE v2 packets leave with ECN capability.
     pub is_ecn_capable: Expr,
+    /// A QP works only while the P_Key table has its key.
+    pub enforces_partitions: Expr,
 }
 
 impl Context<'_> {
@@ -36,6 +39,14 @@ impl Context<'_> {
             is_qp0,
         };
         self.link.departure(self.m, &source, peer)
+    }
+
+    /// Whether a packet may be sent with this key. A limited member cannot pass for a full one.
+    pub fn may_send_with(&self, p_key: &Expr) -> Expr {
+        let grants =
+            |own: &Expr| partition(own).equals(partition(p_key)) & (own.msb() | !p_key.msb());
+        partition(p_key).any()
+            & (!&self.enforces_partitions | any(self.tables.p_keys.iter().map(grants)))
     }
 
     /// Whether a QP number is that of QP0, and whether it is that of QP1.

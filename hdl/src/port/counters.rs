@@ -33,6 +33,16 @@ bundle! {
     }
 }
 
+impl Received {
+    /// With the packets that another buffer has had no room for.
+    pub fn with_vl15_dropped(self, more: &Expr) -> Self {
+        Self {
+            vl15_dropped: self.vl15_dropped.map(|own| own | more),
+            ..self
+        }
+    }
+}
+
 bundle! {
     pub struct Bypassed {
         pub not_rdma: Expr,

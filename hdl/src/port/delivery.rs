@@ -8,6 +8,7 @@ use super::peer::Peer;
 use crate::blocks::axis::{Axis, End};
 use crate::blocks::buffer::{self, Input, buffer};
 use crate::codec::ports::Parsed;
+use crate::config::Config;
 use crate::rtl::{Bundle, Expr, bundle};
 
 /// The buffer holds one packet for this many bytes.
@@ -58,6 +59,13 @@ pub struct Delivered {
     /// With the last beat in: it is wanted, and there is no room.
     pub overflow: Expr,
     pub ports: Delivery,
+    /// How full the buffer is by its beats and by its packets, in blocks.
+    pub levels: Vec<Expr>,
+}
+
+/// The blocks of 64 bytes, or the packets if that is more, that might fill so many beats.
+pub fn blocks_in(config: &Config, beats: &Expr) -> Expr {
+    beats.above((8 * BYTES_PER_PACKET).div_ceil(config.width).ilog2() as usize)
 }
 
 impl Descriptor {
@@ -132,6 +140,7 @@ pub fn deliver(
         )
     });
     Delivered {
+        levels: vec![blocks_in(config, &buffer.used), buffer.packets],
         stored: buffer.stored,
         overflow: buffer.overflow,
         ports: Delivery {

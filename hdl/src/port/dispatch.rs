@@ -38,6 +38,7 @@ pub struct Dispatched {
     pub counts: Received,
     /// The `RECV_PSN` register of the addressed QP.
     pub recv_psn: Expr,
+    pub levels: Vec<Expr>,
 }
 
 /// With a packet's last beat: what has become of it.
@@ -56,7 +57,8 @@ fn verdict(m: &Module, packet: &Filtered) -> Expr {
     )
 }
 
-pub fn dispatch(context: &Context, packet: &Filtered) -> Dispatched {
+/// With a packet's last beat, `is_taken` keeps it from the user.
+pub fn dispatch(context: &Context, packet: &Filtered, is_taken: &Expr) -> Dispatched {
     let (m, checks, sound) = (context.m, &packet.checks, &packet.sound);
     let scope = m.enter(DISPATCH);
     scope.timing("none to the receive buffer, and 1 cycle to the status");
@@ -84,7 +86,7 @@ pub fn dispatch(context: &Context, packet: &Filtered) -> Dispatched {
     let psn_gap = m.wire("rx3_psn_gap", &sequenced & differs);
 
     m.section("The user gets each good packet, or every packet of a promiscuous port.");
-    let wanted = m.wire("rx3_wanted", good | &checks.notes.promiscuous);
+    let wanted = m.wire("rx3_wanted", good & !is_taken | &checks.notes.promiscuous);
     let descriptor = Descriptor::new(packet, &verdict, &psn_gap);
     let delivered = delivery::deliver(context, packet, &wanted, &descriptor);
     m.assign(&update, &delivered.stored & sequenced);
@@ -100,6 +102,7 @@ pub fn dispatch(context: &Context, packet: &Filtered) -> Dispatched {
         status: status.outputs(m, "m_status"),
         counts,
         recv_psn: expected.addressed,
+        levels: delivered.levels,
     }
 }
 

@@ -12,7 +12,7 @@ mod peer;
 mod psn;
 mod qp_table;
 mod registers;
-mod sender;
+pub mod sender;
 mod settings;
 mod tx_arbiter;
 pub mod wire;
@@ -22,8 +22,8 @@ use std::convert::identity;
 pub use self::chassis::{Chassis, Outside};
 pub use self::context::Context;
 use self::counters::{Inbound, Outbound, Reports};
-pub use self::delivery::BYTES_PER_PACKET;
 use self::delivery::Delivery;
+pub use self::delivery::{BYTES_PER_PACKET, blocks_in};
 use self::dispatch::Status;
 pub use self::peer::Peer;
 pub use self::qp_table::Qp;
@@ -35,7 +35,7 @@ use crate::blocks::registers::RegisterMap;
 use crate::config::Config;
 use crate::error::Error;
 use crate::protocol::keywords::Link;
-use crate::rtl::{Core, Design, Expr, Module, bundle};
+use crate::rtl::{Core, Design, Expr, Module, bundle, zeros};
 
 bundle! {
     /// The ports that tell the user's logic of what arrives.
@@ -61,7 +61,7 @@ bundle! {
     }
 }
 
-/// The registers of the port, or why the configuration has no port.
+/// Those of a port without a link layer, or why the configuration has no port.
 pub fn register_map(config: &Config) -> Result<RegisterMap, Error> {
     config.check()?;
     let refuse = |what: &str| {
@@ -76,7 +76,6 @@ pub fn register_map(config: &Config) -> Result<RegisterMap, Error> {
     }
 }
 
-/// The port, `ib_port`. It exists for InfiniBand and RoCE on a plain bus.
 pub fn port(config: &Config) -> Result<Core, Error> {
     Ok(design(config)?.core(&config.notice()))
 }
@@ -99,7 +98,7 @@ pub fn design(config: &Config) -> Result<Design<PortPins>, Error> {
 
 fn receive(chassis: &Chassis) -> (Receiving, Inbound) {
     let (context, parser) = (&chassis.context, chassis.parser());
-    let received = dispatch::dispatch(context, &filter::filter(context, &parser));
+    let received = dispatch::dispatch(context, &filter::filter(context, &parser), &zeros(1));
     let bypassed = chassis.bypass(&parser, identity);
     let not_rdma = bypassed.as_ref().map(|bypassed| {
         context.m.output(

@@ -88,6 +88,13 @@ impl Settings {
     }
 }
 
+impl Subnet {
+    pub fn is_operational(&self, vl: &Expr) -> Expr {
+        let needs = |(code, lanes)| !self.vls.below(code) | vl.below(lanes);
+        !vl.all() & all([(2, 1), (3, 2), (4, 4), (5, 8)].map(needs))
+    }
+}
+
 impl Gid {
     /// An entry that is not in use.
     pub fn none() -> Self {

@@ -7,6 +7,7 @@ mod engine;
 mod fetch;
 mod headers;
 mod inbox;
+mod lanes;
 mod parts;
 mod ports;
 mod post;
@@ -19,8 +20,6 @@ mod store;
 mod verbs;
 mod visit;
 
-use std::convert::identity;
-
 use self::decision::{Notice, Probed};
 use self::depart::Departures;
 use self::engine::{Engine, PAYLOAD_BITS};
@@ -30,13 +29,16 @@ use crate::blocks::axi::{Reads, Writes};
 use crate::blocks::registers::RegisterMap;
 use crate::config::Config;
 use crate::error::Error;
+use crate::link;
 use crate::port::counters::{Counts, Messages, Received};
 use crate::port::filter::filter;
 use crate::port::{Chassis, register_map};
-use crate::protocol::keywords::Transport;
+use crate::protocol::keywords::{Service, Transport};
 use crate::protocol::reliable::TIME_BITS;
 use crate::protocol::transport::ATOMIC_BYTES;
-use crate::rtl::{Bundle, Core, Expr, Module, Stream, bundle, zeros};
+use crate::rtl::{Bundle, Core, Expr, Module, Stream, bundle, ones, zeros};
+use crate::services::registers::{Congestion, Features, extend};
+use crate::services::{Named, report_busy, totals};
 
 bundle! {
     /// All that the hardware tells the registers.
@@ -49,6 +51,8 @@ bundle! {
         state: Expr,
         validity: Expr,
         services: Option<services::Reports> as "",
+        link: Option<link::Reports> as "",
+        totals: Named as "",
     }
 }
 
@@ -60,7 +64,11 @@ pub fn rdma_register_map(config: &Config) -> Result<RegisterMap, Error> {
             "the RDMA engine needs rc among the transports".into(),
         ));
     }
-    Ok(services::extend(config, registers::extend(config, map)))
+    let map = extend(config, Features::of(config), registers::extend(config, map));
+    match config.serves(Service::Link) {
+        true => link::extend(config, map),
+        false => Ok(map),
+    }
 }
 
 /// The RDMA engine, `ib_rdma`. It exists for InfiniBand and RoCE on a plain bus.
@@ -71,9 +79,11 @@ pub fn rdma(config: &Config) -> Result<Core, Error> {
     };
     let map = rdma_register_map(config)?;
     let m = &Module::new(&map.module, &config.purpose("RDMA engine"));
-    let mut chassis = Chassis::new(m, config, &map, services::exist(config));
-    let congestion = services::Congestion::read(&mut chassis);
-    let reports = assemble(&chassis, &map, congestion);
+    let mut chassis = Chassis::new(m, config, &map, Features::of(config).need_sequencer());
+    let congestion = Congestion::read(&mut chassis);
+    let has_link = config.serves(Service::Link);
+    let link = has_link.then(|| link::Settings::read(&mut chassis));
+    let reports = assemble(&chassis, &map, congestion, link);
     chassis.finish(&reports);
     Ok(m.finish(()).core(&config.notice()))
 }
@@ -81,7 +91,8 @@ pub fn rdma(config: &Config) -> Result<Core, Error> {
 fn assemble(
     chassis: &Chassis,
     map: &RegisterMap,
-    congestion: Option<services::Congestion>,
+    congestion: Option<Congestion>,
+    link: Option<link::Settings>,
 ) -> Reports {
     let port = &chassis.context;
     let (m, config) = (port.m, port.config);
@@ -101,7 +112,11 @@ fn assemble(
         "Microseconds. It wraps, and may jump forward",
     );
     let regions = Regions::new(engine, chassis.table("region"));
-    let parser = chassis.parser();
+    let admits = match link {
+        Some(_) => m.later_wire("link_admits", 1),
+        None => ones(1),
+    };
+    let parser = chassis.parser_behind(&admits);
     let filtered = filter(port, &parser);
     let inbox = inbox::inbox(engine, &regions, &filtered);
     let mut services = services::Services::new(engine, map, congestion);
@@ -161,28 +176,57 @@ fn assemble(
         open_jobs: [&departures.serial, &retired.serial],
     };
     let completed = complete::complete(engine, sources);
-    let mut served = None;
-    let leaving = match &chassis.guest {
-        None => {
-            ports::send(m, ("m_event", "An event", ""), visited.events);
-            chassis.transmit(vec![departed.packets], identity)
+    let (holds, glimpse) = (services.holds.clone(), &visited.glimpse);
+    let (mut served, mut layer) = (None, None);
+    let (mut vl15_dropped, mut is_busy) = (zeros(1), zeros(1));
+    let mut leaving = chassis.transmit(vec![departed.packets], |mut frames| {
+        let mut own = None;
+        match &chassis.guest {
+            None => ports::send(m, ("m_event", "An event", ""), visited.events),
+            Some(registers) => {
+                let all = services.serve(services::Sources {
+                    filtered: &filtered,
+                    fill: &inbox.fill,
+                    glimpse,
+                    departed: &departures.serial,
+                    errors: visited.events,
+                    time: &time,
+                    registers,
+                    built: frames,
+                });
+                (frames, own, served) = (all.frames, all.own, Some(all.reports));
+                (vl15_dropped, is_busy) = (all.vl15_dropped, all.is_busy);
+            }
         }
-        Some(registers) => chassis.transmit(vec![departed.packets], |built| {
-            let sources = services::Sources {
-                filtered: &filtered,
-                fill: &inbox.fill,
-                glimpse: &visited.glimpse,
-                departed: &departures.serial,
-                errors: visited.events,
-                time: &time,
-                registers,
-                built,
-            };
-            let (frames, reports) = services.serve(sources);
-            served = Some(reports);
-            frames
-        }),
-    };
+        let Some(settings) = &link else {
+            return frames;
+        };
+        let sources = link::Sources {
+            wire: chassis.wire(),
+            admits: &admits,
+            filtered: &filtered,
+            levels: &inbox.fill.levels,
+            time: &time,
+            built: frames,
+            own,
+            queue_bytes: lanes::QUEUE_BYTES,
+        };
+        let (frames, own) = link::layer(port, settings, sources);
+        layer = Some(own);
+        frames
+    });
+    if let Some(layer) = &layer {
+        lanes::hold(engine, glimpse, &departures, &layer.lanes, &holds);
+        leaving = layer.recount(leaving);
+    }
+    if served.is_some() || layer.is_some() {
+        let is_held = m.reg("c3_is_early", &holds.is_early & !&holds.is_blocked);
+        let mut is_due = is_held & &glimpse.would_send;
+        if let Some(layer) = &layer {
+            is_due = (is_due | &layer.is_busy) & !&layer.is_stalled;
+        }
+        report_busy(m, m.control("is_busy", is_busy | is_due));
+    }
 
     m.section("The ways back.");
     to_faults.feed(m, retired.faults);
@@ -195,12 +239,18 @@ fn assemble(
     m.assign(&receives.freed, completed.slot);
 
     let is_refused = posted.ticket.is_stray | posted.asking.is_refused;
+    let received = Received {
+        psn_gaps: visited.meets_gap,
+        ..inbox.counts.with_vl15_dropped(&vl15_dropped)
+    };
     Reports {
+        totals: match config.serves(Service::Agents) {
+            true => totals(chassis, &leaving.transmitted, &received),
+            false => Named::default(),
+        },
+        link: layer.map(|layer| layer.reports),
         port: Counts {
-            received: Received {
-                psn_gaps: visited.meets_gap,
-                ..inbox.counts
-            },
+            received,
             bypassed,
             messages: Messages {
                 send_accepted: &posts & !&is_refused,

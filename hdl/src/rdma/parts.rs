@@ -34,10 +34,6 @@ pub const DEPART: Part = Part {
     name: "depart",
     purpose: "Addresses each packet, and joins its headers to its payload.",
 };
-pub const SERVICES: Part = Part {
-    name: "services",
-    purpose: "Neighbours, connections and congestion: a narrow sequencer, and what joins it to the wide buses.",
-};
 pub const COMPLETE: Part = Part {
     name: "complete",
     purpose: "Hands out completions once their buffers are idle, and frees their slots.",

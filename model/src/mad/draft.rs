@@ -1,8 +1,8 @@
-//! Writing a message of the connection manager, by the names of its fields.
+//! Writing a management datagram, by the names of its fields.
 
 use bitvec::prelude::*;
 
-use super::{INFINIBAND_VERSION, Mad, cm};
+use super::{INFINIBAND_VERSION, Mad, attributes};
 
 /// A whole datagram. A name that its tables lack is the programmer's mistake, and panics.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,11 +11,21 @@ pub struct Draft(pub Vec<u8>);
 impl Draft {
     /// A message such as `REQ`, with zeros after its header.
     pub fn cm(name: &str, transaction_id: u64) -> Self {
-        let known = cm::ATTRIBUTES.iter().find(|(_, own, _)| *own == name);
+        Self::new([Mad::CM, 2, 3], name, transaction_id)
+    }
+
+    /// A Get of one of the subnet administrator's records.
+    pub fn query(name: &str, transaction_id: u64) -> Self {
+        Self::new([Mad::ADMIN, 2, 1], name, transaction_id)
+    }
+
+    /// From its class, the version of that, and its method.
+    pub fn new([class, version, method]: [u8; 3], name: &str, transaction_id: u64) -> Self {
+        let known = attributes(class).iter().find(|(_, own, _)| *own == name);
         let mut bytes = vec![0; 256];
-        bytes[..4].copy_from_slice(&[INFINIBAND_VERSION, Mad::CM, 2, 3]);
+        bytes[..4].copy_from_slice(&[INFINIBAND_VERSION, class, version, method]);
         Self(bytes)
-            .with("attribute", known.expect("the CM has this message").0)
+            .with("attribute", known.expect("the class has this attribute").0)
             .with("transaction_id", transaction_id)
     }
 

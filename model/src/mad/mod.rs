@@ -26,6 +26,16 @@ const INFINIBAND_VERSION: u8 = 1;
 /// Omni-Path's own datagrams share the header, and lay out the rest differently.
 const OMNI_PATH_VERSION: u8 = 0x80;
 
+fn attributes(class: u8) -> &'static [Attribute] {
+    match class {
+        Mad::SUBNET | Mad::DIRECTED => subnet::ATTRIBUTES,
+        Mad::ADMIN => admin::ATTRIBUTES,
+        Mad::PERFORMANCE => performance::ATTRIBUTES,
+        Mad::CM => cm::ATTRIBUTES,
+        _ => &[],
+    }
+}
+
 /// A view of a datagram. It displays as a summary, such as `CM REJ, invalid service ID (8)`.
 #[derive(Clone, Copy, Debug)]
 pub struct Mad<'a>(&'a [u8]);
@@ -68,15 +78,9 @@ impl<'a> Mad<'a> {
     }
 
     fn known(self) -> Option<&'static Attribute> {
-        let attributes = match self.class() {
-            _ if self.0[0] != INFINIBAND_VERSION => return None,
-            Self::SUBNET | Self::DIRECTED => subnet::ATTRIBUTES,
-            Self::ADMIN => admin::ATTRIBUTES,
-            Self::PERFORMANCE => performance::ATTRIBUTES,
-            Self::CM => cm::ATTRIBUTES,
-            _ => return None,
-        };
-        attributes.iter().find(|(id, ..)| *id == self.attribute())
+        let is_it = |(id, ..): &&Attribute| *id == self.attribute();
+        let known = attributes(self.class()).iter().find(is_it);
+        known.filter(|_| self.0[0] == INFINIBAND_VERSION)
     }
 
     /// The attribute's name, such as `REQ` or `PortInfo`, if it is known.

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use crate::{Link, Packet};
 
 /// The standard counters stop at the largest number of this many bits. The rest wrap at 32 bits.
-const STANDARD: [(&str, u32); 11] = [
+const STANDARD: [(&str, u32); 14] = [
+    ("link_discards", 16),
+    ("link_downed", 8),
+    ("link_refusals", 16),
     ("p_key_violations", 16),
     ("port_rcv_constraint_errors", 8),
     ("port_rcv_data", 32),
@@ -21,25 +24,38 @@ const STANDARD: [(&str, u32); 11] = [
 
 /// Counts by the names of their registers, in lower case. Each verdict has one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Counters(BTreeMap<&'static str, u32>);
+pub struct Counters {
+    counts: BTreeMap<&'static str, u32>,
+    /// The same events in 64 bits, which are cleared on their own.
+    totals: BTreeMap<&'static str, u64>,
+}
 
 impl Counters {
     /// A count; zero if nothing of that name has been counted.
     pub fn get(&self, name: &str) -> u32 {
-        self.0.get(name).copied().unwrap_or(0)
+        self.counts.get(name).copied().unwrap_or(0)
     }
 
     /// Those that have counted something, by name.
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, u32)> {
-        self.0.iter().map(|(&name, &count)| (name, count))
+        self.counts.iter().map(|(&name, &count)| (name, count))
     }
 
     pub(super) fn add(&mut self, name: &'static str, amount: u32) {
-        let count = self.0.entry(name).or_default();
+        *self.total(name) += u64::from(amount);
+        let count = self.counts.entry(name).or_default();
         *count = match STANDARD.iter().find(|(known, _)| *known == name) {
             Some((_, bits)) => count.saturating_add(amount).min(u32::MAX >> (32 - bits)),
             None => count.wrapping_add(amount),
         };
+    }
+
+    pub(crate) fn total(&mut self, name: &'static str) -> &mut u64 {
+        self.totals.entry(name).or_default()
+    }
+
+    pub(crate) fn clear(&mut self, name: &str) {
+        self.counts.remove(name);
     }
 
     pub(super) fn count_if(&mut self, happened: bool, name: &'static str) {

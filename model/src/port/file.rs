@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::net::Ipv6Addr;
 
 use super::section::{FileError, Item, Section};
-use super::{Attributes, Congestion, Limits, Network, Peer, Qp, Settings, rdma};
+use super::{Attributes, Congestion, Limits, Network, Peer, Qp, Settings, fabric, rdma};
 use crate::address::{Gid, Lid, LidKind, Mtu, PKey, QpNumber, grouped};
 use crate::{Link, Transport};
 
 /// The keys of a table: those of both links, of InfiniBand alone, and of RoCE alone.
-type Keys = [&'static [&'static str]; 3];
+type Keys<'a> = [&'a [&'static str]; 3];
 
 const PORT: Keys = [
     &[
@@ -157,9 +157,11 @@ impl Settings {
         let head = file.get("port")?;
         head.require(link != Link::Opa, "there is no port for Omni-Path")?;
         let mut settings = Self::new(link);
-        let port = section(head, link, &[], PORT)?;
+        let on_ib = [PORT[1], &fabric::KEYS].concat();
+        let port = section(head, link, &[], [PORT[0], &on_ib, PORT[2]])?;
         settings.read_port(&port, limits)?;
         settings.read_services(&port)?;
+        settings.read_fabric(&port, limits)?;
         file.read("congestion", &mut settings.congestion, |item| {
             item.require(link == Link::Roce, "only a RoCE port has this")?;
             Congestion::read(item)
@@ -208,16 +210,18 @@ impl Settings {
             );
         }
         port.read("lmc", &mut self.lmc, |item| item.number(7))?;
-        let item = port.get("lid")?;
-        self.lid = unicast_lid(item)?;
-        let (lid, lmc) = (self.lid, self.lmc);
-        item.require(
-            lid.path_bits(lmc) == 0,
-            format!(
-                "with LMC {lmc}, the base LID is a multiple of {}; {lid} is not",
-                1 << lmc
-            ),
-        )?;
+        if port.find("lid").is_some() || !limits.services.agents {
+            let item = port.get("lid")?;
+            self.lid = unicast_lid(item)?;
+            let (lid, lmc) = (self.lid, self.lmc);
+            item.require(
+                lid.path_bits(lmc) == 0,
+                format!(
+                    "with LMC {lmc}, the base LID is a multiple of {}; {lid} is not",
+                    1 << lmc
+                ),
+            )?;
+        }
         port.read("vls", &mut self.vls, |item| {
             let lanes = item
                 .number(15)
@@ -332,6 +336,13 @@ impl Settings {
             section.read("peer_network", &mut peer.network, |item| {
                 network(item, natural)
             })?;
+        }
+        // A subnet manager will give the port its GIDs.
+        if self.link == Link::Ib && self.lid.0 == 0 && self.gids.is_empty() {
+            let index = |item: &Item| item.number(limits.gids as u64 - 1);
+            return section
+                .read("peer_gid_index", &mut peer.gid_index, index)
+                .map(|()| peer);
         }
         let suits = |own: &Gid| own.is_ipv4() == address.is_ipv4();
         let first = self.gids.iter().position(suits);

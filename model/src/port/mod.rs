@@ -19,6 +19,7 @@
 //! ```
 
 mod counters;
+mod fabric;
 mod file;
 mod rdma;
 mod receive;
@@ -30,6 +31,8 @@ mod settings;
 use std::collections::HashMap;
 
 pub use counters::Counters;
+pub(crate) use fabric::TURNS;
+pub use fabric::{Arbitration, Fabric, Turn};
 pub use rdma::{Access, Attributes, Region};
 pub use receive::Reception;
 pub use section::FileError;
@@ -38,6 +41,7 @@ pub use services::{Congestion, Gateway, Listener, Patience, Pause, Services};
 pub use settings::{Group, Limits, Network, Peer, Qp, Settings};
 
 use crate::address::{Mtu, Psn, QpNumber};
+use crate::fabric::Managed;
 use crate::{Link, Options, Transport};
 
 /// A port with its settings, its QPs' sequence numbers and its counters.
@@ -52,11 +56,17 @@ pub struct Port {
     next_psns: HashMap<QpNumber, Psn>,
     expected_psns: HashMap<QpNumber, Psn>,
     counters: Counters,
+    pub(crate) managed: Managed,
 }
 
 impl Port {
     /// A port that has been reset and then given `settings`.
-    pub fn new(settings: Settings, limits: Limits, options: Options) -> Self {
+    pub fn new(mut settings: Settings, mut limits: Limits, options: Options) -> Self {
+        limits.services.link &= settings.link == Link::Ib;
+        limits.services.agents &= limits.services.link;
+        if limits.services.link {
+            settings.vls = settings.vls.min(limits.vls as u8);
+        }
         let qps = || settings.qps.iter();
         let expected = |qp: &Qp| Some((qp.number, qp.recv_psn?));
         Self {
@@ -65,13 +75,14 @@ impl Port {
             next_psns: qps().map(|qp| (qp.number, qp.send_psn)).collect(),
             expected_psns: qps().filter_map(expected).collect(),
             counters: Counters::default(),
+            managed: Managed::new(&settings, &limits),
             settings,
             limits,
             options,
         }
     }
 
-    /// The settings that it started with.
+    /// The settings that it started with, and what a subnet manager has changed in them.
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
@@ -89,6 +100,14 @@ impl Port {
     /// The PSN that a connected QP expects, once it expects one.
     pub fn recv_psn(&self, qp: QpNumber) -> Option<Psn> {
         self.expected_psns.get(&qp).copied()
+    }
+
+    pub(crate) fn settings_mut(&mut self) -> &mut Settings {
+        &mut self.settings
+    }
+
+    pub(crate) fn counters_mut(&mut self) -> &mut Counters {
+        &mut self.counters
     }
 
     pub(crate) fn limits(&self) -> &Limits {

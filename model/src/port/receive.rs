@@ -123,7 +123,8 @@ impl Port {
             .and_then(|()| self.check(packet));
         let verdict = target.err().unwrap_or(Verdict::Ok);
         let reaches_port = !matches!(verdict, Verdict::NotRdma | Verdict::Snapped);
-        let wanted = reaches_port && (target.is_ok() || self.settings.promiscuous);
+        let is_users = target.is_ok() && !self.is_for_agents(packet);
+        let wanted = reaches_port && (is_users || self.settings.promiscuous);
         let p_key = PKey(packet.bth.map_or(0, |bth| bth.p_key));
         let mut reception = Reception {
             verdict,
@@ -175,13 +176,14 @@ impl Port {
         };
         let is_cnp = opcode == Some(Opcode::cnp(self.settings.link));
         let number = match target {
+            Ok(Target::Qp0) if self.is_for_agents(packet) => Some(QpNumber::SUBNET_MANAGEMENT),
             Ok(Target::Qp1) => Some(QpNumber::GENERAL_SERVICES),
             Ok(Target::Qp(qp)) => Some(qp.number),
             Ok(Target::Group(index)) => Some(self.groups[index].qp),
             _ => None,
         };
         let (mut reception, _) = self.judge(parsed, true);
-        let is_for_services = is_cnp || number == Some(QpNumber::GENERAL_SERVICES);
+        let is_for_services = is_cnp || matches!(target, Ok(Target::Qp0 | Target::Qp1));
         (reception.delivered, reception.psn_gap) = (number.is_some() && !is_for_services, false);
         self.count(parsed, &reception);
         (reception.verdict, number.zip(Some(reception.sender)))
@@ -228,7 +230,7 @@ impl Port {
         let dgid = gids(packet).map(|(_, dgid)| dgid);
         let mut groups: Vec<usize> = (0..self.groups.len()).collect();
         groups.retain(|&index| Some(self.groups[index].gid) == dgid);
-        let is_ours = dgid.is_none_or(|dgid| self.settings.gids.contains(&dgid));
+        let is_ours = dgid.is_none_or(|dgid| dgid.0 != 0 && self.settings.gids.contains(&dgid));
         require(is_ours || !groups.is_empty(), Verdict::BadDgid)?;
 
         let permissive = packet
@@ -270,6 +272,12 @@ impl Port {
         })
     }
 
+    /// Once a subnet manager has set the P_Key table, a QP's own key is not enough.
+    fn admits_partition(&self, p_key: PKey) -> bool {
+        let mut own = self.settings.p_keys.iter();
+        !self.managed.enforces_partitions || own.any(|own| own.matches(p_key))
+    }
+
     fn check_multicast(
         &self,
         packet: &Packet,
@@ -281,7 +289,8 @@ impl Port {
             Verdict::BadQp,
         )?;
         groups.retain(|&index| self.groups[index].p_key.matches(PKey(bth.p_key)));
-        require(!groups.is_empty(), Verdict::BadPkey)?;
+        let is_member = !groups.is_empty() && self.admits_partition(PKey(bth.p_key));
+        require(is_member, Verdict::BadPkey)?;
         let q_key = packet.deth.map(|deth| QKey(deth.q_key));
         groups.retain(|&index| Some(self.groups[index].q_key) == q_key);
         groups
@@ -320,7 +329,8 @@ impl Port {
         let from_peer = (peer.lid == Lid(0) || peer.lid == sender.lid)
             && (peer.gid.is_none() || peer.gid == sender.gid);
         require(suits && (from_peer || !qp.is_connected()), Verdict::BadQp)?;
-        require(qp.p_key.matches(p_key), Verdict::BadPkey)?;
+        let is_member = qp.p_key.matches(p_key) && self.admits_partition(p_key);
+        require(is_member, Verdict::BadPkey)?;
         require(carries(qp.q_key), Verdict::BadQkey)?;
         Ok(Target::Qp(qp))
     }

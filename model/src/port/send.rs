@@ -95,15 +95,12 @@ fn grh(source: Gid, destination: Gid, peer: &Peer) -> Grh {
 impl Port {
     /// The packets of a message, with their lengths filled in. It counts them and moves the PSN on.
     pub fn send(&mut self, message: &Message) -> Result<Vec<Packet>, Refusal> {
-        let packets = self.packets(message);
-        match &packets {
+        let mut packets = self.packets(message);
+        match &mut packets {
             Ok(packets) => {
                 self.counters.add("send_accepted", 1);
                 *self.next_psns.entry(message.qp).or_default() += packets.len() as u32;
-                for packet in packets {
-                    self.counters.add("port_xmit_pkts", 1);
-                    self.counters.add("port_xmit_data", counters::words(packet));
-                }
+                packets.retain(|packet| self.count_sent(packet));
             }
             Err(refusal) => {
                 self.counters.add("send_refused", 1);
@@ -218,7 +215,11 @@ impl Port {
             Link::Roce => self.ethernet_headers(peer),
             _ => self.route_headers(peer, self.is_qp0(qp.number)),
         };
-        outer.filter(|_| qp.p_key.is_valid())
+        let grants = |own: &PKey| [qp.p_key, qp.p_key.full()].contains(own);
+        let is_member = !self.managed.enforces_partitions
+            || self.is_qp0(qp.number)
+            || self.settings.p_keys.iter().any(grants);
+        outer.filter(|_| qp.p_key.is_valid() && is_member)
     }
 
     /// Fills in the lengths of a transport's packet, and counts it as sent.
@@ -236,14 +237,24 @@ impl Port {
     /// The same for a packet of the services, which is never ECN-capable.
     pub(crate) fn finish_unmarked(&mut self, mut packet: Packet) -> Option<Packet> {
         derive(&mut packet, &self.options).ok()?;
-        self.counters.add("port_xmit_pkts", 1);
-        self.counters
-            .add("port_xmit_data", counters::words(&packet));
+        self.count_sent(&packet);
         Some(packet)
     }
 
+    /// Returns whether the link's state lets it leave.
+    fn count_sent(&mut self, packet: &Packet) -> bool {
+        let leaves = self.lets_out(packet);
+        if leaves {
+            self.counters.add("port_xmit_pkts", 1);
+            self.counters.add("port_xmit_data", counters::words(packet));
+        }
+        self.counters.count_if(!leaves, "link_discards");
+        leaves
+    }
+
     fn source_gid(&self, peer: &Peer) -> Option<Gid> {
-        self.settings.gids.get(usize::from(peer.gid_index)).copied()
+        let gid = self.settings.gids.get(usize::from(peer.gid_index));
+        gid.copied().filter(|gid| gid.0 != 0)
     }
 
     fn route_headers(&self, peer: &Peer, from_qp0: bool) -> Option<Packet> {

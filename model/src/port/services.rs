@@ -2,10 +2,10 @@
 
 use super::section::{FileError, Item, Section};
 use super::{Limits, Qp, Settings};
-use crate::Transport;
-use crate::address::{Gid, QpNumber};
+use crate::address::{Gid, QpNumber, ServiceId};
+use crate::{Link, Transport};
 
-const LISTEN_KEYS: &[&str] = &["port", "qps", "private_data"];
+const LISTEN_KEYS: &[&str] = &["port", "service_id", "qps", "private_data"];
 const CONGESTION_KEYS: &[&str] = &[
     "ecn",
     "pause",
@@ -42,6 +42,10 @@ pub struct Services {
     pub cm: bool,
     /// ECN, DCQCN and pause frames. RoCE only.
     pub congestion: bool,
+    /// The link layer. InfiniBand only.
+    pub link: bool,
+    /// The subnet management agent and the performance agent, which need that.
+    pub agents: bool,
 }
 
 /// How often a question is asked.
@@ -90,6 +94,8 @@ pub struct Gateway {
 pub struct Listener {
     /// The port's number.
     pub port: u16,
+    /// On InfiniBand, a whole service ID that ends in that number, for callers other than rdma_cm.
+    pub service_id: Option<ServiceId>,
     /// The QPs that it hands out.
     pub qps: Vec<QpNumber>,
     /// For the REP.
@@ -101,6 +107,7 @@ impl Listener {
     pub fn new(port: u16, qps: Vec<QpNumber>) -> Self {
         Self {
             port,
+            service_id: None,
             qps,
             private_data: Vec::new(),
         }
@@ -323,10 +330,25 @@ impl Settings {
                 format!("an engine has room for {MAX_LISTENERS}"),
             )?;
             let section = item.section(LISTEN_KEYS)?;
-            let item = section.get("port")?;
-            let mut listener = Listener::new(item.number(0xFFFF)?, Vec::new());
-            let is_new = self.listeners.iter().all(|it| it.port != listener.port);
-            item.require(is_new, format!("{} is given twice", listener.port))?;
+            let mut listener = Listener::new(0, Vec::new());
+            let item = match section.find("service_id") {
+                Some(item) => {
+                    item.require(self.link == Link::Ib, "only an InfiniBand port has this")?;
+                    section.forbid(&["port"], "service_id gives this already")?;
+                    let id = ServiceId(item.number(u64::MAX)?);
+                    (listener.port, listener.service_id) = (id.0 as u16, Some(id));
+                    item
+                }
+                None => {
+                    listener.port = section.get("port")?.number(0xFFFF)?;
+                    section.get("port")?
+                }
+            };
+            let name = |it: &Listener| (it.port, it.service_id);
+            let is_new = self.listeners.iter().all(|it| name(it) != name(&listener));
+            let id = listener.service_id.map(|id| format!("{:#x}", id.0));
+            let id = id.unwrap_or(listener.port.to_string());
+            item.require(is_new, format!("{id} is given twice"))?;
             for item in section.get("qps")?.list() {
                 listener.qps.push(self.listening_qp(&item, limits)?);
             }

@@ -1,6 +1,6 @@
 //! What a port file says.
 
-use super::{Attributes, Congestion, Gateway, Listener, Patience, Region, Services};
+use super::{Attributes, Congestion, Fabric, Gateway, Listener, Patience, Region, Services};
 use crate::address::{Gid, Lid, Mtu, PKey, Psn, QKey, QpNumber};
 use crate::{Link, Transport};
 
@@ -20,6 +20,8 @@ pub struct Limits {
     pub regions: usize,
     /// Reads and atomics that each QP of an RDMA engine keeps as a responder.
     pub reads: usize,
+    /// The data VLs of a link layer.
+    pub vls: usize,
     /// An RDMA engine's services. By default it has none.
     pub services: Services,
 }
@@ -33,6 +35,7 @@ impl Default for Limits {
             p_keys: 8,
             regions: 16,
             reads: 16,
+            vls: 2,
             services: Services::default(),
         }
     }
@@ -57,7 +60,7 @@ pub struct Settings {
     pub promiscuous: bool,
     /// A congestion notification is delivered to its QP.
     pub accept_cnp: bool,
-    /// The base LID.
+    /// The base LID; 0 until a subnet manager gives it one.
     pub lid: Lid,
     /// The number of path bits.
     pub lmc: u8,
@@ -87,6 +90,8 @@ pub struct Settings {
     pub cm: Patience,
     /// How it meets congestion.
     pub congestion: Congestion,
+    /// Its link layer and its agents.
+    pub fabric: Fabric,
 }
 
 impl Settings {
@@ -112,6 +117,7 @@ impl Settings {
             arp: Patience::ARP,
             cm: Patience::CM,
             congestion: Congestion::default(),
+            fabric: Fabric::default(),
         }
     }
 

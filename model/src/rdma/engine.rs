@@ -11,6 +11,7 @@ use super::{
     WorkRequest,
 };
 use crate::address::{Psn, QpNumber};
+use crate::fabric::LinkState;
 use crate::port::{Counters, Limits, Port, Qp, Region, Settings};
 use crate::{Frame, Link, Opcode, Operation, Options, Packet, Transport, Verdict, emit, parse};
 
@@ -63,6 +64,7 @@ impl<M: Memory> Engine<M> {
             outbox: VecDeque::new(),
         };
         engine.port.expect_cnps();
+        engine.port.managed.answers_all = true;
         for qp in qps {
             match qp.awaits_connection(&limits) {
                 true => engine.start(qp),
@@ -200,9 +202,13 @@ impl<M: Memory> Engine<M> {
         }
     }
 
-    /// Takes a frame from the wire, and gives the port's verdict on it.
+    /// Takes a frame from the wire, and gives the port's verdict on it. That is `BadVl` if the link's
+    /// state keeps it out.
     pub fn receive(&mut self, frame: &Frame) -> Verdict {
         let parsed = parse(frame, self.port.options());
+        if !self.port.lets_in(&parsed) {
+            return Verdict::BadVl;
+        }
         let (verdict, delivery) = self.port.admit(&parsed);
         let (packet, cnp) = (&parsed.packet, Opcode::cnp(self.settings().link));
         match delivery {
@@ -210,6 +216,10 @@ impl<M: Memory> Engine<M> {
                 self.serve(|it, desk| it.take_frame(desk, &frame.bytes));
             }
             None => {}
+            Some((_, sender)) if self.port.is_for_agents(packet) => {
+                let reply = self.port.answer(packet, sender);
+                self.serve(|_, desk| _ = reply.map(|reply| desk.queue(emit(&reply))));
+            }
             Some((QpNumber::GENERAL_SERVICES, sender)) => {
                 self.serve(|it, desk| it.take_management(desk, packet, sender));
             }
@@ -241,7 +251,10 @@ impl<M: Memory> Engine<M> {
             let number = self.turns.pop_front()?;
             if let Some(packet) = self.take_turn(number) {
                 self.turns.push_back(number);
-                return Some(emit(&packet));
+                if self.port.lets_out(&packet) {
+                    return Some(emit(&packet));
+                }
+                continue;
             }
             if let Some(entry) = self.qps.get_mut(&number) {
                 entry.is_awake = false;
@@ -276,6 +289,7 @@ impl<M: Memory> Engine<M> {
     /// Moves the clock forward to `time_us`, which wraps, and lets the timers run out.
     pub fn set_time(&mut self, time_us: u32) {
         self.now += u64::from(time_us.wrapping_sub(self.now as u32));
+        self.port.managed.set_time(self.now);
         self.serve(Services::tick);
         if self.now < self.quiet_until {
             return;
@@ -286,6 +300,16 @@ impl<M: Memory> Engine<M> {
             self.with(number, QueuePair::tick);
             self.wake(number);
         }
+    }
+
+    /// The state of an InfiniBand link.
+    pub fn link_state(&self) -> LinkState {
+        self.port.link_state()
+    }
+
+    /// Tells the link layer whether the PHY is up, as it is at first.
+    pub fn set_phy(&mut self, is_up: bool) {
+        self.port.set_phy(is_up);
     }
 
     /// The time at which the next timer runs out, if one is running.

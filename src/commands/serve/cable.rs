@@ -38,6 +38,11 @@ pub trait Cable {
         0
     }
 
+    /// Tells the present peer from earlier ones, if there is one.
+    fn peer_number(&self) -> Option<u64> {
+        None
+    }
+
     fn news(&mut self) -> Option<News> {
         None
     }

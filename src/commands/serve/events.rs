@@ -5,6 +5,7 @@ use std::fmt;
 use ibforge_capture::text;
 use ibforge_model::Link;
 use ibforge_model::address::{Gid, QpNumber};
+use ibforge_model::fabric::LinkState;
 use ibforge_model::port::{Network, Peer};
 use ibforge_model::rdma::{self, Completion, EventKind};
 use ibforge_testbench::mac_address;
@@ -16,6 +17,8 @@ pub enum Event {
     Ready(String),
     PeerCame,
     PeerLeft,
+    /// The link's new state, and the port's LID.
+    Link(LinkState, u16),
     Completion(Completion, Link),
     Qp(Box<rdma::Event>, Link),
     Peek(Vec<u8>),
@@ -115,6 +118,9 @@ impl Event {
         Some(match self {
             Self::Ready(_) => json!({"event": "ready"}),
             Self::PeerCame | Self::PeerLeft => return None,
+            Self::Link(state, lid) => {
+                json!({"event": "link", "state": state.to_string().to_lowercase(), "lid": lid})
+            }
             Self::Completion(done, link) => completion(done, *link),
             Self::Qp(event, link) => of_qp(event, *link),
             Self::Peek(data) => json!({"event": "peek", "data": hex::encode(data)}),
@@ -141,6 +147,8 @@ impl fmt::Display for Event {
             Self::Ready(cable) => write!(f, "ready: {}. Ctrl-C ends it.", text::printable(cable)),
             Self::PeerCame => f.write_str("the cable has a peer"),
             Self::PeerLeft => f.write_str("the peer has left"),
+            Self::Link(state, 0) => write!(f, "the link is {state}"),
+            Self::Link(state, lid) => write!(f, "the link is {state}, with LID {lid}"),
             Self::Qp(event, _) => write!(f, "QP {} {}", event.qp.0, spelt(event)),
             Self::Counters(counts) => {
                 f.write_str("\nCounters that are not zero")?;

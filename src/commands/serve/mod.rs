@@ -9,6 +9,7 @@ mod ending;
 mod events;
 mod feed;
 mod input;
+mod phy;
 mod printer;
 mod server;
 mod socket;
@@ -137,7 +138,11 @@ fn warn_of_regions_outside(file: &PortFile, settings: &Settings, memory: u64) {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let file = PortFile::read(&args.port)?;
     let config = hardware::engine_config(&args.core, file.link())?;
-    let settings = file.engine_settings(&config, args.app)?;
+    let mut settings = file.engine_settings(&config, args.app)?;
+    phy::complete(
+        &mut settings,
+        [args.listen.as_deref(), args.connect.as_deref()],
+    );
     warn_of_regions_outside(&file, &settings, args.memory);
     ensure!(
         args.input.is_none() || args.app == Some(App::Stream),
@@ -192,6 +197,7 @@ fn serve(
     let setup = Setup {
         seed: args.seed,
         memory: axi::Setup::new(MEMORY_LATENCY, Pace::FULL),
+        is_bare: true,
         ..Setup::default()
     };
     let mut device = Device::start_with(dut, app, settings, setup, args.waves.as_deref())?;
@@ -207,6 +213,8 @@ fn serve(
     let reader = Reader::new(settings, dut.limits(), args.memory);
     let input = args.json.then(|| Input::start(reader, waker.clone()));
     let server = Server {
+        link: device.link_state(),
+        is_managed: settings.lid.0 == 0,
         device,
         wire,
         feed,

@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::time::Duration;
 
+use ibforge_model::fabric::LinkState;
 use ibforge_testbench::Error;
 use ibforge_testbench::rdma::Device;
 use mio::{Events, Poll};
@@ -31,6 +32,9 @@ pub struct Server<'a> {
     pub stop: Stop,
     pub linger: Duration,
     pub poll: Poll,
+    /// The state that was last seen. It is news only if a subnet manager decides it.
+    pub link: LinkState,
+    pub is_managed: bool,
 }
 
 /// What a batch of cycles came to.
@@ -64,10 +68,15 @@ impl Server<'_> {
                 self.device.time_us = clock.time_us();
             }
             let left = self.commands.left_at_end(&self.device);
+            let counted = self.wire.counters();
             let has_frames = self.wire.receive(&mut self.device)?;
             self.print_news();
-            let batch = self.run_batch()?;
+            self.print_link()?;
+            let mut batch = self.run_batch()?;
             self.wire.send(&mut self.device)?;
+            // Flow control never ends, and must not keep the server awake.
+            let has_traffic = batch.has_progress || counted != self.wire.counters();
+            batch.is_active &= has_traffic || !self.device.has_link_layer();
             if batch.is_active {
                 clock.note_activity();
             }
@@ -82,7 +91,7 @@ impl Server<'_> {
                 ending.watch_memory(&mut self.device);
                 if batch.has_progress || is_held {
                     ending.note_progress();
-                } else if left == 0 && is_quiet && self.is_done() {
+                } else if left == 0 && is_quiet && self.is_done()? {
                     break;
                 } else if ending.time_left().is_zero() {
                     let error = self.commands.given_up(&self.device);
@@ -103,8 +112,18 @@ impl Server<'_> {
         Ok(())
     }
 
-    fn is_done(&self) -> bool {
-        self.wire.is_flushed() && !self.commands.has_open_sends()
+    fn is_done(&mut self) -> Result<bool, Error> {
+        let is_sent = self.wire.is_flushed() && !self.commands.has_open_sends();
+        Ok(is_sent && self.device.read_named("link", "waiting")?.unwrap_or(0) == 0)
+    }
+
+    fn print_link(&mut self) -> Result<(), Error> {
+        let state = self.device.link_state();
+        if std::mem::replace(&mut self.link, state) != state && self.is_managed {
+            let lid = self.device.read_named("general", "lid")?.unwrap_or(0);
+            self.printer.print(&Event::Link(state, lid as u16));
+        }
+        Ok(())
     }
 
     fn run_batch(&mut self) -> Result<Batch, Error> {

@@ -87,6 +87,8 @@ pub struct Socket {
     end: End,
     registry: Registry,
     peer: Option<Peer>,
+    /// How many there have been.
+    peers: u64,
     news: VecDeque<News>,
 }
 
@@ -139,6 +141,7 @@ impl Socket {
             end,
             registry,
             peer: None,
+            peers: 0,
             news: VecDeque::new(),
         }
     }
@@ -147,6 +150,7 @@ impl Socket {
         let interests = Interest::READABLE | Interest::WRITABLE;
         self.registry.register(&mut stream, TOKEN, interests)?;
         self.news.push_back(News::Came);
+        self.peers += 1;
         self.peer = Some(Peer {
             stream,
             incoming: Vec::new(),
@@ -218,6 +222,10 @@ impl Cable for Socket {
             peer.flush();
             peer.outgoing.len()
         })
+    }
+
+    fn peer_number(&self) -> Option<u64> {
+        self.peer.as_ref().map(|_| self.peers)
     }
 
     fn news(&mut self) -> Option<News> {

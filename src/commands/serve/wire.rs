@@ -4,13 +4,14 @@ use std::time::SystemTime;
 
 use anyhow::Context;
 use ibforge_capture::Writer;
+use ibforge_model::fabric::LinkLayer;
 use ibforge_model::{Frame, Link};
 use ibforge_sim::Noise;
 use ibforge_testbench::rdma::Device;
 
 use super::cable::Cable;
+use super::phy;
 
-const FLOW_CONTROL_LEN: usize = 6;
 /// The frames that are read ahead of the engine. The others wait in the cable, and hold their sender up.
 const READ_AHEAD: usize = 16;
 /// The most that one call reads, however many of them are lost or ignored.
@@ -22,8 +23,11 @@ pub struct Wire {
     pub cable: Box<dyn Cable>,
     link: Link,
     pub loss: f64,
-    /// One for each direction, so that which frames are lost does not depend on how the two interleave.
-    noise: [Noise; 2],
+    /// One for each direction and one for flow control, so that which frames are lost does not
+    /// depend on how those interleave.
+    noise: [Noise; 3],
+    /// The peer that the link has been trained with.
+    peer: Option<u64>,
     capture: Option<(Writer, String)>,
     backlog: usize,
     frames_in: u64,
@@ -38,7 +42,8 @@ impl Wire {
             cable,
             link,
             loss,
-            noise: [noise.fork(), noise.fork()],
+            noise: [(); 3].map(|()| noise.fork()),
+            peer: None,
             capture: None,
             backlog: 0,
             frames_in: 0,
@@ -52,11 +57,20 @@ impl Wire {
         self.capture = Some((capture, name));
     }
 
+    fn draws_loss(&mut self, noise: usize) -> bool {
+        ((self.noise[noise].word() >> 11) as f64) < self.loss * (1u64 << 53) as f64
+    }
+
     fn loses(&mut self, is_outgoing: bool) -> bool {
-        let draw = self.noise[usize::from(is_outgoing)].word() >> 11;
-        let is_lost = (draw as f64) < self.loss * (1u64 << 53) as f64;
+        let is_lost = self.draws_loss(is_outgoing.into());
         self.frames_lost += u64::from(is_lost);
         is_lost
+    }
+
+    /// For a flow-control packet, whether it passes. Those are neither recorded nor counted.
+    fn passes_flow_control(&mut self, frame: &[u8]) -> Option<bool> {
+        let is_one = self.link == Link::Ib && LinkLayer::is_flow_control(frame);
+        is_one.then(|| !self.draws_loss(2))
     }
 
     fn note(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
@@ -76,12 +90,19 @@ impl Wire {
                 break;
             }
             let received = self.cable.receive();
-            let Some(frame) = received.with_context(|| self.cable.describe())? else {
+            let received = received.with_context(|| self.cable.describe())?;
+            if device.has_link_layer() && self.peer != self.cable.peer_number() {
+                self.peer = self.cable.peer_number();
+                phy::retrain(device, self.peer.is_some())?;
+            }
+            let Some(frame) = received else {
                 return Ok(false);
             };
-            // The engine has no link credits.
-            let is_flow_control = self.link == Link::Ib && frame.len() == FLOW_CONTROL_LEN;
-            if !frame.is_empty() && !is_flow_control && !self.loses(false) {
+            if let Some(passes) = self.passes_flow_control(&frame) {
+                if passes && device.has_link_layer() {
+                    device.arrive(frame);
+                }
+            } else if !frame.is_empty() && !self.loses(false) {
                 self.note(&frame)?;
                 self.frames_in += 1;
                 device.arrive(frame);
@@ -93,9 +114,15 @@ impl Wire {
     /// Passes on what the engine has sent.
     pub fn send(&mut self, device: &mut Device) -> anyhow::Result<()> {
         while let Some((frame, _)) = device.sent() {
-            self.note(&frame.data)?;
-            self.frames_out += 1;
-            if !self.loses(true) {
+            let passes = match self.passes_flow_control(&frame.data) {
+                Some(passes) => passes,
+                None => {
+                    self.note(&frame.data)?;
+                    self.frames_out += 1;
+                    !self.loses(true)
+                }
+            };
+            if passes {
                 let sent = self.cable.send(&frame.data);
                 sent.with_context(|| self.cable.describe())?;
             }

@@ -25,6 +25,10 @@ pub fn simulate(
     settings: &Settings,
     capture: Option<Capture>,
 ) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(
+        !config.managed,
+        "a managed port takes packets only from a peer that has its credits; leave --managed out"
+    );
     let spinner = hardware::spinner(hardware::COMPILING);
     let dut = PortDut::generated(config, args.waves.is_some())?;
     drop(spinner);

@@ -22,12 +22,17 @@ pub fn limits(target: &Target) -> Limits {
     limits.services.neighbours = config.serves(Service::Neighbours);
     limits.services.cm = config.serves(Service::Cm);
     limits.services.congestion = config.serves(Service::Congestion);
+    let has = |service| config.managed || config.rdma && config.serves(service);
+    (limits.services.link, limits.services.agents) = (has(Service::Link), has(Service::Agents));
+    limits.vls = config.vls;
     limits
 }
 
 /// The model of a port with these settings.
 pub fn twin(target: &Target, settings: &Settings) -> Port {
-    Port::new(settings.clone(), limits(target), target.options.clone())
+    let (mut limits, managed) = (limits(target), target.config.managed);
+    (limits.services.link, limits.services.agents) = (managed, managed);
+    Port::new(settings.clone(), limits, target.options.clone())
 }
 
 /// A compiled port.

@@ -1,7 +1,7 @@
 //! The register writes that give one entry of a block its values.
 
 use ibforge_hdl::registers::RegisterMap;
-use ibforge_sim::bench::Fields;
+use ibforge_sim::bench::{Fields, fields};
 
 use crate::Error;
 
@@ -22,4 +22,15 @@ pub fn entry(
     found
         .writes(index, |name| values.get(name).copied())
         .map_err(Error::Input)
+}
+
+/// The index and the value of each word of some text in the registers.
+pub fn words(bytes: &[u8]) -> impl Iterator<Item = (usize, Fields)> {
+    let word = |bytes: &[u8]| {
+        let value = (0..4).fold(0, |high, i| {
+            high << 8 | u128::from(*bytes.get(i).unwrap_or(&0))
+        });
+        fields([("word", value)])
+    };
+    bytes.chunks(4).map(word).enumerate()
 }

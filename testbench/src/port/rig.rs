@@ -10,6 +10,7 @@ use ibforge_sim::{Error, Signal, Simulator};
 
 use super::dut::PortDut;
 use super::entry::Write;
+use super::partner::Phy;
 use crate::scoreboard::Setup;
 
 /// Longer than the clearing of the largest QP table.
@@ -148,6 +149,8 @@ pub struct Rig<'a> {
     bypass_out: Option<Handle<Sink>>,
     lite: Handle<Master>,
     monitor: Handle<Monitor>,
+    /// That of a managed port, which is down at first.
+    pub phy: Option<Phy>,
 }
 
 fn stream(sim: &Simulator, prefix: &str) -> Result<Axis, Error> {
@@ -183,9 +186,13 @@ impl<'a> Rig<'a> {
             bypass_in,
             bypass_out,
             lite: bench.lite_master("s_axil_", REGISTER_PACE)?,
+            phy: Phy::find(&mut bench)?,
             monitor: bench.attach(Monitor::new(&bench.sim, dut)?),
             bench,
         };
+        if rig.phy.is_some() {
+            rig.bench.set("time_us", 0)?;
+        }
         rig.bench.reset()?;
         Ok(rig)
     }

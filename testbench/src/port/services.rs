@@ -6,7 +6,7 @@ use ibforge_hdl::registers::RegisterMap;
 use ibforge_model::port::{Congestion, Pause, Settings};
 use ibforge_sim::bench::{Fields, fields};
 
-use super::entry::{Write, entry};
+use super::entry::{Write, entry, words};
 use crate::Error;
 
 /// The words that each listener has for its private data.
@@ -59,24 +59,23 @@ pub fn program_services(map: &RegisterMap, settings: &Settings) -> Result<Vec<Wr
         entries.push(("gateway", is_ipv6.into(), values));
     }
     for (index, listener) in settings.listeners.iter().enumerate() {
-        for (word, bytes) in listener.private_data.chunks(4).enumerate() {
-            let value = (0..4).fold(0, |high, i| {
-                high << 8 | u128::from(*bytes.get(i).unwrap_or(&0))
-            });
-            entries.push((
-                "private",
-                index * PRIVATE_WORDS + word,
-                fields([("word", value)]),
-            ));
-        }
+        let first = index * PRIVATE_WORDS;
+        entries
+            .extend(words(&listener.private_data).map(|(at, word)| ("private", first + at, word)));
         let length = listener.private_data.len() as u128;
         let values = fields([
             ("port", listener.port.into()),
             ("private_length", length),
+            ("has_service", listener.service_id.is_some().into()),
+            (
+                "service",
+                listener.service_id.map_or(0, |id| id.0 >> 16).into(),
+            ),
             ("enable", 1),
         ]);
         entries.push(("listener", index, values));
     }
+    entries.extend(super::fabric::entries(settings));
     entries.retain(|(block, ..)| map.block(block).is_some());
     let writes = entries
         .iter()

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use ibforge_hdl::registers::Access;
 use ibforge_model::address::QpNumber;
+use ibforge_model::fabric::LinkState;
 use ibforge_model::port::{Qp, Region, Settings};
 use ibforge_model::rdma::{Completion, ConnectRequest, Event, ReceiveRequest, WorkRequest};
 use ibforge_sim::axi::{self, Memory};
@@ -19,7 +20,7 @@ use super::dut::EngineDut;
 use super::signals;
 use crate::Error;
 use crate::mismatch::blame;
-use crate::port::{Write, halt_qp, program, program_qp, program_region};
+use crate::port::{Partner, Phy, Write, halt_qp, program, program_qp, program_region};
 
 /// Longer than any pipeline in the engine.
 const PIPELINE: u64 = 96;
@@ -36,6 +37,9 @@ pub struct Setup {
     pub completions: Pace,
     pub events: Pace,
     pub memory: axi::Setup,
+    /// The PHY and the flow-control packets of a link layer are the caller's. Otherwise the link is
+    /// up, and a [`Partner`] gives it credits.
+    pub is_bare: bool,
 }
 
 pub struct Device<'a> {
@@ -61,6 +65,9 @@ pub struct Device<'a> {
     lite: Handle<Master>,
     time: Signal,
     services_busy: Option<Signal>,
+    phy: Option<Phy>,
+    partner: Option<Partner>,
+    leaving: VecDeque<(Frame, Timing)>,
     still_for: u64,
 }
 
@@ -106,6 +113,12 @@ impl<'a> Device<'a> {
     ) -> Result<Self, Error> {
         let mut device = Self::reset(dut, app, setup, waves)?;
         device.write(&program(&dut.registers, &dut.limits(), settings)?)?;
+        if device.phy.is_some() && !setup.is_bare {
+            device.set_phy(true);
+            device.run_until(Self::is_link_up)?;
+            device.partner = Some(Partner::new(dut.target.config.vls));
+            device.settle()?;
+        }
         Ok(device)
     }
 
@@ -156,6 +169,9 @@ impl<'a> Device<'a> {
                 .then(|| bench.source("s_cm_", setup.requests))
                 .transpose()?,
             app: app.map(|app| attach(&mut bench, app, setup)).transpose()?,
+            phy: Phy::find(&mut bench)?,
+            partner: None,
+            leaving: VecDeque::new(),
             still_for: 0,
             bench,
         };
@@ -216,7 +232,32 @@ impl<'a> Device<'a> {
 
     /// The oldest frame that has left for the wire. A spoiled one has `error`.
     pub fn sent(&mut self) -> Option<(Frame, Timing)> {
-        self.tx().received.pop_front()
+        self.leaving.pop_front()
+    }
+
+    pub fn has_link_layer(&self) -> bool {
+        self.phy.is_some()
+    }
+
+    /// Returns whether the PHY was up.
+    pub fn set_phy(&mut self, is_up: bool) -> bool {
+        self.still_for = 0;
+        self.phy.is_some_and(|phy| {
+            let was_up = self.bench.sim.is_high(phy.up);
+            self.bench.sim.set(phy.up, is_up.into());
+            was_up
+        })
+    }
+
+    /// Without a link layer, it is Active.
+    pub fn link_state(&self) -> LinkState {
+        let code = self.phy.map(|phy| self.bench.sim.get(phy.state) as u8);
+        code.and_then(LinkState::from_code)
+            .unwrap_or(LinkState::Active)
+    }
+
+    pub fn is_link_up(&self) -> bool {
+        self.link_state() != LinkState::Down
     }
 
     /// Its `sent` grows with each frame, until it is emptied.
@@ -281,6 +322,15 @@ impl<'a> Device<'a> {
     }
 
     fn collect(&mut self) -> Result<(), ibforge_sim::Error> {
+        while let Some(sent) = self.tx().received.pop_front() {
+            let partner = self.partner.as_mut();
+            if partner.map_or(Ok(true), |it| it.take(&self.bench.sim, &sent.0.data))? {
+                self.leaving.push_back(sent);
+            }
+        }
+        while let Some(grant) = self.partner.as_mut().and_then(Partner::grant) {
+            self.arrive(grant);
+        }
         while let Some(values) = self.bench[self.wc].received.pop_front() {
             let completion = signals::completion(self.dut.target.link, &values);
             let completion = completion.map_err(|what| self.bench.sim.violation(what))?;
@@ -382,6 +432,18 @@ impl<'a> Device<'a> {
         let found =
             found.ok_or_else(|| Error::Input(format!("a QP has no register {register}")))?;
         self.read(block.address(self.dut.limits().qp_index(number), found))
+    }
+
+    /// A register that is in no table, if this engine has it.
+    pub fn read_named(&mut self, block: &str, register: &str) -> Result<Option<u32>, Error> {
+        let address = self.dut.registers.block(block).and_then(|block| {
+            let found = block
+                .registers
+                .iter()
+                .find(|known| known.name == register)?;
+            Some(block.address(0, found))
+        });
+        address.map(|address| self.read(address)).transpose()
     }
 
     /// Every counter, in address order.

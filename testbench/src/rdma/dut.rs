@@ -33,8 +33,10 @@ impl EngineDut {
     }
 
     fn compile(config: &Config, top: &str, design: Design) -> Result<Self, Error> {
+        let mut engine = config.clone();
+        engine.rdma = true;
         Ok(Self {
-            target: Target::new(config),
+            target: Target::new(&engine),
             module: top.into(),
             registers: ibforge_hdl::rdma_register_map(config)?,
             model: design.build()?,

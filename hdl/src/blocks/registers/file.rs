@@ -17,6 +17,12 @@ pub(super) struct Held {
     waits: Expr,
 }
 
+/// A write of `word`, for one cycle.
+pub struct Written {
+    pub strobe: Expr,
+    pub word: Expr,
+}
+
 pub struct RegisterFile<'a> {
     pub(super) m: &'a Module,
     pub(super) decoder: Decoder<'a>,
@@ -147,6 +153,16 @@ impl<'a> RegisterFile<'a> {
                 .reg_if(&name, self.loads(block, entry, register), &is_it)
         };
         (0..block.entries.unwrap_or(1)).map(flag).collect()
+    }
+
+    /// The writes to a live register that is in no table.
+    pub fn written(&self, block: &str, register: &str) -> Written {
+        let block = self.block(block);
+        let strobe = self.decoder.is_written(block, 0, block.register(register));
+        Written {
+            strobe: self.m.wire(&format!("{register}_is_written"), strobe),
+            word: self.decoder.bus.data.clone(),
+        }
     }
 
     /// A table that is kept elsewhere.

@@ -11,7 +11,7 @@ mod systemrdl;
 mod table;
 mod values;
 
-pub use file::RegisterFile;
+pub use file::{RegisterFile, Written};
 pub use map::{ADDRESS_BITS, Access, Block, ENTRY_BYTES, Field, Register, RegisterMap};
 pub use table::{Store, Table};
 pub use values::{fill, squeeze, word_of};

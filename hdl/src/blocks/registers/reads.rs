@@ -52,6 +52,9 @@ impl RegisterFile<'_> {
                             At::new(&always, &entry),
                         )
                     }
+                    _ if matches!(register.access, Access::Live | Access::Reported) => {
+                        sources.take(register)
+                    }
                     None => self.counter(block, register, sources.take(register)),
                     Some(entries) => {
                         select_or_zero(&entry, entries.iter().map(|words| words[i].clone()))

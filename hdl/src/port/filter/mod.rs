@@ -215,6 +215,7 @@ fn check(context: &Context, to: &Stages, parser: &ParserPins, parsed: &Parsed) -
     let by_target = |group: &Expr, qp1: &Expr, own: &Expr| {
         to_all_qps.mux(group, &to_qp0 | to_qp1.mux(qp1, own))
     };
+    let is_outside = &context.enforces_partitions & !&p_key.found & !&to_qp0;
     Checks {
         refusals: Refusals {
             bad_opcode: !has_bth,
@@ -222,7 +223,7 @@ fn check(context: &Context, to: &Stages, parser: &ParserPins, parsed: &Parsed) -
             bad_vl: !&vl_usable | on_vl15.differs(&to_qp0),
             bad_dgid: &has_gid & !gid.found & !&groups.joined,
             bad_qp: !qp_ok,
-            bad_pkey: !by_target(&groups.p_key_ok, &p_key.found, &entry.p_key_ok),
+            bad_pkey: !by_target(&groups.p_key_ok, &p_key.found, &entry.p_key_ok) | is_outside,
             bad_qkey: !by_target(&groups.keys_ok, &management_key, &entry.q_key_ok),
             over_mtu: operation.over_mtu,
             bad_length: operation.wrong_size,

@@ -18,11 +18,6 @@ fn lmc_mask(subnet: &Subnet) -> Expr {
     concat((0..PATH_BITS).map(|bit| !subnet.lmc.below(bit + 1)))
 }
 
-fn is_operational(subnet: &Subnet, vl: &Expr) -> Expr {
-    let needs = |(code, lanes)| !subnet.vls.below(code) | vl.below(lanes);
-    !vl.all() & all([(2, 1), (3, 2), (4, 4), (5, 8)].map(needs))
-}
-
 /// Whether a LID is a multicast one or the permissive one.
 fn is_not_unicast(lid: &Expr) -> Expr {
     lid.above(14).all()
@@ -45,7 +40,7 @@ impl Addressing for InfiniBand {
         let base = &dlid & !lmc_mask(subnet).resize(dlid.width());
         let ours = m.wire("dlid_is_ours", base.equals(&subnet.lid) & dlid.any());
         let management = !&to_group & !headers.has(&GRH);
-        let data = &settings.general.active & is_operational(subnet, &vl);
+        let data = &settings.general.active & subnet.is_operational(&vl);
         Arrival {
             addressed: permissive.mux(&on_vl15, ours | &to_group),
             vl_usable: on_vl15.mux(management, data),
@@ -119,7 +114,7 @@ impl Addressing for InfiniBand {
         let usable = m
             .reg(
                 "usable_sls",
-                concat(vls.iter().map(|vl| is_operational(subnet, vl))),
+                concat(vls.iter().map(|vl| subnet.is_operational(vl))),
             )
             .chunks(1);
         let vls = m.reg("vl_of_sl", concat(vls)).chunks(LRH.vl.width());

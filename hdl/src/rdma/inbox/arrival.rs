@@ -6,7 +6,7 @@ use crate::blocks::fifo::{Level, fifo};
 use crate::port::counters::Received;
 use crate::port::dispatch::{Fate, report};
 use crate::port::filter::Filtered;
-use crate::port::{BYTES_PER_PACKET, Peer};
+use crate::port::{BYTES_PER_PACKET, Peer, blocks_in};
 use crate::protocol::header::Field;
 use crate::protocol::headers::{AETH, ATOMIC_ACK_ETH, ATOMIC_ETH, BTH, FETH, IETH, IMMDT, RETH};
 use crate::protocol::keywords::Transport::Ud;
@@ -73,6 +73,8 @@ bundle! {
     pub struct Fill {
         pub is_over_half: Expr,
         pub is_over_quarter: Expr,
+        /// The same for each buffer and queue, in blocks.
+        pub levels: Vec<Expr>,
     }
 }
 
@@ -222,6 +224,11 @@ pub fn arrive(engine: &Engine, packet: &Filtered) -> Arrived {
         &operands,
     );
     let mut room = level.has_room(m, LATE) & operand_level.has_room(m, LATE);
+    let mut levels = vec![
+        blocks_in(config, &payloads.used),
+        level.used.clone(),
+        operand_level.used,
+    ];
     let senders = config.has(Ud).then(|| {
         let sender = port
             .link
@@ -235,6 +242,7 @@ pub fn arrive(engine: &Engine, packet: &Filtered) -> Arrived {
             &sender,
         );
         room = &room & level.has_room(m, LATE);
+        levels.push(level.used);
         senders
     });
     m.assign(&has_room, room);
@@ -245,6 +253,7 @@ pub fn arrive(engine: &Engine, packet: &Filtered) -> Arrived {
     let fill = Fill {
         is_over_half: is_over("is_over_half", 2),
         is_over_quarter: is_over("is_over_quarter", 4),
+        levels,
     };
 
     let fate = Fate {

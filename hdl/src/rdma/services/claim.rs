@@ -1,6 +1,5 @@
 //! Which of the frames that are not RoCE belong to the services.
 
-use super::registers::{Congestion, Features};
 use crate::port::wire::Passing;
 use crate::protocol::headers::{ETH, ETHER_TYPE, IPV4, IPV6, VLANS};
 use crate::protocol::ipv4::mapped;
@@ -8,6 +7,7 @@ use crate::protocol::neighbours::{arp, icmp, pause};
 use crate::protocol::roce::{Network, tpids};
 use crate::rdma::engine::Engine;
 use crate::rtl::{Bundle, Expr, Module, all, any, concat, flag, select, zeros};
+use crate::services::registers::{Congestion, Features};
 
 /// From a frame's last beat to its fate.
 const STAGES: usize = 3;

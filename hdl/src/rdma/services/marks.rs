@@ -1,8 +1,5 @@
 //! The QPs whose packets had a congestion mark, and those that had a CNP, thinned out for the sequencer.
 
-use super::isa::Pulse;
-use super::registers::Congestion;
-use super::sequencer::Orders;
 use crate::blocks::fifo::fifo;
 use crate::blocks::ram::At;
 use crate::port::filter::Filtered;
@@ -11,6 +8,9 @@ use crate::protocol::keywords::Transport::{Cnp, Rc, Uc};
 use crate::protocol::opcodes::service;
 use crate::rdma::engine::Engine;
 use crate::rtl::{Bundle, Expr, any, concat, ones};
+use crate::services::isa::Pulse;
+use crate::services::registers::Congestion;
+use crate::services::sequencer::Orders;
 
 /// The microseconds that a QP's last notice is remembered by.
 const STAMP_BITS: usize = 24;

@@ -1,29 +1,16 @@
-//! The services. Management is rare and may be slow, so a narrow sequencer runs it from a ROM. Only what
-//! must keep up with the wire is logic of its own: claiming frames, pauses, marks and pacing.
+//! The engine's services. Only what must keep up with the wire is logic of its own: claiming frames,
+//! pauses, marks and pacing. The sequencer does the rest.
 
-mod assembler;
 mod claim;
-mod clocks;
-mod inlet;
-mod isa;
 mod marks;
-mod outlet;
 mod pacer;
 mod pause;
-mod program;
-mod registers;
-mod sequencer;
 mod user;
 mod watch;
 
-use self::isa::{Code, Flag, Input, Pulse, Source};
 use self::pacer::Paced;
-use self::registers::Features;
-pub use self::registers::{Congestion, exist, extend};
-use self::sequencer::Orders;
 use super::engine::Engine;
 use super::inbox::Fill;
-use super::parts::SERVICES;
 use super::ports::Event;
 use super::visit::{Glimpse, Holds};
 use crate::blocks::arbiter::round_robin;
@@ -31,27 +18,19 @@ use crate::blocks::axis::FrameBeat;
 use crate::blocks::buffer;
 use crate::blocks::registers::RegisterMap;
 use crate::blocks::share::Guest;
+use crate::link::Own;
 use crate::port::filter::Filtered;
 use crate::port::wire::{self, Passing};
-use crate::protocol::keywords::Link;
-use crate::rtl::{Bundle, Expr, Label, Stream, any, bundle, concat, flag, zeros};
-
-/// The events of the counters, under their names.
-#[derive(Clone, Default)]
-struct Counts(Vec<(&'static str, Expr)>);
-
-impl Bundle for Counts {
-    fn rebuild(&self, label: &Label, step: &mut dyn FnMut(&Label, &Expr) -> Expr) -> Self {
-        let event =
-            |(name, event): &(&'static str, Expr)| (*name, step(&label.member(name, ""), event));
-        Self(self.0.iter().map(event).collect())
-    }
-}
+use crate::protocol::keywords::Service;
+use crate::rtl::{Expr, Stream, bundle, concat, zeros};
+use crate::services::isa::{Flag, Input, Pulse, Source};
+use crate::services::registers::{Congestion, Features};
+use crate::services::{Desk, Named, SERVICES, inlet, mads, outlet};
 
 bundle! {
     /// What the services tell the registers.
     pub struct Reports {
-        counts: Counts as "",
+        counts: Named as "",
         paced: Option<Paced> as "",
     }
 }
@@ -78,15 +57,16 @@ pub struct Services<'a> {
     pub holds: Holds,
     /// The frames for the sequencer, and whether the wire is paused.
     claimed: Option<(Passing, Expr)>,
-    counts: Counts,
+    counts: Named,
 }
 
-/// What the parts around the sequencer give it.
-#[derive(Default)]
-struct Offers {
-    reports: sequencer::Reports,
-    flags: Vec<(Flag, Expr)>,
-    overflows: Vec<Expr>,
+pub struct Served {
+    /// All the frames for the wire, unless a link layer is to join `own` to them.
+    pub frames: Stream<FrameBeat>,
+    pub own: Option<Own>,
+    pub reports: Reports,
+    pub vl15_dropped: Expr,
+    pub is_busy: Expr,
 }
 
 impl<'a> Services<'a> {
@@ -96,17 +76,18 @@ impl<'a> Services<'a> {
         congestion: Option<Congestion>,
     ) -> Self {
         let has = Features::of(engine.config);
-        let hold = |name: &str, exists: bool| match exists {
+        let has_link = engine.config.serves(Service::Link);
+        let hold = |name: &str, exists: bool| match exists || has_link {
             true => engine.m.later_wire(name, 1),
             false => zeros(1),
         };
         Self {
             holds: Holds {
-                lacks_mac: hold("c2_lacks_mac", has.neighbours),
+                is_blocked: hold("c2_is_blocked", has.neighbours),
                 is_early: hold("c2_is_early", has.dcqcn),
             },
             claimed: None,
-            counts: Counts::default(),
+            counts: Named::default(),
             engine,
             map,
             has,
@@ -132,57 +113,36 @@ impl<'a> Services<'a> {
         claimed.for_host
     }
 
-    /// Returns all the frames for the wire.
-    pub fn serve(mut self, from: Sources) -> (Stream<FrameBeat>, Reports) {
-        let (engine, has) = (self.engine, self.has);
-        let (m, config) = (engine.m, engine.config);
+    pub fn serve(mut self, from: Sources) -> Served {
+        let engine = self.engine;
+        let (m, qp) = (engine.m, self.map.block("qp").expect("a port"));
         let scope = m.enter(SERVICES);
         scope.timing("that of the program, and none for other frames on their way to the wire");
-        let (orders, now) = (&Orders::new(engine), &m.reg("now", from.time));
-        let mut offers = Offers::default();
-        self.offer_packets(&from, orders, &mut offers);
-        let paced = self.offer_visits(&from, now, orders, &mut offers);
-        let outlet = outlet::outlet(m, config, orders);
-        let clocks = clocks::clocks(m, now, [&from.glimpse.serial, from.departed], orders);
-        let has_event = user::events(engine, self.map.block("qp").expect("a port"), orders);
-        offers.flags.extend([
+        let mut desk = Desk::new(engine.port, self.map, self.has, from.time);
+        self.offer_packets(&from, &mut desk);
+        let paced = self.offer_visits(&from, &mut desk);
+        let has_event = user::events(engine, qp, &desk.orders);
+        desk.flags.extend([
             (Flag::Error, from.errors.valid.clone()),
-            (Flag::Alarm, clocks.rings),
-            (Flag::Tick, clocks.ticks & flag(has.dcqcn)),
             (Flag::MayAnnounce, !has_event),
-            (Flag::Fenced, clocks.is_fenced),
-            (Flag::Locked, from.registers.has_lock.clone()),
         ]);
-        let flags = Flag::ALL.iter().map(|flag| {
-            any(offers
-                .flags
-                .iter()
-                .filter(|it| it.0 == *flag)
-                .map(|it| &it.1))
-        });
-        let error = from.errors.take(m, orders.pulse(Pulse::Error));
-        let is_used = |(input, _): &(Input, Expr)| *input != Input::Vcrc || config.link == Link::Ib;
-        offers
-            .reports
-            .inputs
-            .extend(outlet.inputs.into_iter().filter(is_used));
-        offers.reports.inputs.extend([
-            (Input::Flags, m.wire("flags", concat(flags))),
-            (Input::Time, now.clone()),
-            (Input::Noise, clocks.noise),
-            (Input::Error, concat([error.qp, error.status])),
-        ]);
-        let program = program::assemble(config, self.map);
-        sequencer::run(engine, program, from.registers, orders, offers.reports);
+        let error = from.errors.take(m, desk.orders.pulse(Pulse::Error));
+        let error = concat([error.qp, error.status]);
+        desk.reports.inputs.push((Input::Error, error));
+        let is_working = !&desk.orders.is_idle;
+        let served = desk.run(from.registers, [&from.glimpse.serial, from.departed]);
+        self.counts.0.extend(served.counts.0);
 
         m.section("The frames for the wire.");
-        offers.overflows.push(outlet.overflows);
-        self.count(orders, any(offers.overflows));
         let is_paused = self
             .claimed
             .take()
             .map_or(zeros(1), |(_, is_paused)| is_paused);
-        let mut senders = vec![from.built, outlet.frames];
+        let (mut senders, mut own) = (vec![from.built], None);
+        match engine.config.serves(Service::Link) {
+            true => own = Some(served.own),
+            false => senders.push(served.own.frames),
+        }
         if let Some(settings) = &self.congestion {
             senders = Vec::from_iter(senders.into_iter().map(|it| pause::gate(m, it, &is_paused)));
             let pauses = pause::frames(engine, settings, from.fill);
@@ -192,22 +152,21 @@ impl<'a> Services<'a> {
                 .push(("pauses_sent", m.wire("pause_ends", ends)));
             senders.push(pauses);
         }
-        let is_held = m.reg("c3_is_early", &self.holds.is_early) & &from.glimpse.would_send;
-        let is_busy = m.control("is_busy", !&orders.is_idle | is_paused | is_held);
-        m.output(
-            "services_busy",
-            is_busy,
-            "The services have work that shows on no bus",
-        );
         let counts = self.counts;
-        (round_robin(m, "wire", senders), Reports { counts, paced })
+        Served {
+            is_busy: m.wire("is_working", is_working | is_paused),
+            frames: round_robin(m, "wire", senders),
+            reports: Reports { counts, paced },
+            vl15_dropped: served.vl15_dropped,
+            own,
+        }
     }
 
     /// Frames, management packets and commands.
-    fn offer_packets(&self, from: &Sources, orders: &Orders, offers: &mut Offers) {
-        let (engine, qp) = (self.engine, self.map.block("qp").expect("a port"));
+    fn offer_packets(&self, from: &Sources, desk: &mut Desk) {
+        let (engine, has) = (self.engine, self.has);
         let m = engine.m;
-        if let Some((frames, _)) = self.claimed.as_ref().filter(|_| self.has.neighbours) {
+        if let Some((frames, _)) = self.claimed.as_ref().filter(|_| has.neighbours) {
             let scope = m.nest("frames", "The sequencer's frames wait here.");
             scope.timing(buffer::TIMING);
             let buffer = wire::frames(m, "frames", outlet::buffer_bytes(engine.config), frames);
@@ -221,89 +180,52 @@ impl<'a> Services<'a> {
                 ready,
                 payload: payload.beat,
             };
-            let inlet = inlet::inlet(m, beats, orders, Source::Frame, Pulse::Frame);
-            offers.flags.extend([
+            let inlet = inlet::inlet(m, beats, &desk.orders, Source::Frame, Pulse::Frame);
+            desk.flags.extend([
                 (Flag::Frame, inlet.is_offered),
                 (Flag::Short, inlet.is_short),
             ]);
-            offers.reports.sources.push((Source::Frame, inlet.byte));
-            offers.overflows.push(buffer.overflow);
+            desk.reports.sources.push((Source::Frame, inlet.byte));
+            desk.overflows.push(buffer.overflow);
         }
-        if self.has.cm {
-            let mads = inlet::mads(engine, qp, from.filtered, orders);
-            let (has_command, command) = user::command(engine, qp, orders);
-            offers.flags.extend([
-                (Flag::Mad, mads.inlet.is_offered),
-                (Flag::Command, has_command),
-            ]);
-            offers.reports.sources.extend([
-                (Source::Mad, mads.inlet.byte),
-                (Source::Sender, mads.sender),
-                (Source::Command, command),
-            ]);
-            offers.overflows.push(mads.overflows);
+        if has.agents {
+            desk.take_mads(
+                from.filtered,
+                &mads::is_for_agents(engine.port, has, from.filtered),
+            );
+        } else if has.cm {
+            desk.take_mads(from.filtered, &zeros(1));
+        }
+        if has.cm {
+            let qp = self.map.block("qp").expect("a port");
+            let (has_command, command) = user::command(engine, qp, &desk.orders);
+            desk.flags.push((Flag::Command, has_command));
+            desk.reports.sources.push((Source::Command, command));
         }
     }
 
     /// What passes between the sequencer and the transport.
-    fn offer_visits(
-        &self,
-        from: &Sources,
-        now: &Expr,
-        orders: &Orders,
-        offers: &mut Offers,
-    ) -> Option<Paced> {
-        let (engine, holds) = (self.engine, &self.holds);
+    fn offer_visits(&self, from: &Sources, desk: &mut Desk) -> Option<Paced> {
+        let (engine, holds, orders) = (self.engine, &self.holds, &desk.orders);
+        let mut lacks_mac = zeros(1);
         if self.has.neighbours {
-            engine
-                .m
-                .assign(&holds.lacks_mac, watch::lacks_mac(engine, from.glimpse));
+            lacks_mac = watch::lacks_mac(engine, from.glimpse);
+            engine.m.assign(&holds.is_blocked, &lacks_mac);
         }
-        let (has_hint, hint) = watch::hint(engine, from.glimpse, &holds.lacks_mac, orders);
-        offers.flags.push((Flag::Hint, has_hint));
-        offers.reports.inputs.push((Input::Hint, hint));
+        let (has_hint, hint) = watch::hint(engine, from.glimpse, &lacks_mac, orders);
+        desk.flags.push((Flag::Hint, has_hint));
+        desk.reports.inputs.push((Input::Hint, hint));
         let settings = self.congestion.as_ref().filter(|_| self.has.dcqcn)?;
-        let [marked, notified] = marks::marks(engine, settings, from.filtered, now, orders);
-        offers.flags.extend([
+        let [marked, notified] = marks::marks(engine, settings, from.filtered, &desk.now, orders);
+        desk.flags.extend([
             (Flag::Marked, marked.valid),
             (Flag::Notified, notified.valid),
         ]);
-        offers
-            .reports
+        desk.reports
             .inputs
             .extend([(Input::Marked, marked.qp), (Input::Notified, notified.qp)]);
         let (is_early, paced) = pacer::pacer(engine, from.glimpse, orders);
         engine.m.assign(&holds.is_early, is_early);
         Some(paced)
-    }
-
-    /// The counters that the program moves.
-    fn count(&mut self, orders: &Orders, overflows: Expr) {
-        let has = self.has;
-        let rows = [
-            (
-                has.neighbours,
-                "neighbours_answered",
-                Pulse::NeighboursAnswered,
-            ),
-            (has.neighbours, "pings_answered", Pulse::PingsAnswered),
-            (has.neighbours, "neighbours_asked", Pulse::NeighboursAsked),
-            (has.neighbours, "frames_dropped", Pulse::FramesDropped),
-            (has.cm, "cm_received", Pulse::Mad),
-            (has.cm, "cm_dropped", Pulse::CmDropped),
-            (has.cm, "cm_resends", Pulse::CmResends),
-            (has.cm, "connections", Pulse::Connections),
-            (has.cm, "rejects_sent", Pulse::RejectsSent),
-            (has.dcqcn, "cnps_sent", Pulse::CnpsSent),
-            (has.dcqcn, "rate_cuts", Pulse::RateCuts),
-        ];
-        let rows = rows.into_iter().filter(|row| row.0);
-        self.counts
-            .0
-            .extend(rows.map(|(_, name, pulse)| (name, orders.pulse(pulse))));
-        self.counts.0.push((
-            "service_overflows",
-            self.engine.m.wire("overflows", overflows),
-        ));
     }
 }

@@ -1,12 +1,12 @@
 //! Holds each QP to its rate. A packet adds to the QP's debt, and time pays it off at each visit.
 
-use super::isa::Output;
-use super::registers::{BLOCK_BITS, RATE_BITS};
-use super::sequencer::Orders;
 use crate::blocks::ram::At;
 use crate::rdma::engine::Engine;
 use crate::rdma::visit::Glimpse;
 use crate::rtl::{Expr, Module, bundle, concat, ones, zeros};
+use crate::services::isa::Output;
+use crate::services::registers::{BLOCK_BITS, RATE_BITS};
+use crate::services::sequencer::Orders;
 
 /// Of the cycles between two visits. A QP that waits is visited much sooner, and one that is idle
 /// only loses credit.

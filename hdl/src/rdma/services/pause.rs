@@ -1,11 +1,11 @@
 //! Pause frames and PFC, in both directions.
 
-use super::registers::{Congestion, RATE_BITS};
 use crate::blocks::axis::{Beat, FrameBeat};
 use crate::protocol::neighbours::{LEAST_FRAME, pause};
 use crate::rdma::engine::Engine;
 use crate::rdma::inbox::Fill;
 use crate::rtl::{Expr, Module, Stream, bits_for, concat, lit, named, select, zeros};
+use crate::services::registers::{Congestion, RATE_BITS};
 
 /// A pause is renewed after 2 to this power cycles, which is at most half of the longest one.
 const RENEWAL_BITS: usize = 14;

@@ -1,11 +1,5 @@
 //! The ports through which user logic makes connections and learns of them.
 
-use super::assembler::Place;
-use super::inlet::Entry;
-use super::isa::{Pulse, Sink};
-use super::program::layout::{COMMAND_PRIVATE, PATH, REP_PRIVATE_BYTES, event};
-use super::registers::Features;
-use super::sequencer::Orders;
 use crate::blocks::axis::End;
 use crate::blocks::registers::{Block, fill, squeeze};
 use crate::port::Peer;
@@ -13,6 +7,12 @@ use crate::protocol::headers::BTH;
 use crate::rdma::engine::Engine;
 use crate::rdma::ports::{KIND_BITS, channel, send};
 use crate::rtl::{Expr, Stream, bundle, concat, select, zeros};
+use crate::services::assembler::Place;
+use crate::services::isa::{Pulse, Sink};
+use crate::services::mads::Entry;
+use crate::services::program::layout::{COMMAND_PRIVATE, PATH, REP_PRIVATE_BYTES, event};
+use crate::services::registers::Features;
+use crate::services::sequencer::Orders;
 
 const PURPOSE: &str = "Commands from the user, and events for the user, a byte at a time.";
 

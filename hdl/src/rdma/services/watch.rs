@@ -1,12 +1,12 @@
 //! What the transport's visits tell the sequencer.
 
-use super::isa::{Code, Output, Pulse, Watch};
-use super::sequencer::Orders;
 use crate::blocks::ram::{At, ram};
 use crate::protocol::keywords::Transport::Ud;
 use crate::rdma::engine::Engine;
 use crate::rdma::visit::Glimpse;
 use crate::rtl::{Expr, all, concat, ones, zeros};
+use crate::services::isa::{Code, Output, Pulse, Watch};
+use crate::services::sequencer::Orders;
 
 const PURPOSE: &str = "Tells the sequencer of the QPs that need it.";
 

@@ -18,7 +18,7 @@ mod responder;
 mod turns;
 
 use self::choose::{Offer, Offers};
-use self::cycles::CYCLES;
+use self::cycles::{CYCLES, Cycles};
 use self::life::Life;
 use self::list::List;
 use self::owed::Owed;
@@ -60,20 +60,22 @@ pub struct Surroundings<'a> {
 bundle! {
     /// What the services say of the QP in cycle 2.
     pub struct Holds {
-        /// Its peer's MAC address is not known, so nothing may leave.
-        pub lacks_mac: Expr,
-        /// It is ahead of its rate, so only an ACK may.
+        /// Nothing may leave: its peer's MAC address is not known, or its VL is stuck.
+        pub is_blocked: Expr,
+        /// It is ahead of its rate or of its VL, so only an ACK may.
         pub is_early: Expr,
     }
 }
 
 bundle! {
-    /// What the services see of the visits. All but the first two are of cycle 3.
+    /// What the services see of the visits. All but the first three are of cycle 3.
     pub struct Glimpse {
         /// The QP in each cycle.
         pub qp: Vec<Expr>,
         /// The transport of the QP in cycle 1.
         pub service: Expr,
+        /// On InfiniBand, the service level of its next packet in cycle 2.
+        pub sl: Option<Expr>,
         pub is_live: Expr,
         pub has_failed: Expr,
         /// A packet has come for it.
@@ -83,6 +85,8 @@ bundle! {
         /// It sends a request or a response. The length of its payload follows a cycle later.
         pub sends: Expr,
         pub length: Expr,
+        /// With that length: it has sent a packet of any kind.
+        pub decides: Expr,
         /// The serial number of the next job.
         pub serial: Expr,
     }
@@ -159,6 +163,7 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         m.later_wire("restarts_requester", 1),
     );
     let requester = Requester::recall(v, work, &appends, (&restarts, &settings3.send_psn));
+    let sl = service_level(v, &service, &requester, around.work);
     let receives = List::new(v, "receive", &receive.slot);
     let first_receive = receives.walker("receive");
     let has_any = [
@@ -210,10 +215,10 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         &one.is_live & &credit.for_payload & (&one.turn | !&turns.valid),
     );
     let Holds {
-        lacks_mac,
+        is_blocked,
         is_early,
     } = around.holds;
-    let may_send = may_send & !lacks_mac & !is_early;
+    let may_send = may_send & !is_blocked & !is_early;
     let is_steady = !(v.two("has_response", &response.present) & &requester.is_at_head);
     let may_respond = m.wire(
         "may_respond",
@@ -228,7 +233,7 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         acknowledgement: &owed.acknowledgement,
         may_acknowledge: &v.permit(
             "may_acknowledge",
-            &may_respond & v.two("has_credit", &credit.for_packet) & &owed.is_owed & !lacks_mac,
+            &may_respond & v.two("has_credit", &credit.for_packet) & &owed.is_owed & !is_blocked,
         ),
         msn: &judged.msn,
     };
@@ -320,12 +325,12 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
     let reported = life.finish(v, three, faults, &fault.status);
     let has_chores =
         !&chores.is_free | &chores.failed & (&agenda.appends_work | &agenda.appends_receive);
-    // A QP without a MAC address would take turns in vain. The scan wakes it.
-    let has_mac = !v.four("lacks_mac", v.three("lacks_mac", lacks_mac));
+    // A QP that is blocked would take turns in vain. The scan wakes it.
+    let is_open = !v.four("is_blocked", v.three("is_blocked", is_blocked));
     let wants = any([
-        &(&progress.late.is_eager & &has_mac),
-        &(v.four("has_replies", has_replies) & &has_mac),
-        &(owes & has_mac),
+        &(&progress.late.is_eager & &is_open),
+        &(v.four("has_replies", has_replies) & &is_open),
+        &(owes & is_open),
         &reported.has_failed,
         &v.four("has_chores", has_chores),
     ]);
@@ -357,6 +362,8 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
     let glimpse = Glimpse {
         qp: v.qp.to_vec(),
         service,
+        sl,
+        decides: sent,
         is_live: three.is_live.clone(),
         has_failed: chores.failed.clone(),
         hears: three.packet.clone(),
@@ -383,4 +390,21 @@ pub fn transport(engine: &Engine, from: Sources, around: &Surroundings) -> Visit
         state: reported.state,
         glimpse,
     }
+}
+
+/// In cycle 2. A datagram names its own.
+fn service_level(
+    v: &Cycles,
+    service: &Expr,
+    requester: &Requester,
+    work: &Entries<WorkRequest>,
+) -> Option<Expr> {
+    let peer = v.engine.port.qps.look_up("c1_path", v.at(1)).peer;
+    let own = v.two("path_sl", peer.subnet?.sl);
+    let request = work.columns(v.m, "c2_cursor", v.read(&requester.cursor.at[0].slot));
+    let Some(peer) = request.peer else {
+        return Some(own);
+    };
+    let is_datagram = v.two("is_datagram", v.engine.serves(service, Ud));
+    Some(v.m.wire("c2_sl", is_datagram.mux(&peer.subnet().sl, own)))
 }

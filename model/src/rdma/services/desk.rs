@@ -37,7 +37,7 @@ impl Desk<'_> {
     }
 
     /// Returns whether there was room.
-    fn queue(&mut self, frame: Frame) -> bool {
+    pub fn queue(&mut self, frame: Frame) -> bool {
         let has_room = self.outbox.len() < MAX_WAITING_FRAMES;
         match has_room {
             true => self.outbox.push_back(frame),
@@ -55,7 +55,7 @@ impl Desk<'_> {
     /// Returns whether it will leave.
     pub fn send_packet(&mut self, packet: Packet) -> bool {
         let packet = self.port.finish_unmarked(packet);
-        packet.is_some_and(|packet| self.queue(emit(&packet)))
+        packet.is_some_and(|packet| self.port.lets_out(&packet) && self.queue(emit(&packet)))
     }
 
     pub fn start(&mut self, qp: Qp) {

@@ -47,6 +47,8 @@ impl Tables {
     pub fn new(settings: &Settings, limits: Limits) -> Self {
         let address = match settings.link {
             Link::Roce => format!("mac = \"{}\"", mac_address(settings.mac)),
+            // A subnet manager may give it any LMC.
+            _ if settings.lid.0 == 0 => "lmc = 7".into(),
             _ => format!("lid = {}\nlmc = {}", settings.lid.0, settings.lmc),
         };
         let (gids, p_keys) = (list(&settings.gids), list(&settings.p_keys));
@@ -121,7 +123,8 @@ impl Tables {
         {
             return Err(Refusal::new(name, "connect finds or gives this itself"));
         }
-        if self.link != Link::Roce && is_gid && members.iter().all(|(name, _)| name != "peer_lid") {
+        let finds_path = self.link == Link::Roce || self.limits.services.agents;
+        if !finds_path && is_gid && members.iter().all(|(name, _)| name != "peer_lid") {
             return Err(missing("peer_lid"));
         }
         members.extend([

@@ -41,6 +41,7 @@ fn pausing(seed: u64) -> Setup {
         completions: pace(true),
         events: pace(true),
         memory,
+        is_bare: false,
     };
     setup.memory.latency = noise.pick(&[1, 2, 7, 30, 100]);
     setup.memory.depth = noise.pick(&[2, 8, 1024, 1024]);

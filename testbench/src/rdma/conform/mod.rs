@@ -23,6 +23,7 @@ mod wire;
 use ibforge_model::Transport;
 
 use self::case::Run;
+pub use self::dice::Dice;
 pub use self::end::{Bus, End, Outcome, Output, Subject};
 pub use self::plan::Suite;
 use self::script::Script;

@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use ibforge_hdl::Service;
 use ibforge_model::address::{Gid, Lid, Mtu, PKey, Psn, QKey, QpNumber};
 use ibforge_model::port::{Network, Pause, Peer, Qp, Settings};
 use ibforge_model::{Link, Transport};
@@ -37,7 +38,13 @@ fn port(target: &Target, noise: &mut Noise, side: u16, is_ipv4: bool) -> Setting
     } else {
         settings.lid = Lid(2 + (noise.below(0x5000) as u16) * 2 + side);
         settings.gids.extend(target.options.grh.then_some(ipv6));
-        settings.sl_to_vl.fill_with(|| noise.below(15) as u8);
+        let has_link = target.config.serves(Service::Link);
+        let lanes = if has_link {
+            target.config.vls as u64
+        } else {
+            15
+        };
+        settings.sl_to_vl.fill_with(|| noise.below(lanes) as u8);
     }
     settings
 }

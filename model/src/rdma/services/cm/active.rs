@@ -1,9 +1,10 @@
 //! The side that calls.
 
 use super::super::desk::Desk;
-use super::Manager;
+use super::super::retry::Retry;
 use super::connection::{Connection, Remote, State};
 use super::message::{ABOUT_REP, Message, Route, TCP, UDP, guid};
+use super::{Manager, path};
 use crate::address::{Gid, Lid, Psn, QKey, QpNumber, ServiceId};
 use crate::mad::Draft;
 use crate::port::{Peer, Port, Qp};
@@ -32,15 +33,28 @@ fn private_data(port: &Port, request: &ConnectRequest, comm_id: u32) -> Vec<u8> 
     bytes
 }
 
-fn req(port: &Port, qp: &Qp, peer: &Peer, psn: Psn, draft: Draft) -> Draft {
-    let (settings, own, gids) = (port.settings(), qp.attributes, gids(port, peer));
+/// A REQ with all of its path but the GIDs.
+pub(super) fn with_path(req: Draft, port: &Port, peer: &Peer) -> Draft {
+    let settings = port.settings();
     let path_bits = Lid(peer.path_bits.into()).path_bits(settings.lmc);
     let lids = match settings.link {
         Link::Roce => [Lid::PERMISSIVE.0; 2],
         _ => [settings.lid.0 | u16::from(path_bits), peer.lid.0],
     };
-    draft
-        .with("local_ca_guid", guid(settings))
+    let is_local = settings.link != Link::Roce && peer.gid.is_none();
+    req.with("local_lid", lids[0])
+        .with("remote_lid", lids[1])
+        .with("flow_label", peer.flow_label)
+        .with("tclass", peer.tclass)
+        .with("hop_limit", peer.hop_lmt)
+        .with("sl", peer.sl)
+        .with("subnet_local", is_local)
+}
+
+fn req(port: &Port, qp: &Qp, peer: &Peer, psn: Psn, draft: Draft) -> Draft {
+    let (settings, own, gids) = (port.settings(), qp.attributes, gids(port, peer));
+    with_path(draft, port, peer)
+        .with("local_ca_guid", guid(port))
         .with("local_qpn", qp.number.0)
         .with("responder_resources", port.limits().reads as u64)
         .with("initiator_depth", own.max_rd_atomic)
@@ -51,18 +65,8 @@ fn req(port: &Port, qp: &Qp, peer: &Peer, psn: Psn, draft: Draft) -> Draft {
         .with("mtu", port.path_mtu(Some(qp)).code())
         .with("rnr_retry_count", own.rnr_retry)
         .with("max_cm_retries", settings.cm.retries)
-        .with("local_lid", lids[0])
-        .with("remote_lid", lids[1])
         .with("local_gid", gids[0].0)
         .with("remote_gid", gids[1].0)
-        .with("flow_label", peer.flow_label)
-        .with("tclass", peer.tclass)
-        .with("hop_limit", peer.hop_lmt)
-        .with("sl", peer.sl)
-        .with(
-            "subnet_local",
-            settings.link != Link::Roce && peer.gid.is_none(),
-        )
         .with("ack_timeout", own.timeout)
 }
 
@@ -92,7 +96,7 @@ impl Manager {
             .with_bytes("private_data", &private_data(desk.port, request, comm_id));
         let mut peer = request.peer;
         peer.qp = QpNumber(0);
-        let connection = Connection {
+        let mut connection = Connection {
             state: State::AwaitsMac,
             is_passive: false,
             ending: EventKind::Rejected,
@@ -107,8 +111,23 @@ impl Manager {
             private_data: Default::default(),
             message,
             retry: None,
+            query: None,
+            mtu: None,
             free,
         };
+        if path::is_needed(desk.port, &peer) {
+            let gids = gids(desk.port, &peer);
+            connection.query = path::query(desk.port, &connection.route, gids, transaction);
+            connection.state = State::AwaitsPath;
+            connection.retry = Some(Retry::new(desk.now, desk.port.settings().cm));
+            connection.ask(desk);
+            let has_asked = connection.query.is_some();
+            self.connections.insert(request.qp, connection);
+            if !has_asked {
+                self.end_search(desk, request.qp, None);
+            }
+            return false;
+        }
         self.connections.insert(request.qp, connection);
         let must_wait = desk.port.settings().link == Link::Roce && peer.mac == 0;
         if !must_wait {

@@ -3,7 +3,7 @@
 use super::super::desk::Desk;
 use super::super::retry::Retry;
 use super::message::Route;
-use crate::address::Psn;
+use crate::address::{Mtu, Psn};
 use crate::mad::Draft;
 use crate::port::{Patience, Qp};
 use crate::rdma::{EventKind, PrivateData};
@@ -11,6 +11,7 @@ use crate::rdma::{EventKind, PrivateData};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     AwaitsMac,
+    AwaitsPath,
     /// Or a SIDR_REP.
     AwaitsRep,
     AwaitsRtu,
@@ -46,6 +47,10 @@ pub struct Connection {
     /// The message that may have to go again.
     pub message: Draft,
     pub retry: Option<Retry>,
+    /// The question for its path, and where that goes.
+    pub query: Option<(Route, Draft)>,
+    /// That path's MTU.
+    pub mtu: Option<Mtu>,
 }
 
 impl Connection {
@@ -53,6 +58,12 @@ impl Connection {
     pub fn insist(&mut self, desk: &mut Desk, state: State, patience: Patience) {
         (self.state, self.retry) = (state, Some(Retry::new(desk.now, patience)));
         self.route.send(desk, &self.message);
+    }
+
+    pub fn ask(&self, desk: &mut Desk) {
+        if let Some((route, question)) = &self.query {
+            route.send(desk, question);
+        }
     }
 
     /// The QP as this connection starts it, but for what the two ends agree on.
@@ -63,6 +74,7 @@ impl Connection {
             send_psn: Psn(send_psn as u32),
             recv_psn: Some(self.psn),
             peer: self.route.peer,
+            mtu: self.mtu.or(self.free.mtu),
             ..self.free.clone()
         }
     }

@@ -1,12 +1,11 @@
 //! The connection manager's messages, as they come and go.
 
 use super::super::desk::Desk;
-use crate::address::{Guid, PKey, QKey, QpNumber};
-use crate::header::{Bth, Deth};
+use crate::address::{Guid, PKey, QpNumber};
 use crate::mad::{Draft, Mad};
-use crate::port::{Peer, Qp, Settings};
+use crate::port::{Peer, Port, Settings};
 use crate::rdma::PrivateData;
-use crate::{Link, Opcode, Packet, Transport};
+use crate::{Link, Packet};
 
 /// The port spaces of rdma_cm.
 pub const TCP: u8 = 6;
@@ -18,15 +17,12 @@ pub const IP_HEADER_LEN: usize = 36;
 pub const ABOUT_REQ: u8 = 0;
 pub const ABOUT_REP: u8 = 1;
 
-pub fn guid(settings: &Settings) -> u64 {
-    if settings.link == Link::Roce {
-        let [_, _, mac @ ..] = settings.mac.to_be_bytes();
-        return Guid::from_mac(mac).0;
+pub fn guid(port: &Port) -> u64 {
+    let [_, _, mac @ ..] = port.settings().mac.to_be_bytes();
+    match port.settings().link {
+        Link::Roce => Guid::from_mac(mac).0,
+        _ => port.managed.guid.0,
     }
-    let of_gid = settings.gids.first().map(|gid| gid.guid().0);
-    of_gid
-        .filter(|&it| it != 0)
-        .unwrap_or(settings.lid.0.into())
 }
 
 /// The way to a peer's QP1.
@@ -38,24 +34,11 @@ pub struct Route {
 
 impl Route {
     pub fn send(&self, desk: &mut Desk, message: &Draft) {
-        let mut qp1 = Qp::new(QpNumber::GENERAL_SERVICES, Transport::Ud);
-        qp1.p_key = self.p_key;
-        let Some(mut packet) = desk.port.envelope(&qp1, &self.peer) else {
-            return;
-        };
-        packet.bth = Some(Bth {
-            opcode: Opcode::UD_SEND_ONLY,
-            mig_req: true,
-            p_key: self.p_key.0,
-            dest_qp: qp1.number.0,
-            ..Bth::default()
-        });
-        packet.deth = Some(Deth {
-            q_key: QKey::GENERAL_SERVICES.0,
-            src_qp: qp1.number.0,
-        });
-        packet.payload.clone_from(&message.0);
-        desk.send_packet(packet);
+        let qp = QpNumber::GENERAL_SERVICES;
+        let to = Peer { qp, ..self.peer };
+        if let Some(packet) = desk.port.datagram(qp, self.p_key, &to, message.0.clone()) {
+            desk.send_packet(packet);
+        }
     }
 }
 

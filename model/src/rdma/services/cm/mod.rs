@@ -5,6 +5,7 @@ mod connection;
 mod ending;
 mod message;
 mod passive;
+mod path;
 
 use std::collections::BTreeMap;
 
@@ -29,7 +30,7 @@ impl Manager {
     /// SplitMix64, stirred with the port's name and the time.
     fn random(&mut self, desk: &Desk) -> u64 {
         self.dice = self.dice.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        let word = self.dice ^ message::guid(desk.port.settings()) ^ desk.now << 24;
+        let word = self.dice ^ message::guid(desk.port) ^ desk.now << 24;
         let word = (word ^ word >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
         let word = (word ^ word >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
         word ^ word >> 31
@@ -62,7 +63,7 @@ impl Manager {
             it.comm_id == ours
                 && is_theirs
                 && it.free.is_connected()
-                && it.state != State::AwaitsMac
+                && ![State::AwaitsMac, State::AwaitsPath].contains(&it.state)
         })
     }
 
@@ -70,7 +71,11 @@ impl Manager {
         desk.count("cm_received");
         self.waiting = None;
         let message = Message::new(desk.port.settings(), packet, sender);
-        if message.and_then(|it| self.dispatch(desk, &it)).is_none() {
+        let taken = match message {
+            Some(message) => self.dispatch(desk, &message),
+            None => self.take_path(desk, &packet.payload),
+        };
+        if taken.is_none() {
             desk.count("cm_dropped");
         }
     }
@@ -112,15 +117,19 @@ impl Manager {
         for (&qp, connection) in &mut self.connections {
             match connection.retry.as_mut().and_then(|it| it.tick(desk.now)) {
                 None => {}
-                Some(Expiry::GiveUp) => silent.push(qp),
+                Some(Expiry::GiveUp) if connection.query.is_some() => {
+                    silent.push((qp, Reason::UNREACHABLE));
+                }
+                Some(Expiry::GiveUp) => silent.push((qp, Reason::TIMEOUT)),
+                Some(Expiry::AskAgain) if connection.query.is_some() => connection.ask(desk),
                 Some(Expiry::AskAgain) => {
                     desk.count("cm_resends");
                     connection.route.send(desk, &connection.message);
                 }
             }
         }
-        for qp in silent {
-            self.end(desk, qp, Reason::TIMEOUT, Default::default());
+        for (qp, reason) in silent {
+            self.end(desk, qp, reason, Default::default());
         }
     }
 }

@@ -23,7 +23,7 @@ const DEFAULT_HOP_LIMIT: u8 = 64;
 fn listener<'a>(port: &'a Port, request: &Message, space: u8) -> Option<&'a Listener> {
     let service = ServiceId(request.get("service_id"));
     let mut listeners = port.settings().listeners.iter();
-    listeners.find(|it| ServiceId::from_ip(space, it.port) == service)
+    listeners.find(|it| it.service_id.unwrap_or(ServiceId::from_ip(space, it.port)) == service)
 }
 
 /// By their places in the QP table.
@@ -111,7 +111,7 @@ impl Manager {
         if req.get("transport") != 0 {
             return Err(WRONG_TRANSPORT);
         }
-        if req.bytes("private_data").first() != Some(&0) {
+        if listener.service_id.is_none() && req.bytes("private_data").first() != Some(&0) {
             return Err(REFUSED);
         }
         let qps = qps_of(desk.port, &listener, Transport::Rc);
@@ -154,9 +154,11 @@ impl Manager {
             .with("initiator_depth", depth)
             .with("target_ack_delay", own.timeout)
             .with("rnr_retry_count", own.rnr_retry)
-            .with("local_ca_guid", guid(desk.port.settings()))
+            .with("local_ca_guid", guid(desk.port))
             .with_bytes("private_data", &listener.private_data);
-        let theirs = req.bytes("private_data").get(IP_HEADER_LEN..);
+        let theirs = req.bytes("private_data");
+        let start = listener.service_id.map_or(IP_HEADER_LEN, |_| 0);
+        let theirs = theirs.get(start..start + theirs.len() - IP_HEADER_LEN);
         let mut connection = Connection {
             state: State::AwaitsRtu,
             is_passive: true,
@@ -173,6 +175,8 @@ impl Manager {
             private_data: PrivateData::new(theirs.unwrap_or_default()),
             message: rep,
             retry: None,
+            query: None,
+            mtu: None,
         };
 
         let mut qp = connection.joined(req.get("starting_psn"));

@@ -1,0 +1,129 @@
+//! The management packets, which wait in one buffer for the connection manager and for the agents.
+
+use super::inlet::{Inlet, inlet};
+use super::isa::{Pulse, Source};
+use super::registers::Features;
+use super::sequencer::Orders;
+use crate::blocks::axis::Beat;
+use crate::blocks::buffer::{self, Input, buffer};
+use crate::blocks::registers::{Block, ENTRY_BYTES, word_of};
+use crate::port::filter::Filtered;
+use crate::port::{Context, Peer};
+use crate::protocol::headers::BTH;
+use crate::protocol::transport::MAD_BYTES;
+use crate::rtl::{Bundle, Expr, bits_for, bundle, flag, ones, select, zeros};
+
+/// Holds 32 management packets.
+const BUFFER_BYTES: usize = 8192;
+/// The least that go into block memory.
+const SENDERS: usize = 128;
+/// The management class of the performance agent, in byte 1 of a MAD.
+pub const PERFORMANCE: usize = 0x04;
+
+bundle! {
+    /// The registers of a QP's entry that a sender or a command stands for. Others read as zeros.
+    pub struct Entry {
+        pub number: Option<Expr>,
+        pub send: Option<Expr>,
+        pub p_key: Expr,
+        pub peer: Peer,
+    }
+}
+
+impl Entry {
+    /// Its bytes, with each word big-endian.
+    pub fn bytes(&self, qp: &Block) -> Vec<Expr> {
+        let mut bytes = vec![zeros(8); ENTRY_BYTES];
+        for register in &qp.registers {
+            let word = word_of(register, self).swap_bytes().chunks(8);
+            bytes[register.offset..][..4].clone_from_slice(&word);
+        }
+        bytes
+    }
+}
+
+pub struct Mads {
+    pub inlet: Inlet,
+    /// A byte of the oldest one's sender, with the index of its P_Key in place of that key. With
+    /// agents, its number is that of the QP that the packet is for, and `send` says that it is theirs.
+    pub sender: Expr,
+    pub overflows: Expr,
+    /// A cycle later, if that was on VL 15.
+    pub vl15_dropped: Expr,
+    /// Some packet is for the agents; the oldest is.
+    pub has_agents: Expr,
+    pub is_agents: Expr,
+}
+
+/// With a packet's last beat: it is good, and for QP0 or QP1.
+fn is_managed(packet: &Filtered) -> Expr {
+    let checks = &packet.checks;
+    &packet.sound & !checks.refusals.packed().any() & checks.target.qp_index.msb()
+}
+
+/// With a packet's last beat: it is for one of the agents. In an engine nobody else would answer a
+/// Get or a Set, so they get those of every class.
+pub fn is_for_agents(port: &Context, has: Features, packet: &Filtered) -> Expr {
+    let (m, scope) = (port.m, port.m.nest("sort", "Finds the agents' packets."));
+    scope.latency(0);
+    let is_first = m.state("is_first", ones(1));
+    m.next_if(&is_first, &packet.valid, &packet.beat.last);
+    // A MAD has more than one beat.
+    let (class, method) = (packet.beat.data.byte(1), packet.beat.data.byte(3));
+    let asks = method.below(3) & method.any() & flag(has.engine);
+    let is_class = m.reg_if("is_theirs", is_first, class.is(PERFORMANCE) | asks);
+    let is_qp1 = packet.checks.target.qp_index.bit(0);
+    m.wire("is_for_agents", is_managed(packet) & (!is_qp1 | is_class))
+}
+
+pub fn mads(
+    port: &Context,
+    has: Features,
+    qp: &Block,
+    (packet, is_for_agents): (&Filtered, &Expr),
+    orders: &Orders,
+) -> Mads {
+    let (m, config, checks) = (port.m, port.config, &packet.checks);
+    let scope = m.nest("mads", "Management packets wait here, with their senders.");
+    scope.timing(buffer::TIMING);
+    let is_qp1 = checks.target.qp_index.bit(0);
+    let sender = Entry {
+        number: has.agents.then(|| is_qp1.resize(BTH.dest_qp.width())),
+        send: has.agents.then(|| is_for_agents.clone()),
+        p_key: checks.target.p_key_index.resize(BTH.p_key.width()),
+        peer: port
+            .link
+            .sender(config, &packet.parsed.fields, &checks.local),
+    };
+    let beats = Beat {
+        keep: ones(config.width / 8),
+        ..packet.beat.clone()
+    };
+    let is_wanted = is_managed(packet) & &is_qp1 & flag(has.cm) | is_for_agents;
+    let input = Input {
+        valid: &packet.valid,
+        beat: &beats,
+        wanted: &m.wire("is_wanted", is_wanted),
+        descriptor: Some((&sender, SENDERS)),
+    };
+    let buffer = buffer(m, "mads", BUFFER_BYTES / (config.width / 8), &input);
+    m.section("A byte at a time.");
+    let sender = buffer.descriptor.expect("as given");
+    let inlet = inlet(m, buffer.output, orders, Source::Mad, Pulse::Mad);
+    let is_agents = sender.send.clone().unwrap_or(zeros(1));
+    let waiting = m.state("for_agents", zeros(bits_for(2 * BUFFER_BYTES / MAD_BYTES)));
+    let [comes, goes] = [
+        m.control("agents_gain", &buffer.stored & is_for_agents),
+        orders.pulse(Pulse::Mad) & &is_agents,
+    ]
+    .map(|step| step.resize(waiting.width()));
+    m.next(&waiting, &waiting + comes - goes);
+    Mads {
+        sender: m.reg("sender_byte", select(&orders.offset, &sender.bytes(qp))),
+        has_agents: &inlet.is_offered & waiting.any() & flag(has.agents),
+        vl15_dropped: m.control("drops_vl15", &buffer.overflow & !is_qp1),
+        overflows: buffer.overflow,
+        is_agents,
+        inlet,
+    }
+}
