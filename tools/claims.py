@@ -75,7 +75,23 @@ ENGINE = {
         Claim("bursts", ["burst_*"], [], LONG_BURST, 2),
     ],
     "complete": [Claim("handshake", HANDSHAKE, [], (r"(complete2_valid <= [^;]* : )\S+;", r"\g<1>1'b0;"), 4)],
+    "link_sender": [
+        Claim("turns", ["turns_*"], [], (r"(last_lane <= )picked_lanes", r"\1ready"), 8),
+        Claim("credits", ["credits_*"], ["turns"], (r"(is_fresh = ~is_picked) & ~was_picked", r"\1"), 8),
+    ],
 }
 # The smallest tables that have more than one of everything.
-ENGINE_OPTIONS = ["--rdma", "--services", "none", "--qps", "2", "--requests", "2", "--regions", "2", "--reads", "2"]
+ENGINE_OPTIONS = [
+    "--rdma",
+    "--services",
+    "link,agents",
+    "--qps",
+    "2",
+    "--requests",
+    "2",
+    "--regions",
+    "2",
+    "--reads",
+    "2",
+]
 CLAIMS = CORES | ENGINE

@@ -25,6 +25,8 @@ pub struct Waiting {
     pub is_vl15: Expr,
     /// Others wait behind it.
     pub is_followed: Expr,
+    /// It has been picked, and the next cannot be seen until it has left.
+    pub has_more: Expr,
 }
 
 /// `operational` has a bit for each data VL that is in use.
@@ -49,6 +51,7 @@ pub fn describe(
             lanes: zeros(config.vls),
             is_vl15: zeros(1),
             is_followed: zeros(1),
+            has_more: zeros(1),
         };
     };
     let scope = m.nest("own", "Looks at the services' oldest frame.");
@@ -69,11 +72,13 @@ pub fn describe(
         &count,
         &count + is_stored.resize(COUNT_BITS) - has_ended.resize(COUNT_BITS),
     );
+    let is_followed = m.control("own_is_followed", !count.below(2));
     Waiting {
+        has_more: m.control("own_has_more", &is_followed & !&valid),
         lanes: m.control_if("own_lanes", &looks | is_picked, lanes.gate(&looks)),
         is_vl15: m.reg_if("own_is_vl15", &looks, lrh.vl.all()),
         packet: packet(m.reg_if("own_words", &looks, lrh.words)),
-        is_followed: m.control("own_is_followed", !count.below(2)),
+        is_followed,
         valid,
     }
 }

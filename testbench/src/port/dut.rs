@@ -32,6 +32,7 @@ pub fn limits(target: &Target) -> Limits {
 pub fn twin(target: &Target, settings: &Settings) -> Port {
     let (mut limits, managed) = (limits(target), target.config.managed);
     (limits.services.link, limits.services.agents) = (managed, managed);
+    limits.services.cm = false;
     Port::new(settings.clone(), limits, target.options.clone())
 }
 

@@ -20,6 +20,7 @@ static PORT: LazyLock<PortDut> = LazyLock::new(|| {
     let mut config = Config::default();
     (config.managed, config.vls, config.sideband) = (true, 4, 8);
     (config.transports, config.grh) = (vec![Transport::Ud], false);
+    config.rx_buffer = 65536;
     PortDut::generated(&config, false).unwrap()
 });
 
