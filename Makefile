@@ -16,7 +16,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 .NOTPARALLEL:
 .PHONY: help demo test test-all lint verilog bench conform synth bitstream constraints
 .PHONY: icarus cocotb cocotb-rdma bench-rdma interop interop-short guest prove mutate soak release
-.PHONY: prove-short demo-linux bench-incast soak-rdma bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
+.PHONY: interop-opensm prove-short demo-linux bench-incast soak-rdma bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -73,11 +73,20 @@ cocotb-rdma: tools ibforge ## Run the engine in Icarus, with cocotbext-axi's RAM
 		$(or $(OPTIONS),--width 64)
 	.tools/bin/python examples/cocotb/test_rdma.py build/cocotb-rdma
 
-interop: guest ibforge ## Run the engine against Linux Soft-RoCE in QEMU
+interop: guest build/opensm/run ibforge ## Run the engine against OpenSM, and against Linux Soft-RoCE in QEMU
+	$(MAKE) interop-opensm OPTIONS=
 	python3 tools/interop/run.py --ibforge $(IBFORGE) $(OPTIONS)
 
-interop-short: guest ibforge ## The same cases with fewer messages and at 64 bits, as CI runs them
+interop-short: guest build/opensm/run ibforge ## The same cases with fewer messages and at 64 bits, as CI runs them
+	$(MAKE) interop-opensm OPTIONS=
 	python3 tools/interop/run.py --ibforge $(IBFORGE) --short $(or $(OPTIONS),--width 64)
+
+interop-opensm: build/opensm/run ibforge ## OpenSM alone
+	python3 tools/interop/opensm.py --ibforge $(IBFORGE) $(or $(OPTIONS),--width 64 --qps 64)
+
+build/opensm/run: tools/interop/unpack-opensm.sh
+	@tools/setup.sh guest
+	tools/interop/unpack-opensm.sh build/opensm
 
 guest: build/guest/initramfs ## Build that Linux guest, once
 
@@ -90,7 +99,7 @@ prove: synth-tools ibforge ## Prove the formal properties [FAULTS=1: see each pr
 
 prove-short: synth-tools ibforge ## The parser's and the engine's alone, as CI runs them
 	.tools/bin/python tools/prove.py --ibforge $(IBFORGE) --width 64 --jobs 1 \
-		$(addprefix --core ,rx inbox_check transport retire store fetch complete)
+		$(addprefix --core ,rx inbox_check transport retire store fetch complete link_sender)
 
 mutate: synth-tools release ## Count the mutants of the cores that the suite catches [BY=place|statement]
 	.tools/bin/python tools/mutate.py --ibforge $(RELEASE) --by $(or $(BY),place) $(OPTIONS)

@@ -32,11 +32,11 @@ for verilator in "${verilators[@]}"; do
 done
 
 configurations=(
-    "--width 64 --rdma --qps 2 --requests 2 --regions 1 --reads 2"
-    "--width 128 --sideband 1 --transports rc,raw --no-grh --rdma"
+    "--width 64 --rdma --qps 2 --requests 2 --regions 1 --reads 2 --vls 1"
+    "--width 128 --sideband 1 --transports rc,raw --no-grh --rdma --vls 4"
     "--width 256 --transports uc,rd,xrc,cnp"
     "--width 512"
-    "--width 512 --transports ud --no-grh"
+    "--width 512 --transports ud --no-grh --managed --vls 8 --rx-buffer 65536"
     "--width 1024 --sideband 80"
     "--width 64 --link roce --no-ipv4 --app stream --services cm,neighbours"
     "--width 512 --link roce --no-ipv6 --vlan-tags 0 --sideband 16 --app rping --qps 4096 --regions 5"

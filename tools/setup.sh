@@ -3,7 +3,7 @@
 #   sim     Verilator and a C++ compiler
 #   check   what the tests and the lint compare with: Icarus, tshark, tclsh
 #   soak    what fuzzing and long measurements use: xxd, GNU time
-#   guest   what builds the Linux guest of `make interop`, and fresh package lists for it
+#   guest   what builds the Linux guest of `make interop`, and fresh package lists for it and for OpenSM
 #   python  tools/requirements.txt: Yosys, nextpnr and the rest
 #   lint    the latest Verilator that we support, into .tools/, if micromamba is there to install it
 set -euo pipefail

@@ -6,8 +6,9 @@ use ibforge_model::Link;
 use ibforge_model::port::{Limits, Settings};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let limits = Limits::default();
-    for link in [Link::Ib, Link::Roce] {
+    for (link, is_managed) in [(Link::Ib, false), (Link::Ib, true), (Link::Roce, false)] {
+        let mut limits = Limits::default();
+        (limits.services.link, limits.services.agents) = (is_managed, is_managed);
         match Settings::from_toml(text, link, &limits) {
             Ok(settings) => {
                 assert!(settings.qps.len() <= limits.qps && settings.gids.len() <= limits.gids);

@@ -6,44 +6,12 @@
 # FOLDER gets vmlinuz, initramfs, versions, sdk/ to compile programs for the guest, and qemu/ if the
 # host has none. KERNEL names another kernel package; the cloud flavours have no rdma_rxe.
 set -euo pipefail
+source "$(dirname "$0")/debs.sh"
 
-fail() {
-    echo "build-guest: $*" >&2
-    exit 2
-}
-
-(($# == 1)) || fail "usage: build-guest.sh FOLDER"
-[[ -f /etc/debian_version && $(dpkg --print-architecture) == amd64 ]] || fail "this needs Debian on amd64"
-mkdir -p "$1"
-out=$(cd "$1" && pwd)
-work=$(mktemp -d "$out/work.XXXXXX")
-trap 'rm -rf "$work"' EXIT
 sdk=$work/sdk root=$work/root lib=usr/lib/x86_64-linux-gnu
 
 # rxe asks the crypto API for "crc32" at run time, so no list of dependencies names it.
 modules=(virtio_pci virtio_net crc32_generic ib_uverbs rdma_rxe rdma_ucm 8021q)
-
-# extract DIR PACKAGE...
-extract() {
-    local dir=$1 debs deb name
-    shift
-    debs=$(mktemp -d "$work/debs.XXXXXX")
-    (cd "$debs" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@")
-    mkdir -p "$dir"/usr/{bin,sbin,lib}
-    for name in bin sbin lib; do ln -sfn usr/$name "$dir/$name"; done
-    for deb in "$debs"/*.deb; do
-        dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink -C "$dir"
-        basename "$deb" .deb >>"$work/versions"
-    done
-}
-
-# unpack DIR PACKAGE...: the packages, and those of their dependencies that the host lacks.
-unpack() {
-    local dir=$1 lacking
-    shift
-    lacking=$(apt-get -s -o Debug::NoLocking=1 install --no-install-recommends "$@" | awk '/^Inst/ {print $2}')
-    extract "$dir" $(printf '%s\n' "$@" $lacking | sort -u)
-}
 
 # libraries FILE...: copies into the guest the shared libraries that the files need.
 libraries() {

@@ -56,12 +56,11 @@ LENGTH = 100_000
 
 
 class Rig:
-    def __init__(self, work: Path, output: Path) -> None:
-        self.work, self.output = work, output
+    def __init__(self, launcher: Path, work: Path, output: Path) -> None:
+        self.launcher, self.work, self.output = str(launcher), work, output
         self.subnet = Subnet(work.name, [work / "caller", work / "listener"])
         folders = dict.fromkeys(["OSM_TMP_DIR", "OSM_CACHE_DIR"], str(work))
-        path = f"{os.environ['PATH']}:/usr/sbin"
-        self.environment = {**os.environ, **folders, "IBSIM_SOCKNAME": work.name, "PATH": path}
+        self.environment = {**os.environ, **folders, "IBSIM_SOCKNAME": work.name}
         threading.Thread(target=self.carry, daemon=True).start()
 
     def carry(self) -> None:
@@ -77,7 +76,7 @@ class Rig:
     def manager(self) -> Iterator[None]:
         (self.work / "opensm.conf").write_text(OPTIONS)
         (self.work / "policy").write_text(POLICY)
-        command = ["ibsim-run", "opensm", "-F", "opensm.conf", "-Y", "policy", "-f", str(self.output / "opensm.log")]
+        command = [self.launcher, "opensm", "-F", "opensm.conf", "-Y", "policy", "-f", str(self.output / "opensm.log")]
         # The library leaves a folder wherever it runs.
         with (
             open(self.output / "opensm.out", "w") as out,
@@ -90,7 +89,7 @@ class Rig:
 
     def shows(self, command: str, *patterns: str) -> str:
         """What a program prints, which must match each of the patterns."""
-        words, environment = ["ibsim-run", *command.split()], self.environment
+        words, environment = [self.launcher, *command.split()], self.environment
         done = subprocess.run(words, cwd=self.work, env=environment, capture_output=True, text=True, timeout=120)
         text = re.sub(r":\.+", ": ", done.stdout)
         for wanted in patterns:
@@ -200,6 +199,7 @@ def run(rig: Rig, caller: Engine, listener: Engine) -> Generator[str, None, None
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--ibforge", default="ibforge", metavar="PROGRAM")
+    parser.add_argument("--opensm", type=Path, default=guest.ROOT / "build/opensm", metavar="FOLDER")
     parser.add_argument("--output", type=Path, default=guest.ROOT / "build/interop", metavar="FOLDER")
     args, options = parser.parse_known_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
@@ -209,7 +209,7 @@ def main() -> int:
     try:
         with contextlib.ExitStack() as stack:
             work = stack.enter_context(tempfile.TemporaryDirectory(prefix="ibforge-opensm-"))
-            rig = Rig(Path(work), args.output.resolve())
+            rig = Rig(args.opensm.resolve() / "run", Path(work), args.output.resolve())
             # In turn, so that the Verilog is compiled once.
             files = {"caller": "[port]", "listener": LISTENER}
             engines = [Engine(stack.enter_context(rig.engine(serve, *it))) for it in files.items()]

@@ -5,7 +5,7 @@ It takes the place of ibsim behind Debian's libumad2sim, so those programs run u
 
     subnet.py NAME wire &
     ibforge serve --port FILE --connect wire &
-    IBSIM_SOCKNAME=NAME ibsim-run opensm -f osm.log
+    IBSIM_SOCKNAME=NAME build/opensm/run opensm -f osm.log
 """
 
 import argparse

@@ -139,7 +139,10 @@ pub fn pick(
     };
     let turn = arbitrate(m, settings, &contest);
     let is_due = &of.flow_control.is_due;
-    let has_any = is_due.mux(&of.flow_control.is_ready, &own_is_ready | turn.lanes.any() & !&own.has_more);
+    let has_any = is_due.mux(
+        &of.flow_control.is_ready,
+        &own_is_ready | turn.lanes.any() & !&own.has_more,
+    );
     let picks = m.later_wire("picks", 1);
     let has_choice = m.control("has_choice", is_fresh & !&picks & has_any);
     let is_flow_control = m.reg("chooses_flow_control", is_due);

@@ -18,7 +18,10 @@ fn sent(twins: &mut Twins, drawn: &[&str]) -> [Packet; 2] {
         .map(|all| <[Packet; 1]>::try_from(all).unwrap()[0].clone());
     let [found, expected] = packets.clone().map(|mut packet| {
         let mad = Draft(packet.payload);
-        packet.payload = drawn.iter().fold(mad, |mad, field| mad.with_bytes(field, &[0; 92])).0;
+        packet.payload = drawn
+            .iter()
+            .fold(mad, |mad, field| mad.with_bytes(field, &[0; 92]))
+            .0;
         hex::encode(frame_of(&packet))
     });
     assert_eq!(found, expected);

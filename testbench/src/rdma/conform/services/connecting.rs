@@ -467,9 +467,9 @@ fn malformed(run: &Run) -> Outcome {
         let messages = [
             req.clone().with("base_version", 2u8),
             req.clone().with("class_version", 1u8),
-            req.clone().with("method", 1u8),
+            req.clone().with("method", 6u8),
             req.clone().with("attribute", 0x0110u16),
-            req.clone().with("class", 4u8),
+            req.clone().with("class", 5u8),
             call.says("LAP"),
             call.says("DREQ").with("remote_qpn", wrong_qp),
             astray.says("RTU"),

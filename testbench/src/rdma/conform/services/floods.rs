@@ -1,5 +1,6 @@
 //! What a flood for the services costs a QP. Only hardware has cycles to count.
 
+use ibforge_hdl::Service;
 use ibforge_model::address::ServiceId;
 use ibforge_model::port::Settings;
 
@@ -61,7 +62,9 @@ fn flood(s: &mut Scene, frame: fn(&mut Scene) -> Vec<u8>) -> Outcome {
     }
     let (_, flooded) = transfer(s, packets as i32, packets)?;
     let answers = s.probe.served.iter().map(|it| beats(s, &it.bytes) + TURN);
-    let most = alone + answers.sum::<u64>() + TURN;
+    // A link layer has the flood's credits to give back.
+    let credits = alone / 64 * u64::from(s.probe.target.config.serves(Service::Link));
+    let most = alone + answers.sum::<u64>() + credits + TURN;
     s.require(
         flooded <= most,
         "the Write",
