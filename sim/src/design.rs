@@ -3,12 +3,14 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, thread};
+use std::{env, fs, thread};
+
+use ibforge_host::leftovers;
 
 use crate::binding::{self, Library};
 use crate::sources::{DEFINE, Sources};
 use crate::toolchain::{Toolchain, write};
-use crate::{Error, Simulator, cache};
+use crate::{Error, Simulator, Switches, cache};
 
 const GUARDS: &str = include_str!("cpp/guards.cpp");
 const SHIM: &str = include_str!("cpp/shim.cpp");
@@ -23,6 +25,8 @@ const COLD: &str = "#undef VL_ATTR_COLD\n#define VL_ATTR_COLD __attribute__((opt
 pub struct Design {
     top: String,
     sources: Sources,
+    /// The flags that set the parameters of the top module.
+    parameters: Vec<String>,
     traced: bool,
 }
 
@@ -64,20 +68,57 @@ impl Design {
     }
 
     /// A design of files that were read from disk, each a path and its text. What they include is
-    /// read now, from beside them unless it is one of them.
+    /// read now: it is one of them, or lies beside them or in a folder of `switches`.
     #[doc(hidden)]
-    pub fn from_paths(top: &str, files: Vec<(&Path, String)>) -> Result<Self, Error> {
+    pub fn from_paths(
+        top: &str,
+        files: Vec<(&Path, String)>,
+        switches: &Switches,
+    ) -> Result<Self, Error> {
         let mut sources = Sources::default();
         for (path, text) in files {
             sources.add_from(path, text)?;
         }
-        Ok(Self::of(top, sources.resolved()?))
+        Ok(Self {
+            parameters: switches.parameter_flags().collect(),
+            ..Self::of(top, sources.resolved_with(top, switches)?)
+        })
+    }
+
+    /// This design inside the module `top`, whose Verilog sets any parameters itself.
+    #[doc(hidden)]
+    pub fn inside(mut self, top: &str, verilog: &str) -> Self {
+        self.sources
+            .add("ibforge-top.v".as_ref(), verilog.into(), None);
+        Self::of(top, self.sources)
+    }
+
+    /// The ports of the top module, under their Verilog names. It takes Verilator but no compiler.
+    #[doc(hidden)]
+    pub fn ports(&self) -> Result<Vec<Port>, Error> {
+        let (sources, temp) = (self.sources.resolved()?, env::temp_dir());
+        let work = leftovers::folder(&temp, "ibforge-").map_err(Error::io(temp))?;
+        verilate(
+            Toolchain::get()?,
+            &sources,
+            &self.arguments(&sources),
+            work.path(),
+        )?;
+        let in_verilog = |port: Port| Port {
+            name: verilog_name(&port.name),
+            ..port
+        };
+        Ok(declared_ports(work.path())?
+            .into_iter()
+            .map(in_verilog)
+            .collect())
     }
 
     fn of(top: &str, sources: Sources) -> Self {
         Self {
             top: top.into(),
             sources,
+            parameters: Vec::new(),
             traced: false,
         }
     }
@@ -91,7 +132,7 @@ impl Design {
     /// Differs between designs whose Verilog does.
     #[doc(hidden)]
     pub fn fingerprint(&self) -> String {
-        self.sources.fingerprint()
+        self.sources.fingerprint(&self.parameters)
     }
 
     /// Whether the model can write waves. Tracing lengthens the build, so it is off by default.
@@ -104,11 +145,7 @@ impl Design {
     pub fn build(&self) -> Result<Model, Error> {
         let toolchain = Toolchain::get()?;
         let sources = self.sources.resolved()?;
-        let flags = VERILATOR_FLAGS.split_whitespace();
-        let flags = flags.chain([DEFINE, "--top-module", &self.top]);
-        let flags = flags.chain(self.traced.then_some("--trace"));
-        let names = sources.files().map(|(name, _)| format!("./{name}"));
-        let args: Vec<_> = flags.map(String::from).chain(names).collect();
+        let args = self.arguments(&sources);
 
         let texts = sources.files().map(|(_, text)| text);
         let inputs = texts.chain(args.iter().map(String::as_str));
@@ -131,6 +168,15 @@ impl Design {
         })
     }
 
+    fn arguments(&self, sources: &Sources) -> Vec<String> {
+        let flags = VERILATOR_FLAGS.split_whitespace();
+        let flags = flags.chain([DEFINE, "--top-module", &self.top]);
+        let flags = flags.chain(self.traced.then_some("--trace"));
+        let flags = flags.map(String::from).chain(self.parameters.clone());
+        let names = sources.files().map(|(name, _)| format!("./{name}"));
+        flags.chain(names).collect()
+    }
+
     fn compile(
         &self,
         toolchain: &Toolchain,
@@ -140,10 +186,7 @@ impl Design {
     ) -> Result<(), Error> {
         let work = dir.join("work");
         fs::create_dir(&work).map_err(Error::io(&work))?;
-        for (name, text) in sources.files() {
-            write(&work.join(name), text)?;
-        }
-        toolchain.verilate(&work, args)?;
+        verilate(toolchain, sources, args, &work)?;
         write(&work.join("unit.cc"), &self.translation_unit(&work)?)?;
         toolchain.compile_model(&work, "unit.cc", &dir.join("model.so"))?;
         fs::remove_dir_all(&work).map_err(Error::io(work))
@@ -166,10 +209,8 @@ impl Design {
         unit += COLD;
         unit.extend(once.into_iter().map(include));
 
-        let header = work.join("Vtop.h");
-        let header = fs::read_to_string(&header).map_err(Error::io(header))?;
         let (mut list, mut table) = (String::new(), String::new());
-        for port in header.lines().filter_map(declared_port) {
+        for port in declared_ports(work)? {
             let _ = write!(list, " X({})", port.name);
             let direction = if port.is_input { "in" } else { "out" };
             let _ = write!(table, "{} {} {direction}\\n", port.name, port.width);
@@ -178,6 +219,38 @@ impl Design {
         let _ = writeln!(unit, "#define PORT_TABLE \"{table}\"");
         Ok(unit + SHIM)
     }
+}
+
+fn verilate(
+    toolchain: &Toolchain,
+    sources: &Sources,
+    args: &[String],
+    work: &Path,
+) -> Result<(), Error> {
+    for (name, text) in sources.files() {
+        write(&work.join(name), text)?;
+    }
+    toolchain.verilate(work, args).map(drop)
+}
+
+fn declared_ports(work: &Path) -> Result<Vec<Port>, Error> {
+    let header = work.join("Vtop.h");
+    let header = fs::read_to_string(&header).map_err(Error::io(header))?;
+    Ok(header.lines().filter_map(declared_port).collect())
+}
+
+/// Undoes Verilator's spelling for C++: `__SYM__` before a keyword, and `__0` before a code in hex.
+fn verilog_name(name: &str) -> String {
+    let (mut rest, mut plain) = (name.trim_start_matches("__SYM__"), String::new());
+    while let Some((before, after)) = rest.split_once("__0")
+        && let Some((code, after)) = after.split_at_checked(2)
+        && let Ok(code) = u8::from_str_radix(code, 16)
+    {
+        plain += before;
+        plain.push(code.into());
+        rest = after;
+    }
+    plain + rest
 }
 
 /// Reads a line of Verilator's header such as `VL_INW(&a,511,0,16);`.

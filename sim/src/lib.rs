@@ -45,6 +45,7 @@ mod simulator;
 mod sources;
 #[doc(hidden)]
 pub mod stream;
+mod switches;
 mod toolchain;
 
 use std::io;
@@ -54,6 +55,8 @@ pub use design::{Design, Model, Port};
 #[doc(hidden)]
 pub use noise::Noise;
 pub use simulator::{Signal, Simulator};
+#[doc(hidden)]
+pub use switches::Switches;
 #[doc(hidden)]
 pub use toolchain::describe_toolchain;
 

@@ -9,7 +9,7 @@ use std::{env, fs};
 use ibforge_host::leftovers;
 
 use crate::toolchain::{Toolchain, write};
-use crate::{Error, cache};
+use crate::{Error, Switches, cache};
 
 /// Turns on the assertions of generated cores.
 pub const DEFINE: &str = "-DIBFORGE_ASSERT";
@@ -91,11 +91,52 @@ impl Sources {
         if self.is_resolved || self.files.iter().all(is_plain) {
             return Ok(self.clone());
         }
+        self.preprocessed(&Switches::default())
+    }
+
+    /// The same under `switches`, with the modules that `top` needs from their folders.
+    pub fn resolved_with(mut self, top: &str, switches: &Switches) -> Result<Self, Error> {
+        if switches.folders.is_empty() && switches.defines.is_empty() {
+            return self.resolved();
+        }
+        let mut libraries = BTreeSet::new();
+        loop {
+            let mut resolved = match self.files().next() {
+                Some(_) => self.preprocessed(switches)?,
+                None => Self::default(),
+            };
+            let text = resolved.files().next().map_or("", |(_, text)| text);
+            let mut missing = switches.missing_modules(top, text);
+            // A file's module may stand under an `ifdef` that is off.
+            missing.retain(|(path, _)| libraries.insert(path.clone()));
+            if missing.is_empty() {
+                resolved.included.extend(libraries);
+                return Ok(resolved);
+            }
+            for (path, text) in missing {
+                self.add_from(&path, text)?;
+            }
+        }
+    }
+
+    fn preprocessed(&self, switches: &Switches) -> Result<Self, Error> {
         let temp = env::temp_dir();
         let work = leftovers::folder(&temp, "ibforge-").map_err(Error::io(temp))?;
         // Each file's name as Verilator sees it, and its label.
         let mut labels = Vec::new();
         let mut args = vec!["-E".to_owned(), "--relative-includes".into(), DEFINE.into()];
+        args.extend(switches.define_flags());
+        let mut folders = Vec::from_iter(self.files.iter().flat_map(|file| file.folder.clone()));
+        // As in Verilator, a folder that does not exist is no error.
+        let searched = switches.folders.iter().flat_map(fs::canonicalize);
+        for (index, folder) in searched.enumerate() {
+            let link = format!("{OURS}-folder{index}");
+            let place = work.path().join(&link);
+            std::os::unix::fs::symlink(&folder, &place).map_err(Error::io(place))?;
+            args.push(format!("-I{link}"));
+            labels.push((format!("{link}/"), format!("{}/", folder.display())));
+            folders.push(folder);
+        }
         for (index, file) in self.files.iter().enumerate() {
             // The directive makes a copy stand in its folder, whatever the folder is called.
             let link = format!("{OURS}{index}");
@@ -126,14 +167,14 @@ impl Sources {
             labels.iter().fold(text, replace)
         };
         match Toolchain::get()?.verilate(work.path(), &args) {
-            Ok(text) => Ok(self.joined(&relabel(text))),
+            Ok(text) => Ok(Self::joined(&relabel(text), &folders)),
             Err(Error::Build(complaint)) => Err(Error::Build(relabel(complaint))),
             Err(error) => Err(error),
         }
     }
 
     /// Takes the preprocessor's output. Its paths are cut short, so a design that moves stays cached.
-    fn joined(&self, preprocessed: &str) -> Self {
+    fn joined(preprocessed: &str, folders: &[PathBuf]) -> Self {
         let mut joined = Self {
             is_resolved: true,
             ..Self::default()
@@ -142,7 +183,7 @@ impl Sources {
         for line in preprocessed.lines() {
             match line_directive(line) {
                 Some((number, file, level)) if Path::new(file).is_absolute() => {
-                    let mut folders = self.files.iter().flat_map(|source| &source.folder);
+                    let mut folders = folders.iter();
                     let below =
                         folders.find_map(|folder| Path::new(file).strip_prefix(folder).ok());
                     let label = below.map_or(last_part(file.as_ref()), |p| p.display().to_string());
@@ -164,8 +205,9 @@ impl Sources {
     }
 
     /// A hash of the code, which the files' names, line ends and blank lines do not change.
-    pub fn fingerprint(&self) -> String {
+    pub fn fingerprint(&self, flags: &[String]) -> String {
         let lines = self.files().flat_map(|(_, text)| text.lines());
+        let lines = lines.chain(flags.iter().map(String::as_str));
         cache::key(lines.filter(|line| !line.trim().is_empty() && line_directive(line).is_none()))
     }
 }

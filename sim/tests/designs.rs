@@ -71,7 +71,7 @@ fn from_paths(paths: &[&PathBuf]) -> Result<Design, Error> {
     let files = paths
         .iter()
         .map(|path| (path.as_path(), fs::read_to_string(path).unwrap()));
-    Design::from_paths("top", files.collect())
+    Design::from_paths("top", files.collect(), &ibforge_sim::Switches::default())
 }
 
 fn output(design: &Design) -> u128 {
