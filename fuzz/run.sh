@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 cargo build --quiet
 ibforge=${CARGO_TARGET_DIR:-target}/debug/ibforge
 corpus=fuzz/corpus
-mkdir -p $corpus/{capture,command,description,explain,flows,frame,hexdump,port,record,services,text}
+mkdir -p $corpus/{capture,command,description,dut_description,explain,file_list,flows,frame,hexdump,port,record,services,text}
 
 n=0
 while read -r record; do
@@ -42,6 +42,8 @@ mad=01010181$(printf '%024d' 0)0010$(printf '%092d' 0)$(printf '<script>\x1b[2J'
 { printf '\x00\x00'; xxd -r -p <<<"$mad"; } >$corpus/explain/description
 record='{"lrh":{"vl":15},"bth":{"opcode":"ud_send_only","dest_qp":0},"payload":"'$mad'"}'
 { printf '\x00'; "$ibforge" build - -o - <<<"$record"; } >$corpus/flows/description
+cp examples/foreign/*.toml $corpus/dut_description
+printf '%s\n' '# a list' 'a.v "b c.v" // two' "/* W */ -GW=8'h40 W=1.5 S='\"s\"'" >$corpus/file_list/seed
 cp examples/{port,rdma}/*.toml $corpus/port
 cp examples/headers/*.toml $corpus/description
 printf 'vendors = ["dc", "psm"]\n[[opcode]]\ncode = 0xf1\nname = "own"\nheaders = ["kdeth", "reth"]\n' \
@@ -56,7 +58,7 @@ split --lines 1 fuzz/commands.jsonl $corpus/command/seed
 iconv -t UTF-16 examples/port/roce.toml >$corpus/text/seed
 
 # The crates have no unsafe code, and without a sanitizer stable Rust will do.
-for target in capture command description explain flows frame hexdump port record services text; do
+for target in capture command description dut_description explain file_list flows frame hexdump port record services text; do
     cargo fuzz run --sanitizer none --debug-assertions $target -- \
         -max_total_time="$seconds" -timeout=10 -print_final_stats=1
 done

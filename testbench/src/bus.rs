@@ -6,7 +6,7 @@ use ibforge_sim::stream::{Axis, Segmented, Sink, Source};
 use ibforge_sim::{Error, Simulator};
 
 /// The outputs that are valid with a packet's last beat.
-pub const TRAILING: &[&str] = &["verdict", "icrc_ok", "vcrc_ok", "icrc"];
+pub const TRAILING: &[&str] = &["verdict", "icrc_ok", "vcrc_ok", "icrc", "error"];
 
 pub use ibforge_sim::stream::SEGMENT_BYTES;
 

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use ibforge_sim::bench::{Bench, Handle, Pace};
 use ibforge_sim::stream::{Frame, Sink, Source, Timing};
 
-use crate::Error;
 use crate::bus::{self, Stream};
 use crate::case::{Case, Expected};
 use crate::dut::{Dut, Side};
 use crate::mismatch::{Mismatch, blame};
 use crate::scoreboard::{Scoreboard, Setup};
+use crate::{Error, foreign};
 
 /// How long to watch for output that no input caused.
 const QUIET_CYCLES: u64 = 100;
@@ -70,9 +70,11 @@ impl<'a> CoreBench<'a> {
     /// A core just out of reset.
     pub fn start(dut: &'a Dut, setup: Setup, waves: Option<&Path>) -> Result<Self, Error> {
         let mut bench = Bench::new(dut.start(setup.seed, waves)?, setup.seed);
-        bench.sim.forbid_combinational_paths();
+        if dut.target.claims(|it| !it.combinational) {
+            bench.sim.forbid_combinational_paths();
+        }
         let config = &dut.target.config;
-        let streams = |end: Side| match dut.target.has_bypass() && dut.side == end {
+        let streams = |end: Side| match dut.target.has_bypass_ports() && dut.side == end {
             true => &[Stream::Main, Stream::Bypass][..],
             false => &[Stream::Main][..],
         };
@@ -95,7 +97,7 @@ impl<'a> CoreBench<'a> {
             any_sent: false,
             any_received: false,
             always_fed: true,
-            needs_line_rate: true,
+            needs_line_rate: dut.target.claims(|it| it.line_rate),
         };
         board.reset()?;
         Ok(board)
@@ -125,14 +127,17 @@ impl<'a> CoreBench<'a> {
             )));
         };
         self.bench[source].push(case.stimulus.frame.clone());
-        let (_, due) = &mut self.sinks[case.output() as usize];
-        due.expect(input, Some(index), self.popped + self.pending.len());
+        let is_dropped = foreign::is_dropped(&self.dut.target, &case);
+        if !is_dropped {
+            let (_, due) = &mut self.sinks[case.output() as usize];
+            due.expect(input, Some(index), self.popped + self.pending.len());
+        }
         self.always_fed &= matches!(case.expected, Expected::Built(..));
         self.pending.push_back(Pending {
             index,
             case,
             sent: None,
-            received: None,
+            received: is_dropped.then(Default::default),
             queued_at: self.cycle(),
             overtakes: 0,
         });
@@ -270,7 +275,7 @@ impl<'a> CoreBench<'a> {
             Ok(due) => due.item - popped,
             Err(fault) => return Err(self.report(self.oldest(), timing.last, fault.mismatch)),
         };
-        if let Err(mismatch) = self.pending[at].case.check(&self.dut.target, &frame) {
+        if let Err(mismatch) = foreign::check(&self.dut.target, &self.pending[at].case, &frame) {
             // Exact unless the packet paused on its way out.
             let beat = |offset| timing.first + (offset / self.dut.target.bus_bytes()) as u64;
             let cycle = mismatch.offset.map_or(timing.last, beat).min(timing.last);

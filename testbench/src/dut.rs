@@ -1,18 +1,16 @@
-//! The design under test: a generated core, or anyone's Verilog with the same ports.
+//! The design under test: a generated core, or anyone's Verilog.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use ibforge_capture::text;
 use ibforge_hdl::{Config, Core, Direction};
 use ibforge_model::{Link, Options};
 use ibforge_sim::{Design, Model, Simulator};
 use serde::{Deserialize, Serialize};
 
+use crate::foreign::{Adapter, Claims, Role};
 use crate::{Error, parallel};
-
-/// The longest Verilog file, in bytes: many times a netlist of the widest core.
-const MAX_SOURCE_LEN: usize = 128 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,6 +32,15 @@ impl Side {
     }
 }
 
+impl From<Role> for Side {
+    fn from(role: Role) -> Self {
+        match role {
+            Role::Parser => Self::Rx,
+            Role::Builder => Self::Tx,
+        }
+    }
+}
+
 impl fmt::Display for Side {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
@@ -49,6 +56,8 @@ pub struct Target {
     pub config: Config,
     pub link: Link,
     pub options: Options,
+    /// Those of a core with a description. Any other claims all that ours do.
+    pub claims: Option<Arc<Claims>>,
 }
 
 impl Target {
@@ -70,6 +79,7 @@ impl Target {
             config: config.clone(),
             link,
             options,
+            claims: None,
         }
     }
 
@@ -80,6 +90,15 @@ impl Target {
     /// Whether frames that are not RDMA have a stream of their own.
     pub fn has_bypass(&self) -> bool {
         self.link == Link::Roce
+    }
+
+    pub fn has_bypass_ports(&self) -> bool {
+        self.has_bypass() && self.claims(|it| it.bypass)
+    }
+
+    /// Whether it claims something that our cores do.
+    pub fn claims(&self, claim: impl FnOnce(&Claims) -> bool) -> bool {
+        self.claims.as_deref().is_none_or(claim)
     }
 }
 
@@ -119,14 +138,16 @@ impl Dut {
         duts.into_iter().collect()
     }
 
-    /// Reads other Verilog, with all that it includes.
-    pub fn read(top: &str, paths: &[PathBuf]) -> Result<Design, Error> {
-        let mut files = Vec::new();
-        for path in paths {
-            let text = text::read_file(path, MAX_SOURCE_LEN).map_err(Error::io(path))?;
-            files.push((path.as_path(), text));
-        }
-        Ok(Design::from_paths(top, files)?)
+    /// Compiles other Verilog inside its adapter. `target` has its claims.
+    pub fn described(target: &Target, adapter: &Adapter, design: Design) -> Result<Self, Error> {
+        let design = design.inside(&adapter.core.module, &adapter.core.verilog);
+        Ok(Self {
+            target: target.clone(),
+            side: adapter.role.into(),
+            module: adapter.top.clone(),
+            model: design.build()?,
+            design,
+        })
     }
 
     /// Compiles other Verilog, which must have the ports of the core that `config` gives.
@@ -140,7 +161,14 @@ impl Dut {
             true => Side::Tx,
             false => Side::Rx,
         };
-        check_ports(top, &model, &side.generate(config)?, config)?;
+        let advice =
+            "Ports that are not as ours go in a description, which --draft FILE.toml starts";
+        check_ports(top, &model, &side.generate(config)?, config).map_err(|error| match config
+            .segmented
+        {
+            true => error,
+            false => Error::Input(format!("{error}\n{advice}")),
+        })?;
         Ok(Self {
             target: Target::new(config),
             side,

@@ -15,6 +15,7 @@ pub mod damage;
 pub mod described;
 pub mod dut;
 pub mod fields;
+pub mod foreign;
 pub mod loopback;
 pub mod mismatch;
 mod parallel;

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::Error;
-use crate::case::{Case, Stimulus};
+use crate::case::Stimulus;
 use crate::cores::{CoreBench, Interrupted, Passed};
 use crate::dut::Dut;
 use crate::scoreboard::Setup;
+use crate::{Error, foreign};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scenario {
@@ -30,7 +30,7 @@ impl Scenario {
     ) -> Result<u64, Error> {
         let mut board = CoreBench::start(dut, self.setup, waves)?;
         for (stimulus, index) in self.packets.iter().zip(1..) {
-            let case = Case::new(&dut.target, dut.side, stimulus.clone());
+            let case = foreign::case(&dut.target, dut.side, stimulus.clone());
             board.push(index, Arc::new(case))?;
             let reset = stimulus
                 .reset_after

@@ -12,6 +12,7 @@ mod export;
 mod files;
 mod flows;
 mod flows_scale;
+mod foreign;
 mod generate;
 mod headers;
 mod management;

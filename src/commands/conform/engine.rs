@@ -6,36 +6,44 @@ use ibforge_capture::text;
 use ibforge_hdl::Config;
 use ibforge_testbench::Error;
 use ibforge_testbench::conform::report::Report;
-use ibforge_testbench::dut::{Dut, Target};
+use ibforge_testbench::dut::Target;
 use ibforge_testbench::rdma::EngineDut;
 use ibforge_testbench::rdma::conform::Suite;
 use ibforge_testbench::rdma::conform::case::Saved;
 use serde_json::json;
 
+use super::own::{self, Own};
 use super::{Args, plan, print_replay};
 use crate::guard::Guard;
 use crate::hardware;
 use crate::io::output;
 
-fn compile(args: &Args, guard: &mut Guard, config: &Config) -> anyhow::Result<EngineDut> {
+fn compile(args: &Args, own: Option<&Own>, config: &Config) -> anyhow::Result<EngineDut> {
     let _spinner = hardware::spinner(hardware::COMPILING);
     let traced = args.waves.is_some();
-    let Some(top) = &args.top else {
+    let Some(own) = own else {
         return Ok(EngineDut::generated(config, traced)?);
     };
-    let design = Dut::read(top, &args.dut)?;
-    guard.reads(design.included())?;
-    Ok(EngineDut::external(config, top, design.traced(traced))?)
+    Ok(EngineDut::external(
+        config,
+        &own.top,
+        own.design()?.traced(traced),
+    )?)
 }
 
-pub fn run_suite(args: &Args, guard: &mut Guard, config: &Config) -> anyhow::Result<Report> {
+pub fn run_suite(
+    args: &Args,
+    guard: &mut Guard,
+    own: Option<&Own>,
+    config: &Config,
+) -> anyhow::Result<Report> {
     let plan = plan(args);
     let suite = Suite::new(&plan, &Target::new(config))?;
     let jobs = suite.count_jobs()?;
     if let Some(dir) = &plan.failures {
         guard.fills("--failures", dir, suite.failure_files())?;
     }
-    let dut = compile(args, guard, config)?;
+    let dut = compile(args, own, config)?;
     let bar = hardware::progress(jobs);
     Ok(suite.run(&dut, || bar.inc(1))?)
 }
@@ -55,7 +63,7 @@ pub fn list(args: &Args, config: &Config) -> anyhow::Result<()> {
 /// `None` if the file is not an engine's failure.
 pub fn replay(
     args: &Args,
-    guard: &mut Guard,
+    own: Option<&Own>,
     path: &Path,
     file: &str,
 ) -> anyhow::Result<Option<bool>> {
@@ -63,7 +71,9 @@ pub fn replay(
     let Some(Saved { core, fault, case }) = Saved::from_json(file).map_err(named)? else {
         return Ok(None);
     };
-    let dut = compile(args, guard, &core)?;
+    // It refuses a description.
+    own::subject(own, &core)?;
+    let dut = compile(args, own, &core)?;
     let failure = match case.run(&dut, args.waves.as_deref()).0 {
         Ok(()) => None,
         Err(Error::Disagreement(fault)) => Some(case.failure(*fault)),

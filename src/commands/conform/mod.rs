@@ -1,6 +1,7 @@
 //! `ibforge conform`: the conformance suite, on generated cores or on any Verilog.
 
 mod engine;
+mod own;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,22 +9,22 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use ibforge_capture::text;
-use ibforge_hdl::{Config, Link};
+use ibforge_testbench::Error;
 use ibforge_testbench::conform::export::Summary;
 use ibforge_testbench::conform::report::{Failure, Report, Shard};
 use ibforge_testbench::conform::saved::Saved;
 use ibforge_testbench::conform::suite::TESTS;
 use ibforge_testbench::conform::{MAX_RESULTS_LEN, Plan, html, junit};
-use ibforge_testbench::dut::{Dut, Side, Target};
-use ibforge_testbench::{Error, shell_word};
+use ibforge_testbench::dut::{Dut, Side};
 use serde_json::json;
 
+use self::own::{Own, OwnOptions, Subject};
 use crate::core_options::CoreOptions;
 use crate::guard::Guard;
 use crate::hardware;
 use crate::io::output;
 
-const RUN_FLAGS: [&str; 5] = ["seed", "packets", "test", "shard", "list"];
+const RUN_FLAGS: [&str; 6] = ["seed", "packets", "test", "skip", "shard", "list"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,6 +37,9 @@ pub struct Args {
     /// Run only these tests: names such as pad or rx.cut, or a whole core or group, such as rx
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     test: Vec<String>,
+    /// Leave these tests out, named in the same way; the report lists them
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    skip: Vec<String>,
     /// Print the tests and their rules
     #[arg(long)]
     list: bool,
@@ -43,10 +47,10 @@ pub struct Args {
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
     /// Join the --json output of all the shards of a run
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = RUN_FLAGS, conflicts_with_all = ["dut", "CoreOptions"])]
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = RUN_FLAGS, conflicts_with_all = ["OwnOptions", "CoreOptions"])]
     merge: Vec<PathBuf>,
     /// Write the tests into this folder, with a Verilog test bench for any simulator, and run nothing
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["list", "shard", "merge", "dut", "replay", "junit", "html", "fail_fast"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["list", "shard", "merge", "replay", "junit", "html", "fail_fast"])]
     export: Option<PathBuf>,
     /// Stop at the first failure
     #[arg(long, conflicts_with_all = ["merge", "replay", "shard"])]
@@ -54,12 +58,6 @@ pub struct Args {
     /// Threads to use [default: one for each processor]
     #[arg(short, long, value_name = "N")]
     jobs: Option<usize>,
-    /// Test this Verilog instead of a generated core; give all of its source files
-    #[arg(long, value_name = "FILE.v", num_args = 1.., requires = "top")]
-    dut: Vec<PathBuf>,
-    /// The top module of --dut, a parser, a builder or with --rdma an engine
-    #[arg(long, value_name = "NAME", requires = "dut")]
-    top: Option<String>,
     /// Where to save failures
     #[arg(long, value_name = "DIR", default_value = "ibforge-failures")]
     failures: PathBuf,
@@ -82,6 +80,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE.html")]
     html: Option<PathBuf>,
     #[command(flatten)]
+    own: Box<OwnOptions>,
+    #[command(flatten)]
     core: CoreOptions,
 }
 
@@ -92,16 +92,18 @@ impl Args {
             .junit
             .iter()
             .chain(&self.html)
+            .chain(&self.own.draft)
             .any(|path| output::is_stdout(path))
     }
 
     fn check_files(&self) -> anyhow::Result<Guard> {
         let mut guard = Guard::default();
         guard.reads(self.core.config.iter().chain(&self.replay))?;
-        guard.reads(self.dut.iter().chain(&self.merge))?;
+        guard.reads(&self.merge)?;
         if self.prints_results() {
             guard.prints()?;
         }
+        guard.writes("--draft", self.own.draft.as_deref())?;
         guard.writes("--junit", self.junit.as_deref())?;
         guard.writes("--html", self.html.as_deref())?;
         guard.writes_waves(self.waves.as_deref())?;
@@ -111,16 +113,27 @@ impl Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let guard = &mut args.check_files()?;
-    let passed = if let Some(path) = &args.replay {
-        replay(&args, guard, path)?
+    let own = args.own.read(guard)?;
+    let own = own.as_ref();
+    let subject = || own::subject(own, &own::config(own, &args.core)?);
+    let passed = if let Some((own, path)) = own.zip(args.own.draft.as_ref()) {
+        own.draft(path, &args.core)?;
+        true
+    } else if let Some(path) = &args.replay {
+        replay(&args, own, path)?
     } else if args.list {
-        list(&args)?;
+        list(&args, &subject()?)?;
         true
     } else if let Some(dir) = &args.export {
-        export(&args, guard, dir)?;
+        let subject = subject()?;
+        ensure!(
+            own.is_none() || subject.1.is_some(),
+            "--export takes a core of your own only with --dut-description; the bench for one with our ports takes its name as DUT"
+        );
+        export(&args, guard, &subject, dir)?;
         true
     } else if args.merge.is_empty() {
-        publish(&args, &run_suite(&args, guard)?)?
+        publish(&args, &run_suite(&args, guard, own, &subject()?)?)?
     } else {
         publish(&args, &merge(&args.merge)?)?
     };
@@ -128,71 +141,63 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!passed)))
 }
 
-fn compile(
-    args: &Args,
-    guard: &mut Guard,
-    config: &Config,
-    sides: &[Side],
-) -> anyhow::Result<Vec<Dut>> {
-    let Some(top) = &args.top else {
-        return Ok(hardware::compile(config, sides)?);
+fn compile(own: Option<&Own>, subject: &Subject, sides: &[Side]) -> anyhow::Result<Vec<Dut>> {
+    let Some(own) = own else {
+        return Ok(hardware::compile(&subject.0.config, sides)?);
     };
     let _spinner = hardware::spinner(hardware::COMPILING);
-    let design = Dut::read(top, &args.dut)?;
-    guard.reads(design.included())?;
-    Ok(vec![Dut::external(config, top, design)?])
+    Ok(vec![own.compile(subject)?])
 }
 
 fn plan(args: &Args) -> Plan {
-    let mut replay_flags = String::new();
-    if let Some(top) = &args.top {
-        let files: Vec<_> = args.dut.iter().map(|path| shell_word(path)).collect();
-        replay_flags = format!(
-            " --dut {} --top {}",
-            files.join(" "),
-            shell_word(top.as_ref())
-        );
-    }
+    let names =
+        |list: &[String]| Vec::from_iter(list.iter().map(|name| name.trim().to_ascii_lowercase()));
     Plan {
         seed: args.seed,
         packets: args.packets,
-        tests: args
-            .test
-            .iter()
-            .map(|name| name.trim().to_ascii_lowercase())
-            .collect(),
+        tests: names(&args.test),
+        skip: names(&args.skip),
         shard: args.shard.unwrap_or_default(),
         threads: args.jobs.unwrap_or(0),
         fail_fast: args.fail_fast,
         failures: (!args.no_save).then(|| args.failures.clone()),
-        replay_flags,
+        replay_flags: args.own.flags(),
     }
 }
 
-fn run_suite(args: &Args, guard: &mut Guard) -> anyhow::Result<Report> {
-    let (target, plan) = (Target::new(&args.core.config(Link::Ib)?), plan(args));
+fn run_suite(
+    args: &Args,
+    guard: &mut Guard,
+    own: Option<&Own>,
+    subject: &Subject,
+) -> anyhow::Result<Report> {
+    let (target, plan) = (&subject.0, plan(args));
     if target.config.rdma {
-        return engine::run_suite(args, guard, &target.config);
+        return engine::run_suite(args, guard, own, &target.config);
     }
     if let Some(dir) = &plan.failures {
-        guard.fills("--failures", dir, plan.failure_files(&target)?)?;
+        guard.fills("--failures", dir, plan.failure_files(target)?)?;
     }
-    let duts = compile(args, guard, &target.config, &plan.sides(&target)?)?;
+    let duts = compile(own, subject, &plan.sides(target)?)?;
     let sides: Vec<_> = duts.iter().map(|dut| dut.side).collect();
-    let bar = hardware::progress(plan.count_jobs(&target, &sides)?);
+    let bar = hardware::progress(plan.count_jobs(target, &sides)?);
     Ok(plan.run(&duts, || bar.inc(1))?)
 }
 
-fn export(args: &Args, guard: &mut Guard, dir: &Path) -> anyhow::Result<()> {
-    let target = Target::new(&args.core.config(Link::Ib)?);
+fn export(
+    args: &Args,
+    guard: &mut Guard,
+    (target, adapter): &Subject,
+    dir: &Path,
+) -> anyhow::Result<()> {
     ensure!(
         !target.config.rdma,
         "--export has no tests of the RDMA engine, which answer what it does as they run"
     );
     let plan = plan(args);
-    guard.fills("--export", dir, plan.exported_files(&target)?)?;
+    guard.fills("--export", dir, plan.exported_files(target)?)?;
     let spinner = hardware::spinner("writing the tests");
-    let cores = plan.export(&target, dir)?;
+    let cores = plan.export(target, adapter.as_ref(), dir)?;
     drop(spinner);
     for Summary {
         bench,
@@ -253,12 +258,11 @@ fn publish(args: &Args, report: &Report) -> anyhow::Result<bool> {
     Ok(report.passed())
 }
 
-fn list(args: &Args) -> anyhow::Result<()> {
-    let target = Target::new(&args.core.config(Link::Ib)?);
+fn list(args: &Args, (target, _): &Subject) -> anyhow::Result<()> {
     if target.config.rdma {
         return engine::list(args, &target.config);
     }
-    let chosen = plan(args).select(&target, Side::BOTH)?;
+    let chosen = plan(args).select(target, Side::BOTH)?;
     for test in TESTS {
         let cores = chosen.iter().filter(|(_, found)| found.name == test.name);
         let sides: Vec<_> = cores.map(|(side, _)| side.to_string()).collect();
@@ -279,13 +283,13 @@ fn list(args: &Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn replay(args: &Args, guard: &mut Guard, path: &Path) -> anyhow::Result<bool> {
+fn replay(args: &Args, own: Option<&Own>, path: &Path) -> anyhow::Result<bool> {
     let file = text::read_file(path, MAX_RESULTS_LEN).map_err(Error::io(path))?;
-    if let Some(passed) = engine::replay(args, guard, path, &file)? {
+    if let Some(passed) = engine::replay(args, own, path, &file)? {
         return Ok(passed);
     }
     let (saved, scenario) = Saved::from_json(path, &file)?;
-    let dut = &compile(args, guard, &saved.core, &[saved.side])?[0];
+    let dut = &compile(own, &own::subject(own, &saved.core)?, &[saved.side])?[0];
     ensure!(
         dut.side == saved.side,
         "{} is a failure of an {} core, and {} is not one",

@@ -50,6 +50,13 @@ fn write_body(page: &mut String, report: &Report) -> fmt::Result {
         }
     }
 
+    if !report.run.unchecked.is_empty() {
+        writeln!(page, "<h2>Not checked</h2>")?;
+    }
+    for unchecked in &report.run.unchecked {
+        writeln!(page, "<p>{}</p>", escape(&unchecked.to_string()))?;
+    }
+
     writeln!(page, "<h2>Tests</h2>\n<table>\n<tr><th>Test<th>Result")?;
     writeln!(
         page,

@@ -29,6 +29,13 @@ pub fn render(report: &Report) -> String {
         let gap = report.gap(group).map(|gap| (gap.clone(), gap));
         suite.add_test_case(case("coverage", group, gap));
     }
+    for unchecked in &report.run.unchecked {
+        let mut status = TestCaseStatus::skipped();
+        status.set_message(fit_for_xml(&unchecked.what.join(", ")));
+        let mut case = TestCase::new(fit_for_xml(&unchecked.why), status);
+        case.set_classname("unchecked");
+        suite.add_test_case(case);
+    }
     let mut xml = quick_junit::Report::new("ibforge conform");
     xml.add_test_suite(suite);
     xml.to_string().expect("a string takes any text")

@@ -21,18 +21,21 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ibforge_sim::Noise;
+use ibforge_sim::stream::Pace;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use self::coverage::{Coverage, Hits};
 use self::report::{Failure, Report, Run, Shard, TestResult};
 use self::suite::{Paces, RANDOM, TESTS, Test};
 use crate::dut::{Dut, Interface, Side, Target};
+use crate::foreign::Unchecked;
 use crate::scenario::Scenario;
 use crate::scoreboard::Setup;
 use crate::traffic::Traffic;
-use crate::{Disagreement, Error, parallel};
+use crate::{Disagreement, Error, foreign, parallel};
 
 const RANDOM_PACKETS_PER_JOB: u64 = 500;
+pub(crate) const ALL_SKIPPED: &str = "nothing ran: each of the chosen tests is skipped";
 /// The longest file of shards' results or of a saved failure, in bytes. A shard has about 100 kB.
 pub const MAX_RESULTS_LEN: usize = 256 << 20;
 
@@ -43,6 +46,8 @@ pub struct Plan {
     pub packets: u64,
     /// Only the tests with one of these names, with or without `rx.` or `tx.`; all if empty.
     pub tests: Vec<String>,
+    /// Not the tests with one of these names.
+    pub skip: Vec<String>,
     pub shard: Shard,
     /// Zero means one for each processor.
     pub threads: usize,
@@ -106,8 +111,10 @@ impl Job {
         full_name(self.side, self.test)
     }
 
-    fn paces(&self) -> Paces {
-        self.test.paces[self.part as usize % self.test.paces.len()]
+    fn paces(&self, target: &Target) -> Paces {
+        let (source, sink) = self.test.paces[self.part as usize % self.test.paces.len()];
+        let may_stall = target.claims(|it| it.backpressure);
+        (source, if may_stall { sink } else { Pace::FULL })
     }
 
     pub fn scenario(&self, plan: &Plan, traffic: &Traffic, dut: &Interface) -> Scenario {
@@ -115,14 +122,16 @@ impl Job {
         let mix = |seed: u64, word: u64| Noise::new(seed ^ word).word();
         let seed = words.chain([self.part]).fold(mix(plan.seed, 0), mix);
         let mut traffic = traffic.with_seed(mix(seed, 1));
-        let packets = if self.test.name == RANDOM {
+        let packets: Vec<_> = if self.test.name == RANDOM {
             let count =
                 (plan.packets - self.part * RANDOM_PACKETS_PER_JOB).min(RANDOM_PACKETS_PER_JOB);
             (0..count).map(|_| traffic.anything(self.side)).collect()
         } else {
             (self.test.packets)(&mut traffic, dut)
         };
-        let (source, sink) = self.paces();
+        let admit = |packet| foreign::admit(dut.target, self.side, packet);
+        let packets = packets.into_iter().filter_map(admit).collect();
+        let (source, sink) = self.paces(dut.target);
         // Many JSON readers hold only 53 bits.
         let seed = seed >> 12;
         Scenario {
@@ -140,22 +149,35 @@ impl Plan {
         sides: &[Side],
     ) -> Result<Vec<(Side, &'static Test)>, Error> {
         let (mut chosen, mut unused) = (Vec::new(), self.tests.clone());
-        for &side in sides {
+        let mut unknown = self.skip.clone();
+        for &side in Side::BOTH {
+            let is_tested = sides.contains(&side) && target.claims(|it| side == it.role.into());
             let applies = |test: &&Test| test.sides.contains(&side) && (test.applies)(target);
             for test in TESTS.iter().filter(applies) {
                 let names = [full_name(side, test), test.name.into(), side.to_string()];
-                if self.tests.is_empty() || names.iter().any(|name| self.tests.contains(name)) {
-                    unused.retain(|name| !names.contains(name));
+                unknown.retain(|name| !names.contains(name));
+                unused.retain(|name| !is_tested || !names.contains(name));
+                let is_among = |list: &[String]| names.iter().any(|name| list.contains(name));
+                let is_wanted =
+                    (self.tests.is_empty() || is_among(&self.tests)) && !is_among(&self.skip);
+                if is_tested && is_wanted && target.claims(|it| !it.skipped.contains(&test.name)) {
                     chosen.push((side, test));
                 }
             }
         }
-        match unused.first() {
+        match unused.first().or(unknown.first()) {
             Some(name) => Err(Error::Input(format!(
                 "this core has no test `{name}`; `ibforge conform --list` names the tests"
             ))),
             None => Ok(chosen),
         }
+    }
+
+    /// What a pass does not vouch for.
+    pub fn unchecked(&self, target: &Target) -> Vec<Unchecked> {
+        let claimed = target.claims.iter().flat_map(|it| it.unchecked.clone());
+        let skipped = Unchecked::new("Tests that --skip left out", &self.skip);
+        skipped.into_iter().chain(claimed).collect()
     }
 
     fn parts(&self, test: &Test) -> u64 {
@@ -177,6 +199,9 @@ impl Plan {
     /// How many jobs this shard has. The whole run must have some.
     pub fn count_jobs(&self, target: &Target, sides: &[Side]) -> Result<usize, Error> {
         let chosen = self.select(target, sides)?.into_iter();
+        if chosen.len() == 0 {
+            return Err(Error::Input(ALL_SKIPPED.into()));
+        }
         match chosen.map(|(_, test)| self.parts(test) as usize).sum() {
             0 => Err(Error::Input(
                 "nothing ran: the `random` test has no packets with --packets 0".into(),
@@ -218,7 +243,7 @@ impl Plan {
         let Some(first) = duts.first() else {
             return Err(Error::Input("there is no core to test".into()));
         };
-        let traffic = Traffic::new(&first.target, 0);
+        let traffic = foreign::traffic(&first.target);
         let sides: Vec<_> = duts.iter().map(|dut| dut.side).collect();
         let count = self.count_jobs(&first.target, &sides)?;
         let jobs = self.jobs(&first.target, &sides)?;
@@ -230,6 +255,7 @@ impl Plan {
         let mut coverage = Coverage::default();
         duts.iter()
             .for_each(|dut| coverage.plan(&traffic, dut.side));
+        foreign::prune(&mut coverage, &first.target);
         let totals = Mutex::new((coverage, BTreeMap::new()));
 
         let stops = AtomicBool::new(false);
@@ -261,6 +287,7 @@ impl Plan {
             }
             result
         });
+        let declined = first.target.claims.iter().flat_map(|it| &it.declined);
         Ok(Report {
             run: Run {
                 core: first.target.config.flags(),
@@ -269,6 +296,13 @@ impl Plan {
                 seed: self.seed,
                 packets: self.packets,
                 tests: self.tests.clone(),
+                skip: self
+                    .skip
+                    .iter()
+                    .cloned()
+                    .chain(declined.map(ToString::to_string))
+                    .collect(),
+                unchecked: self.unchecked(&first.target),
                 shards: vec![self.shard.index],
                 shard_count: self.shard.count,
                 simulator: ibforge_sim::describe_toolchain()?,

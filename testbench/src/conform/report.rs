@@ -11,6 +11,7 @@ use super::coverage::Coverage;
 use super::suite::TESTS;
 use crate::case::{Case, Expected, Stimulus};
 use crate::dut::{Dut, Side};
+use crate::foreign::Unchecked;
 use crate::scenario::Scenario;
 use crate::traffic::Shape;
 use crate::{Disagreement, Error, fields};
@@ -57,6 +58,12 @@ pub struct Run {
     pub packets: u64,
     /// The tests asked for, or none for all.
     pub tests: Vec<String>,
+    /// The tests that were left out by choice.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skip: Vec<String>,
+    /// What a pass does not vouch for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<Unchecked>,
     pub shards: Vec<usize>,
     pub shard_count: usize,
     pub simulator: String,
@@ -227,7 +234,8 @@ impl fmt::Display for Failure {
 impl Report {
     /// Whether every test ran, so that every bin should have a hit.
     pub fn is_whole(&self) -> bool {
-        self.run.tests.is_empty() && self.run.shards.len() == self.run.shard_count
+        let run = &self.run;
+        run.tests.is_empty() && run.skip.is_empty() && run.shards.len() == run.shard_count
     }
 
     pub fn failed(&self) -> usize {
@@ -286,7 +294,7 @@ impl Report {
         let bins: usize = groups.clone().map(BTreeMap::len).sum();
         let empty: usize = groups.map(|bins| Coverage::empty(bins).len()).sum();
         format!(
-            "{}: {} of {} tests passed on {} packets; {} of {bins} coverage bins hit{}",
+            "{}: {} of {} tests passed on {} packets; {} of {bins} coverage bins hit{}{}",
             if self.passed() { "PASS" } else { "FAIL" },
             self.tests.len() - self.failed(),
             self.tests.len(),
@@ -296,6 +304,16 @@ impl Report {
                 ""
             } else {
                 " (judged only in a whole run)"
+            },
+            match self
+                .run
+                .unchecked
+                .iter()
+                .map(|it| it.what.len())
+                .sum::<usize>()
+            {
+                0 => String::new(),
+                count => format!("; {count} not checked"),
             }
         )
     }
@@ -453,6 +471,12 @@ impl fmt::Display for Report {
         for (group, bins) in &self.coverage.0 {
             let hit = bins.len() - Coverage::empty(bins).len();
             writeln!(f, "{group:<22} {:>6} {hit:>9}", bins.len())?;
+        }
+        if !self.run.unchecked.is_empty() {
+            writeln!(f, "\nNot checked")?;
+        }
+        for unchecked in &self.run.unchecked {
+            writeln!(f, "  {unchecked}")?;
         }
         for test in &self.tests {
             if let Some(failure) = &test.failure {

@@ -15,10 +15,9 @@ use self::columns::Columns;
 use self::vectors::Vectors;
 use super::suite::{Paces, RANDOM};
 use super::{Job, Plan};
-use crate::case::Case;
 use crate::dut::{Interface, Side, Target};
-use crate::traffic::Traffic;
-use crate::{Error, parallel};
+use crate::foreign::Adapter;
+use crate::{Error, foreign, parallel};
 
 /// A simulator holds all of a test in memory.
 const MOST_RANDOM_PACKETS: u64 = 100_000;
@@ -53,9 +52,10 @@ fn unwritten((path, cause): (PathBuf, std::io::Error)) -> Error {
     Error::Io { path, cause }
 }
 
-/// The names of a core's Verilog and of its bench.
+/// The names of a core's Verilog, or its adapter's, and of its bench.
 fn verilog_files(target: &Target, side: Side) -> [String; 2] {
-    ["", "_bench"].map(|ending| format!("{}_{side}{ending}.v", target.config.name))
+    let core = target.claims.as_ref().map_or("", |_| "_adapter");
+    [core, "_bench"].map(|ending| format!("{}_{side}{ending}.v", target.config.name))
 }
 
 impl Plan {
@@ -71,8 +71,13 @@ impl Plan {
         Ok(verilog.chain(vectors).collect())
     }
 
-    /// Writes the chosen tests into `dir`.
-    pub fn export(&self, target: &Target, dir: &Path) -> Result<Vec<Summary>, Error> {
+    /// Writes the chosen tests into `dir`. A described core has an `adapter`.
+    pub fn export(
+        &self,
+        target: &Target,
+        adapter: Option<&Adapter>,
+        dir: &Path,
+    ) -> Result<Vec<Summary>, Error> {
         if self.packets > MOST_RANDOM_PACKETS {
             return Err(Error::Input(format!(
                 "an export holds at most {MOST_RANDOM_PACKETS} random packets; make several, with different seeds"
@@ -82,7 +87,7 @@ impl Plan {
         let config = &target.config;
         let folder = Generated::open(dir, &config.name, &config.flags()).map_err(unwritten)?;
         let cores = jobs.chunk_by(|a, b| a.side == b.side);
-        let cores = cores.map(|jobs| self.export_core(target, jobs[0].side, jobs, &folder));
+        let cores = cores.map(|jobs| self.export_core(target, adapter, jobs, &folder));
         let summaries = cores.collect::<Result<_, _>>()?;
         folder.finish().map_err(unwritten)?;
         Ok(summaries)
@@ -91,11 +96,15 @@ impl Plan {
     fn export_core(
         &self,
         target: &Target,
-        side: Side,
+        adapter: Option<&Adapter>,
         jobs: &[Job],
         folder: &Generated,
     ) -> Result<Summary, Error> {
-        let core = side.generate(&target.config)?;
+        let side = jobs[0].side;
+        let core = match adapter {
+            Some(adapter) => adapter.core.clone(),
+            None => side.generate(&target.config)?,
+        };
         let ports = core.ports.iter().map(|port| port.name.as_str()).collect();
         let interface = Interface {
             target,
@@ -104,7 +113,7 @@ impl Plan {
         };
         let columns =
             [Direction::Input, Direction::Output].map(|way| Columns::new(target, &core, way));
-        let traffic = Traffic::new(target, 0);
+        let traffic = foreign::traffic(target);
 
         let tests: Vec<_> = jobs.chunk_by(|a, b| a.test.name == b.test.name).collect();
         let tests = parallel::map(&tests, self.threads, |jobs| {
@@ -116,12 +125,12 @@ impl Plan {
                 if test.name == RANDOM || runs.is_empty() {
                     first = vectors.count;
                     for stimulus in job.scenario(self, &traffic, &interface).packets {
-                        vectors.add(&Case::new(target, side, stimulus));
+                        vectors.add(&foreign::case(target, side, stimulus));
                     }
                 }
                 runs.push(Slice {
                     packets: first..vectors.count,
-                    paces: job.paces(),
+                    paces: job.paces(target),
                 });
             }
             vectors.save(folder, test.name)?;
@@ -138,14 +147,16 @@ impl Plan {
         let mut tests = tests.into_iter().collect::<Result<Vec<_>, Error>>()?;
         tests.retain(|test| test.packets > 0);
 
+        let [core_file, bench_file] = verilog_files(target, side);
         let bench = Bench {
+            core_file: &core_file,
+            unchecked: &self.unchecked(target),
             target,
             side,
             core: &core,
             columns: &columns,
             tests: &tests,
         };
-        let [core_file, bench_file] = verilog_files(target, side);
         Ok(Summary {
             core: folder.write(&core_file, &core.verilog).map_err(unwritten)?,
             bench: folder

@@ -13,10 +13,13 @@ use super::unwritten;
 use crate::bus::{self, Stream};
 use crate::case::{Case, Expected};
 use crate::dut::{Side, Target};
-use crate::{Error, fields};
+use crate::{Error, fields, foreign};
 
 /// An ERF record has a 16-bit length, which counts its header too.
 const LONGEST_CAPTURED: usize = 65_500;
+
+/// In the column `bypass`: it comes out of neither stream.
+const DROPPED: u8 = 2;
 
 /// The names of a test's files.
 pub fn files(side: Side, test: &str) -> [String; 5] {
@@ -89,7 +92,7 @@ impl<'a> Vectors<'a> {
         let unmarked = config.segmented && !self.is_sound(sent);
         let whole = unmarked.then(|| Frame::new(sent.data.clone()));
         let input = self.input.add(whole.as_ref().unwrap_or(sent), bytes);
-        let (due, has_bytes) = case.due();
+        let (due, has_bytes) = foreign::due(self.target, case);
         let output = match has_bytes {
             true => self.output.add(&due, bytes),
             false => format!("{0:08x}_{0:08x}", 0),
@@ -98,11 +101,16 @@ impl<'a> Vectors<'a> {
             self.captured.push(frame);
             self.captured.len()
         });
+        let route = match foreign::is_dropped(self.target, case) {
+            true => DROPPED,
+            false => [case.input(), case.output()]
+                .contains(&Stream::Bypass)
+                .into(),
+        };
         let reset_after = case.stimulus.reset_after;
         let _ = writeln!(
             self.packets,
-            "{record:08x}_{}_{}_{}_{:04x}_{input}_{output}_{}_{}",
-            u8::from([case.input(), case.output()].contains(&Stream::Bypass)),
+            "{record:08x}_{route}_{}_{}_{:04x}_{input}_{output}_{}_{}",
             u8::from(unmarked),
             u8::from(reset_after.is_some()),
             reset_after.unwrap_or(0),

@@ -32,14 +32,15 @@ impl<'a> Suite<'a> {
         let answers_to = |test: &Test, name: &str| {
             test.name == name || test.name.split('.').next() == Some(name)
         };
-        let mut names = plan.tests.iter();
+        let mut names = plan.tests.iter().chain(&plan.skip);
         if let Some(name) = names.find(|name| !tests(target).any(|test| answers_to(test, name))) {
             return Err(Error::Input(format!(
                 "this engine has no test `{name}`; `ibforge conform --rdma --list` names the tests"
             )));
         }
         let is_chosen = |test: &&Test| {
-            plan.tests.is_empty() || plan.tests.iter().any(|name| answers_to(test, name))
+            let is_among = |list: &[String]| list.iter().any(|name| answers_to(test, name));
+            (plan.tests.is_empty() || is_among(&plan.tests)) && !is_among(&plan.skip)
         };
         let tests = tests(target).filter(is_chosen).collect();
         Ok(Self { plan, tests })
@@ -66,6 +67,7 @@ impl<'a> Suite<'a> {
     pub fn count_jobs(&self) -> Result<usize, Error> {
         let shard = self.plan.shard;
         match self.tests.iter().map(|it| self.parts(it) as usize).sum() {
+            0 if self.tests.is_empty() => Err(Error::Input(crate::conform::ALL_SKIPPED.into())),
             0 => Err(Error::Input(
                 "nothing ran: the random tests have no steps with --messages 0".into(),
             )),
@@ -162,6 +164,8 @@ impl<'a> Suite<'a> {
             seed: plan.seed,
             packets: plan.packets,
             tests: plan.tests.clone(),
+            skip: plan.skip.clone(),
+            unchecked: plan.unchecked(target),
             shards: vec![plan.shard.index],
             shard_count: plan.shard.count,
             simulator: ibforge_sim::describe_toolchain()?,

@@ -141,8 +141,8 @@
         if (!$value$plusargs("from=%d", lowest)) lowest = 1;
         if (!$value$plusargs("to=%d", highest)) highest = MOST_PACKETS;
         x_inputs = $test$plusargs("x_inputs");
-        x_allowed = $test$plusargs("x_allowed") || x_inputs;
-        any_rate = $test$plusargs("any_rate");
+        x_allowed = $test$plusargs("x_allowed") || x_inputs || X_ALLOWED;
+        any_rate = $test$plusargs("any_rate") || ANY_RATE;
         if ($value$plusargs("waves=%s", path)) begin
             $dumpfile(path);
             $dumpvars(0, dut);
@@ -171,6 +171,7 @@
         end
         if (test != 0) end_test;
 
+        list_unchecked;
         if (failures != 0) $display("FAIL: %0d of %0d tests", failures, tests);
         else if (checked == 0) $display("FAIL: no packet was checked; see +test, +from and +to");
         else $display("PASS: %0d tests, %0d packets, %0d cycles", tests, checked, cycle);

@@ -89,7 +89,7 @@
             if (got_count[stream] < LONGEST)
                 got_words[stream * LONGEST + got_count[stream]]
                     = {keep, m_data[stream][lane*BYTES*8 +: BYTES*8] & kept_bits(keep)};
-            got_count[stream] = got_count[stream] + 1;
+            if (first || keep != 0 || !EMPTY_LAST_BEAT) got_count[stream] = got_count[stream] + 1;
             if (first || last) fields = m_fields[stream][lane*M_BITS +: M_BITS];
             if (first) got_fields[stream] = fields;
             if (last) begin
