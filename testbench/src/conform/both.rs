@@ -131,7 +131,7 @@ pub fn management_qps(traffic: &mut Traffic, dut: &Interface) -> Vec<Stimulus> {
     let mut packets = Vec::new();
     for shape in shapes {
         // Each bit of the number is in turn the only one that sets it apart from the packet before.
-        for dest_qp in (1..24).flat_map(|bit| [bit % 2, 1 << bit | bit % 2]) {
+        for dest_qp in (1..24).flat_map(|bit| [bit % 2, (1 << bit) | (bit % 2)]) {
             let len = traffic.between(0..=12);
             let mut packet = traffic.packet(shape, len);
             packet.set("bth", "dest_qp", dest_qp).expect("it fits");
