@@ -54,6 +54,9 @@ fn table(m: &Module, name: &str, entries: &[Entry], it: &Contest, spends: Expr) 
     );
     let eligible = concat(names.iter().map(|names| (names & it.ready).any()));
     let eligible = m.wire(&named("eligible"), eligible);
+    let listed = names.iter().fold(zeros(lanes), |all, names| all | names);
+    let has_any = (m.control(&named("listed"), listed) & it.ready).any();
+    let has_any = m.wire(&named("has_any"), has_any);
     let place = m.state(
         &named("place"),
         lit(entries.len(), 1 << (entries.len() - 1)),
@@ -79,10 +82,7 @@ fn table(m: &Module, name: &str, entries: &[Entry], it: &Contest, spends: Expr) 
         &loads | spends,
         loads.mux(weight.resize(width), &left) + !spent,
     );
-    (
-        m.wire(&named("wants"), eligible.any() | offers.any()),
-        offers,
-    )
+    (m.wire(&named("wants"), &has_any | offers.any()), offers)
 }
 
 pub fn arbitrate(m: &Module, settings: &Settings, it: &Contest) -> Turn {

@@ -41,12 +41,11 @@ impl Context<'_> {
         self.link.departure(self.m, &source, peer)
     }
 
-    /// Whether a packet may be sent with this key. A limited member cannot pass for a full one.
-    pub fn may_send_with(&self, p_key: &Expr) -> Expr {
+    /// Whether the P_Key table forbids a QP to send with its key. A limited member cannot pass for a full one.
+    pub fn forbids(&self, p_key: &Expr) -> Expr {
         let grants =
             |own: &Expr| partition(own).equals(partition(p_key)) & (own.msb() | !p_key.msb());
-        partition(p_key).any()
-            & (!&self.enforces_partitions | any(self.tables.p_keys.iter().map(grants)))
+        &self.enforces_partitions & !any(self.tables.p_keys.iter().map(grants))
     }
 
     /// Whether a QP number is that of QP0, and whether it is that of QP1.

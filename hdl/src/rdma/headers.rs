@@ -15,6 +15,7 @@ use crate::protocol::headers::{
 use crate::protocol::keywords::Transport::{Rc, Uc, Ud};
 use crate::protocol::limits::ICRC_BYTES;
 use crate::protocol::opcodes::{Opcode, Operation, Position};
+use crate::protocol::transport::partition;
 use crate::rtl::{Bundle, Expr, bundle, concat, either, flag, lit, ones, zeros};
 
 /// Holds the words of any headers that the engine sends.
@@ -171,7 +172,7 @@ pub fn address(engine: &Engine, fetched: &Fetched, qp: &Qp, request: &WorkReques
         link_words: departure.words.resize(WORD_BITS) + lit(WORD_BITS, DETH.bytes / 4).gate(&is_ud),
         own_words: opcode.above(BTH.opcode.width()),
         has_route: departure.routable,
-        has_partition: engine.port.may_send_with(&qp.p_key),
+        has_partition: partition(&qp.p_key).any() & !engine.port.forbids(&qp.p_key),
         is_reliable: !is_uc & !is_ud,
     }
 }

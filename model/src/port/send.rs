@@ -100,6 +100,11 @@ impl Port {
             Ok(packets) => {
                 self.counters.add("send_accepted", 1);
                 *self.next_psns.entry(message.qp).or_default() += packets.len() as u32;
+                // With a link layer, VL 15 is the agents' alone.
+                if self.limits.services.link && self.is_qp0(message.qp) {
+                    self.counters.add("link_discards", packets.len() as u32);
+                    packets.clear();
+                }
                 packets.retain(|packet| self.count_sent(packet));
             }
             Err(refusal) => {

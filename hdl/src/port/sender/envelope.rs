@@ -12,7 +12,7 @@ use crate::protocol::header::Header;
 use crate::protocol::headers::{BTH, DETH, IMMDT, RETH};
 use crate::protocol::keywords::Transport::{Uc, Ud};
 use crate::protocol::limits::ICRC_BYTES;
-use crate::protocol::transport::management_q_key;
+use crate::protocol::transport::{management_q_key, partition};
 use crate::rtl::{Bundle, Expr, all, bundle, either, first_of, flag, lit, named};
 
 const RESULT_BITS: usize = 3;
@@ -119,7 +119,9 @@ pub fn envelope(
         bad_qp: !managed.mux(flag(config.has(Ud)), in_table),
         bad_operation: is_own.mux(is_unsuited, is_ud & &request.write),
         too_long: &position.over_limit | (is_ud | is_own) & !&position.in_last_packet | lacks_room,
-        no_route: !departure.routable | !context.may_send_with(&p_key),
+        no_route: !departure.routable
+            | !partition(&p_key).any()
+            | context.forbids(&qp.p_key) & !managed,
     };
     let mut sent: Vec<&Header> = vec![&DETH, &RETH, &IMMDT];
     sent.extend(described::headers(layouts));
