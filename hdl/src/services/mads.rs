@@ -55,37 +55,51 @@ pub struct Mads {
     pub is_agents: Expr,
 }
 
-/// With a packet's last beat: it is good, and for QP0 or QP1.
-fn is_managed(packet: &Filtered) -> Expr {
-    let checks = &packet.checks;
-    &packet.sound & !checks.refusals.packed().any() & checks.target.qp_index.msb()
+bundle! {
+    /// With a packet's last beat: whose it is, if the parser passes it.
+    pub struct Sorted {
+        pub for_agents: Expr,
+        pub for_cm: Expr,
+    }
 }
 
-/// With a packet's last beat: it is for one of the agents. In an engine nobody else would answer a
-/// Get or a Set, so they get those of every class.
-pub fn is_for_agents(port: &Context, has: Features, packet: &Filtered) -> Expr {
-    let (m, scope) = (port.m, port.m.nest("sort", "Finds the agents' packets."));
-    scope.latency(0);
+/// In an engine nobody else would answer a Get or a Set, so the agents get those of every class.
+pub fn sort(port: &Context, has: Features, packet: &Filtered) -> Sorted {
+    let (m, scope) = (port.m, port.m.nest("sort", "Finds the management packets."));
+    scope.timing("1 cycle from a packet's first beat, which is never the last of a MAD");
+    let (checks, beat) = (&packet.checks, &packet.beat);
     let is_first = m.state("is_first", ones(1));
-    m.next_if(&is_first, &packet.valid, &packet.beat.last);
-    // A MAD has more than one beat.
-    let (class, method) = (packet.beat.data.byte(1), packet.beat.data.byte(3));
+    m.next_if(&is_first, &packet.valid, &beat.last);
+    let (class, method) = (beat.data.byte(1), beat.data.byte(3));
     let asks = method.below(3) & method.any() & flag(has.engine);
-    let is_class = m.reg_if("is_theirs", is_first, class.is(PERFORMANCE) | asks);
-    let is_qp1 = packet.checks.target.qp_index.bit(0);
-    m.wire("is_for_agents", is_managed(packet) & (!is_qp1 | is_class))
+    let index = &checks.target.qp_index;
+    let is_theirs = (!index.bit(0) | class.is(PERFORMANCE) | asks) & flag(has.agents);
+    let is_managed = m.wire(
+        "is_managed",
+        !checks.refusals.packed().any() & index.msb() & !&beat.last,
+    );
+    let loads = m.wire("sorts", &packet.valid & (is_first | &beat.last));
+    let hold = |name: &str, exists: bool, is_it: Expr| match exists {
+        true => m.control_if(name, &loads, &is_managed & is_it),
+        false => zeros(1),
+    };
+    Sorted {
+        for_cm: hold("is_for_cm", has.cm, index.bit(0) & !&is_theirs),
+        for_agents: hold("is_for_agents", has.agents, is_theirs),
+    }
 }
 
 pub fn mads(
     port: &Context,
     has: Features,
     qp: &Block,
-    (packet, is_for_agents): (&Filtered, &Expr),
+    (packet, sorted): (&Filtered, &Sorted),
     orders: &Orders,
 ) -> Mads {
     let (m, config, checks) = (port.m, port.config, &packet.checks);
     let scope = m.nest("mads", "Management packets wait here, with their senders.");
     scope.timing(buffer::TIMING);
+    let is_for_agents = &sorted.for_agents;
     let is_qp1 = checks.target.qp_index.bit(0);
     let sender = Entry {
         number: has.agents.then(|| is_qp1.resize(BTH.dest_qp.width())),
@@ -99,7 +113,7 @@ pub fn mads(
         keep: ones(config.width / 8),
         ..packet.beat.clone()
     };
-    let is_wanted = is_managed(packet) & &is_qp1 & flag(has.cm) | is_for_agents;
+    let is_wanted = &packet.sound & (&sorted.for_cm | is_for_agents);
     let input = Input {
         valid: &packet.valid,
         beat: &beats,

@@ -78,10 +78,11 @@ impl<'a> Desk<'a> {
         }
     }
 
-    /// Offers the management packets. `is_for_agents` is from [`mads::is_for_agents`].
-    pub fn take_mads(&mut self, packet: &Filtered, is_for_agents: &Expr) {
+    /// Offers the management packets. Returns, with a packet's last beat, whether it is the agents'.
+    pub fn take_mads(&mut self, packet: &Filtered) -> Expr {
         let qp = self.map.block("qp").expect("a port");
-        let from = (packet, is_for_agents);
+        let sorted = mads::sort(self.port, self.has, packet);
+        let from = (packet, &sorted);
         let mads = mads::mads(self.port, self.has, qp, from, &self.orders);
         self.flags.extend([
             (Flag::Mad, mads.inlet.is_offered),
@@ -93,6 +94,7 @@ impl<'a> Desk<'a> {
         ]);
         self.overflows.push(mads.overflows);
         (self.is_agents, self.vl15_dropped) = (mads.is_agents, mads.vl15_dropped);
+        sorted.for_agents
     }
 
     /// Runs the program. `jobs` are the serial numbers of the next packet at each end of an engine's way out.

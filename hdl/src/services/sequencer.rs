@@ -193,7 +193,8 @@ pub fn run(
         it.operand.above(OFFSET_BITS),
         m.wire("has_source", Kind::Source.is(&it.kind)),
     );
-    let moves = m.wire("moves", &has_byte & does(Operation::Move));
+    let will_move = m.wire("will_move", &has_read & does(Operation::Move));
+    let moves = m.control("moves", &will_move);
     let byte = &orders.byte;
     let in_record = |offset: &Expr| concat([offset.resize(RECORD_BITS), qp.clone()]);
     let memory = |name: &str, sink: Sink, to: &Expr, from: &Expr| {
@@ -325,7 +326,10 @@ pub fn run(
         outputs: m.control("outputs", tells),
         reads: decoded::<Source>(&source, &(reads & has_source)),
         offset: from.resize(RECORD_BITS),
-        writes: decoded::<Sink>(&it.target.above(OFFSET_BITS), &moves),
+        writes: m.control(
+            "writes",
+            decoded::<Sink>(&it.target.above(OFFSET_BITS), &will_move),
+        ),
         checks: it.detail.resize(Check::ALL.len()).gate(moves),
         byte: m.reg("byte_read", chosen),
         is_idle: executes & waits,

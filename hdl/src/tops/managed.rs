@@ -10,7 +10,6 @@ use crate::port::{self, Chassis, dispatch, sender};
 use crate::protocol::limits::IB_MAX_WORDS;
 use crate::protocol::reliable::TIME_BITS;
 use crate::rtl::{Core, Module, bundle, concat, zeros};
-use crate::services::mads::is_for_agents;
 use crate::services::registers::Features;
 use crate::services::{self, Desk, Named, SERVICES};
 
@@ -61,9 +60,8 @@ fn assemble(chassis: &Chassis, map: &RegisterMap, settings: &link::Settings) -> 
 
     let scope = m.enter(SERVICES);
     scope.timing("that of the program");
-    let is_for_agents = is_for_agents(port, Features::OF_PORT, &filtered);
     let mut desk = Desk::new(port, map, Features::OF_PORT, &time);
-    desk.take_mads(&filtered, &is_for_agents);
+    let is_for_agents = desk.take_mads(&filtered);
     let is_busy = m.control("is_busy", !&desk.orders.is_idle);
     let served = desk.run(chassis.guest.as_ref().expect("asked for"), [&zeros(1); 2]);
     drop(scope);

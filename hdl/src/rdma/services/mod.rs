@@ -25,7 +25,7 @@ use crate::protocol::keywords::Service;
 use crate::rtl::{Expr, Stream, bundle, concat, zeros};
 use crate::services::isa::{Flag, Input, Pulse, Source};
 use crate::services::registers::{Congestion, Features};
-use crate::services::{Desk, Named, SERVICES, inlet, mads, outlet};
+use crate::services::{Desk, Named, SERVICES, inlet, outlet};
 
 bundle! {
     /// What the services tell the registers.
@@ -188,13 +188,8 @@ impl<'a> Services<'a> {
             desk.reports.sources.push((Source::Frame, inlet.byte));
             desk.overflows.push(buffer.overflow);
         }
-        if has.agents {
-            desk.take_mads(
-                from.filtered,
-                &mads::is_for_agents(engine.port, has, from.filtered),
-            );
-        } else if has.cm {
-            desk.take_mads(from.filtered, &zeros(1));
+        if has.cm || has.agents {
+            desk.take_mads(from.filtered);
         }
         if has.cm {
             let qp = self.map.block("qp").expect("a port");
