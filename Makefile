@@ -82,7 +82,7 @@ interop-short: guest build/opensm/run ibforge ## The same cases with fewer messa
 	python3 tools/interop/run.py --ibforge $(IBFORGE) --short $(or $(OPTIONS),--width 64)
 
 interop-opensm: build/opensm/run ibforge ## OpenSM alone
-	python3 tools/interop/opensm.py --ibforge $(IBFORGE) $(or $(OPTIONS),--width 64 --qps 64)
+	python3 tools/interop/opensm.py --ibforge $(IBFORGE) $(or $(OPTIONS),--width 64)
 
 build/opensm/run: tools/interop/unpack-opensm.sh
 	@tools/setup.sh guest

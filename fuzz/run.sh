@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 cargo build --quiet
 ibforge=${CARGO_TARGET_DIR:-target}/debug/ibforge
 corpus=fuzz/corpus
-mkdir -p $corpus/{capture,command,description,dut_description,explain,file_list,flows,frame,hexdump,port,record,services,text}
+mkdir -p $corpus/{capture,command,description,dut_description,explain,fabric,file_list,flows,frame,hexdump,port,record,services,text}
 
 n=0
 while read -r record; do
@@ -58,7 +58,7 @@ split --lines 1 fuzz/commands.jsonl $corpus/command/seed
 iconv -t UTF-16 examples/port/roce.toml >$corpus/text/seed
 
 # The crates have no unsafe code, and without a sanitizer stable Rust will do.
-for target in capture command description dut_description explain file_list flows frame hexdump port record services text; do
+for target in capture command description dut_description explain fabric file_list flows frame hexdump port record services text; do
     cargo fuzz run --sanitizer none --debug-assertions $target -- \
         -max_total_time="$seconds" -timeout=10 -print_final_stats=1
 done

@@ -47,10 +47,10 @@ fn the_model_passes() {
 
 #[test]
 fn infiniband_64() {
-    passes(
-        &EngineDut::generated(&config(Link::Ib, 64), false).unwrap(),
-        1500,
-    );
+    // As in the other tests, so that it is compiled once.
+    let mut config = config(Link::Ib, 64);
+    config.qps = Config::default().qps;
+    passes(&EngineDut::generated(&config, false).unwrap(), 1500);
 }
 
 #[test]

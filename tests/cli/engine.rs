@@ -104,3 +104,21 @@ fn the_benchmark_counts_the_engines_cycles_and_draws_them() {
 
     ibforge(&["bench", "--rdma", "--mix"], b"").refused(&["--mix", "--rdma"]);
 }
+
+#[test]
+fn options_that_leave_no_link_layer_are_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    for (flags, words) in [
+        ("--rdma --vls 3", "vls 3 is not a power of two"),
+        ("--rdma --vls 8", "needs an rx_buffer of 65536 or more"),
+        ("--managed --rx-buffer 8192", "needs an rx_buffer of 16384"),
+        ("--managed --link roce", "needs InfiniBand"),
+        ("--managed --transports uc", "needs ud"),
+        ("--managed --segmented", "no port for a segmented bus"),
+        ("--rdma --services agents", "needs the service link"),
+    ] {
+        let flags = format!("generate --no-sim {flags} -o");
+        let args: Vec<_> = flags.split(' ').chain(folder.path().to_str()).collect();
+        ibforge(&args, b"").refused(&[words]);
+    }
+}

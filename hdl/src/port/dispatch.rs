@@ -63,7 +63,7 @@ pub fn dispatch(context: &Context, packet: &Filtered, is_taken: &Expr) -> Dispat
     let scope = m.enter(DISPATCH);
     scope.timing("none to the receive buffer, and 1 cycle to the status");
     m.section("Stage 3: the verdict. The parser's comes first.");
-    let good = m.wire("rx3_good", sound & !checks.refusals.packed().any());
+    let good = m.wire("rx3_good", sound & !&packet.is_refused);
     let verdict = verdict(m, packet);
 
     m.section("The PSN that a connected QP expects.");

@@ -11,7 +11,7 @@ use crate::port::filter::Filtered;
 use crate::port::{Context, Peer};
 use crate::protocol::headers::BTH;
 use crate::protocol::transport::MAD_BYTES;
-use crate::rtl::{Bundle, Expr, bits_for, bundle, flag, ones, select, zeros};
+use crate::rtl::{Expr, bits_for, bundle, flag, ones, select, zeros};
 
 /// Holds 32 management packets.
 const BUFFER_BYTES: usize = 8192;
@@ -76,7 +76,7 @@ pub fn sort(port: &Context, has: Features, packet: &Filtered) -> Sorted {
     let is_theirs = (!index.bit(0) | class.is(PERFORMANCE) | asks) & flag(has.agents);
     let is_managed = m.wire(
         "is_managed",
-        !checks.refusals.packed().any() & index.msb() & !&beat.last,
+        !&packet.is_refused & index.msb() & !&beat.last,
     );
     let loads = m.wire("sorts", &packet.valid & (is_first | &beat.last));
     let hold = |name: &str, exists: bool, is_it: Expr| match exists {

@@ -126,7 +126,8 @@ impl Port {
             qp = self.qp(message.qp)?.clone();
         }
         let is_supported = matches!(qp.transport, Transport::Ud | Transport::Uc);
-        (qp.send && is_supported && self.options.transports.contains(&qp.transport)).then_some(qp)
+        let may_send = qp.send && !self.forbids(&qp);
+        (may_send && is_supported && self.options.transports.contains(&qp.transport)).then_some(qp)
     }
 
     fn packets(&self, message: &Message) -> Result<Vec<Packet>, Refusal> {
@@ -220,11 +221,14 @@ impl Port {
             Link::Roce => self.ethernet_headers(peer),
             _ => self.route_headers(peer, self.is_qp0(qp.number)),
         };
+        outer.filter(|_| qp.p_key.is_valid() && !self.forbids(qp))
+    }
+
+    /// Whether a subnet manager has left a QP's key out of the P_Key table.
+    fn forbids(&self, qp: &Qp) -> bool {
         let grants = |own: &PKey| [qp.p_key, qp.p_key.full()].contains(own);
-        let is_member = !self.managed.enforces_partitions
-            || self.is_qp0(qp.number)
-            || self.settings.p_keys.iter().any(grants);
-        outer.filter(|_| qp.p_key.is_valid() && is_member)
+        let is_listed = qp.number.role().is_some() || self.settings.p_keys.iter().any(grants);
+        self.managed.enforces_partitions && !is_listed
     }
 
     /// Fills in the lengths of a transport's packet, and counts it as sent.

@@ -1,6 +1,7 @@
 //! Tests of the model through its public interface.
 
 mod addresses;
+mod fabric_file;
 mod infiniband;
 mod omnipath;
 mod port;

@@ -18,7 +18,7 @@ use ibforge_testbench::rdma::EngineDut;
 static ENGINE: LazyLock<EngineDut> = LazyLock::new(|| {
     let mut config = Config::default();
     let width = std::env::var("IBFORGE_WIDTH").map_or(64, |it| it.parse().unwrap());
-    (config.width, config.qps, config.rdma) = (width, 64, true);
+    (config.width, config.rdma) = (width, true);
     EngineDut::generated(&config, false).unwrap()
 });
 

@@ -5,6 +5,7 @@ use std::os::unix::net::UnixListener;
 use std::time::Duration;
 use std::{fs, thread};
 
+use ibforge_model::mad::{Draft, Mad};
 use serde_json::{Value, json};
 
 use super::running::{Place, Plug, R_KEY, Serve, VA, access, framed, port_file};
@@ -69,12 +70,35 @@ fn peers_come_and_go_and_a_bad_one_harms_no_other() {
 }
 
 #[test]
+fn a_port_without_a_lid_waits_for_a_manager_and_has_a_guid_of_its_own() {
+    let place = Place::new("ib");
+    fs::write(place.path("1.toml"), "[port]").unwrap();
+    let guids = ["left", "right"].map(|wire| {
+        let mut serve = place.serve(1, &format!("--listen {wire}"));
+        let mut plug = Plug::connect(&place.path(wire));
+        serve.expect(json!({"event": "link", "state": "initialize", "lid": 0}));
+        let mad = Draft::new([Mad::DIRECTED, 1, 1], "NodeInfo", 1).with("dr_dlid", 0xffffu16);
+        let record = json!({
+            "lrh": {"vl": 15, "dlid": 0xffff, "slid": 0xffff},
+            "bth": {"opcode": "ud_send_only"},
+            "payload": hex::encode(mad.0),
+        });
+        plug.write(&framed(&packet_bytes(&built(&record.to_string()))[0]));
+        let reply = plug.frame().unwrap();
+        drop(plug);
+        serve.expect(json!({"event": "link", "state": "down"}));
+        Mad::new(&reply[28..]).unwrap().number("port_guid").unwrap()
+    });
+    assert!(guids[0] != guids[1] && guids[0] >> 56 == 2, "{guids:x?}");
+}
+
+#[test]
 fn a_caller_calls_again_when_its_listener_is_back() {
     let place = Place::new("ib");
     let listener = UnixListener::bind(place.path("wire")).unwrap();
     let serve = place.serve(1, "--connect wire");
     for psn in 0..2 {
-        let mut plug = Plug(listener.accept().unwrap().0);
+        let mut plug = Plug::new(listener.accept().unwrap().0);
         plug.write(&write(psn));
         assert_acknowledged(&mut plug, psn);
     }
@@ -86,7 +110,7 @@ fn slow_readers_of_the_cable_and_of_the_events_lose_nothing() {
     let place = Place::new("ib");
     let mut serve = place.serve(1, "--listen wire");
     let mut plug = Plug::connect(&place.path("wire"));
-    // More than the socket holds.
+    // More than its credits cover.
     let packets = 400;
     serve.tell(json!({"set_qp": 19, "transport": "uc", "peer_qp": 5, "peer_lid": 2}));
     serve.tell(json!({"post": "send", "qp": 19, "length": 1024 * packets}));
@@ -122,7 +146,7 @@ fn timers_fire_though_it_hardly_runs_while_nothing_happens() {
     let events = [serve.event(), serve.event()];
     assert!(events.iter().all(|it| it["status"] == "retry_exc_err"));
     let counters = serve.counters();
-    assert_eq!(counters["frames_out"], 3);
+    assert_eq!(counters["link_discards"], 3);
     // Without a pause it would run hundreds of thousands.
     assert!(counters["cycles"].as_u64().unwrap() < 30_000, "{counters}");
 }

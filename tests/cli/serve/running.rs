@@ -9,6 +9,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
 
+use ibforge_model::fabric::{Arrival, LinkLayer};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -181,7 +182,7 @@ impl Serve {
 }
 
 /// A test's end of the cable.
-pub struct Plug(pub UnixStream);
+pub struct Plug(pub UnixStream, LinkLayer);
 
 pub fn framed(frame: &[u8]) -> Vec<u8> {
     [&(frame.len() as u32).to_be_bytes(), frame].concat()
@@ -189,21 +190,41 @@ pub fn framed(frame: &[u8]) -> Vec<u8> {
 
 impl Plug {
     pub fn connect(path: &Path) -> Self {
-        let stream = UnixStream::connect(path).unwrap();
+        Self::new(UnixStream::connect(path).unwrap())
+    }
+
+    /// It gives credits on VL 0.
+    pub fn new(stream: UnixStream) -> Self {
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        Self(stream)
+        let mut plug = Self(stream, LinkLayer::new(1, 2048));
+        plug.grant();
+        plug
+    }
+
+    fn grant(&mut self) {
+        if self.1.untold(0) >= 512 {
+            let packet = self.1.flow_control(0);
+            self.write(&framed(&packet));
+        }
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
         self.0.write_all(bytes).unwrap();
     }
 
-    /// None when the other end has closed.
+    /// The next packet but for flow control, or none when the other end has closed.
     pub fn frame(&mut self) -> Option<Vec<u8>> {
         let mut length = [0; 4];
         self.0.read_exact(&mut length).ok()?;
         let mut frame = vec![0; u32::from_be_bytes(length) as usize];
         self.0.read_exact(&mut frame).unwrap();
+        match self.1.receive(&frame) {
+            Arrival::Data { vl, blocks } => self.1.release(vl, blocks),
+            Arrival::Overrun => panic!("a packet had no credits"),
+            Arrival::Management => {}
+            _ => return self.frame(),
+        }
+        self.grant();
         Some(frame)
     }
 }

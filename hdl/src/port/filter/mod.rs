@@ -71,6 +71,8 @@ pub struct Filtered {
     pub sound: Expr,
     pub parsed: Parsed,
     pub checks: Checks,
+    /// Some refusal holds. It is one LUT nearer than the OR of them.
+    pub is_refused: Expr,
     /// A first beat is in stage 1, with this entry of the QP table.
     pub first1: Expr,
     pub qp_index1: Expr,
@@ -122,13 +124,21 @@ pub fn filter(context: &Context, parser: &ParserPins) -> Filtered {
         judgement,
         sound,
     } = moving;
+    // This one is known the latest.
+    let early = Refusals {
+        bad_qp: zeros(1),
+        ..checks.refusals.clone()
+    };
+    let is_refused = m.reg("rx3_is_refused", early.packed().any());
+    let checks = checks.registered(m, "rx3", &ones(1));
     Filtered {
+        is_refused: is_refused | &checks.refusals.bad_qp,
         valid,
         beat,
         judgement,
         sound,
         parsed,
-        checks: checks.registered(m, "rx3", &ones(1)),
+        checks,
         first1,
         qp_index1: held
             .fields

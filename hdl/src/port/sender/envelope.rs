@@ -110,6 +110,7 @@ pub fn envelope(
         qp.send.clone(),
         qp.number.equals(&request.qp),
         can_send(Ud) | can_send(Uc),
+        !context.forbids(&qp.p_key),
     ]);
     let (layouts, opcode) = (&context.layouts, request.opcode.as_ref());
     let is_own = request.has_own_opcode();
@@ -119,9 +120,7 @@ pub fn envelope(
         bad_qp: !managed.mux(flag(config.has(Ud)), in_table),
         bad_operation: is_own.mux(is_unsuited, is_ud & &request.write),
         too_long: &position.over_limit | (is_ud | is_own) & !&position.in_last_packet | lacks_room,
-        no_route: !departure.routable
-            | !partition(&p_key).any()
-            | context.forbids(&qp.p_key) & !managed,
+        no_route: !departure.routable | !partition(&p_key).any(),
     };
     let mut sent: Vec<&Header> = vec![&DETH, &RETH, &IMMDT];
     sent.extend(described::headers(layouts));
