@@ -30,6 +30,7 @@ pub enum Bond {
 pub struct Flow {
     pub key: Key,
     pub transport: Option<Transport>,
+    pub has_described_opcodes: bool,
     /// The flow the other way, which has the responses to this one's requests.
     pub peer: Option<(Id, Bond)>,
     pub udp_port: Option<u16>,
@@ -64,6 +65,7 @@ impl Flow {
         Self {
             key,
             transport: None,
+            has_described_opcodes: false,
             peer: None,
             udp_port: None,
             packets: 0,
@@ -113,6 +115,7 @@ impl Flow {
             return;
         }
         self.transport = sighting.transport.or(self.transport);
+        self.has_described_opcodes |= sighting.is_described;
         self.udp_port = sighting.udp_port;
         let Some(seen) = sighting.seen else { return };
         match seen.aeth.map(|(syndrome, _)| syndrome) {

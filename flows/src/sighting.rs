@@ -15,6 +15,8 @@ pub struct Sighting {
     pub time: u64,
     pub link: Link,
     pub transport: Option<Transport>,
+    /// Its opcode is a user's or a vendor's.
+    pub is_described: bool,
     /// The lengths of the frame and of the payload, as they were sent.
     pub wire_len: u64,
     pub len: u64,
@@ -63,6 +65,7 @@ impl Sighting {
             transport: packet.bth.map_or(Some(Transport::Ud), |bth| {
                 packet.catalog().transport(bth.opcode, link)
             }),
+            is_described: (packet.bth).is_some_and(|bth| packet.catalog().describes(bth.opcode)),
             wire_len: wire_len.unwrap_or(frame.bytes.len()) as u64,
             len: len as u64,
             is_cut,

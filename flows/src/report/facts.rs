@@ -24,6 +24,7 @@ pub fn kind(flows: &Flows, flow: &Flow) -> String {
     let mut text = match (flow.key.dest_qp, flow.transport) {
         (0 | 1, Some(ibforge_model::Transport::Ud)) => "management".into(),
         (_, Some(transport)) => transport.name().to_uppercase(),
+        (_, None) if flow.has_described_opcodes => "described opcodes".into(),
         (_, None) if flow.cnps > 0 => "CNP".into(),
         (_, None) => "unknown opcodes".into(),
     };

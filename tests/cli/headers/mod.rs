@@ -165,7 +165,11 @@ fn an_opcode_of_ones_own_has_its_name_everywhere_and_its_headers_in_their_order(
     assert_eq!(passed.json_lines()[0]["verdict"], "ok");
     let table = project.run("decode - --opcode my_write", capture).text();
     assert!(table.contains("MY_WRITE\n1 packet: 1 ok"), "{table}");
-    project.run("flows - --check", capture).success();
+    let report = project.run("flows - --check", capture).success().text();
+    assert!(
+        report.contains("QP 0x000000: described opcodes"),
+        "{report}"
+    );
     project
         .bare("flows - --check", capture)
         .refused(&["no flow has a sound packet"]);
