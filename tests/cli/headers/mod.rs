@@ -130,7 +130,7 @@ fn the_example_goes_from_its_file_through_the_cores_to_wireshark() {
 /// After IPv4, a BTH has its opcode in one segment and the end of its QP number in the next.
 #[test]
 fn a_segmented_parser_waits_for_the_qp_number() {
-    let core = "--segmented --link roce --transports ud,uc --no-grh --no-ipv6 --vlan-tags 0";
+    let core = "--segmented --link roce --transports ud,uc --no-grh --vlan-tags 0";
     let conform = format!("conform --test rx.opcodes,rx.management_qps --no-save {core}");
     example().run(&conform, b"").success();
 }
