@@ -2,8 +2,10 @@
 
 use ibforge_hdl::Config;
 use ibforge_model::Link;
-use ibforge_model::port::Settings;
-use ibforge_testbench::port::{Board, PortDut, PortTraffic, limits};
+use ibforge_model::address::QpNumber;
+use ibforge_model::port::{Message, Settings};
+use ibforge_sim::stream::Frame;
+use ibforge_testbench::port::{Board, PortDut, PortTraffic, Rig, limits, program, request};
 
 use super::{FULL, HALTING, count};
 
@@ -78,5 +80,40 @@ fn a_port_sends_and_receives_them() {
 fn so_does_a_roce_port_with_dc_that_passes_unknown_opcodes() {
     agree_with_the_model(
         "width = 256\nlink = 'roce'\ntransports = ['ud', 'uc']\nvendors = ['dc']\npass_unknown = true",
+    );
+}
+
+#[test]
+#[ignore = "one more Verilator build"]
+fn a_managed_port_whose_wire_comes_back_gets_its_own_header() {
+    let options = "width = 128\nmanaged = true\ntransports = ['ud']\ngrh = false";
+    let config = Config::from_toml(&format!("{options}\n{DESCRIPTION}")).unwrap();
+    let dut = PortDut::generated(&config, false).unwrap();
+    let (file, limits) = (
+        "[port]\nlid = 4\n[[qp]]\nnumber = 9\ntransport = 'ud'",
+        limits(&dut.target),
+    );
+    let settings = Settings::from_toml(file, Link::Ib, &limits).unwrap();
+    let mut rig = Rig::start(&dut, FULL, None).unwrap();
+    rig.write(&program(&dut.registers, &limits, &settings).unwrap())
+        .unwrap();
+    rig.bench.set("phy_up", 1).unwrap();
+    let mut message = Message::new(QpNumber(9), b"samples".to_vec());
+    (message.peer.lid.0, message.peer.qp.0) = (4, 9);
+    message.fields.insert(("daq", "channel"), 0xabc);
+    for cycle in 0..20_000 {
+        if cycle == 15_000 {
+            rig.send().push(request(&message));
+        }
+        rig.bench.set("time_us", cycle / 10).unwrap();
+        rig.bench.step().unwrap();
+        while let Some((frame, _)) = rig.tx().received.pop_front() {
+            rig.rx().push(Frame::new(frame.data));
+        }
+    }
+    let (user, _) = rig.recv().received.pop_front().unwrap();
+    assert_eq!(
+        (&user.data, user.fields["daq_channel"]),
+        (&message.data, 0xabc)
     );
 }
