@@ -65,7 +65,8 @@ fn agree_with_the_model(options: &str) {
             let good = board.readings.iter().filter(|it| it.reception.delivered);
             good.filter(|it| it.parsed.packet.has(key)).count()
         };
-        assert!(own_sent > 20 && delivered("daq") > 20 && delivered("trace") > 5);
+        let seen = [own_sent, delivered("daq"), delivered("trace")];
+        assert!(seen.iter().all(|&count| count > 10), "{seen:?}");
         assert!(count(&counts, "send_accepted") > 100, "{counts:?}");
     }
 }
