@@ -287,10 +287,12 @@ impl Plan {
             }
             result
         });
+        let config = &first.target.config;
         let declined = first.target.claims.iter().flat_map(|it| &it.declined);
         Ok(Report {
             run: Run {
-                core: first.target.config.flags(),
+                core: config.flags(),
+                config: config.has_description().then(|| config.to_toml()),
                 modules: duts.iter().map(|dut| dut.module.clone()).collect(),
                 verilog: duts.iter().map(Dut::fingerprint).collect(),
                 seed: self.seed,

@@ -50,6 +50,9 @@ impl FromStr for Shard {
 pub struct Run {
     /// The core options.
     pub core: String,
+    /// The file that those name, if they have headers or opcodes of the user's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config: Option<String>,
     pub modules: Vec<String>,
     /// A hash of each module's Verilog. Release 0.1 wrote none.
     #[serde(default)]
@@ -390,6 +393,9 @@ impl Report {
                 verilog: whole.run.verilog.clone(),
                 ..report.run.clone()
             };
+            if report.run.config != whole.run.config && report.run.core == whole.run.core {
+                return refuse("these shards have different headers or opcodes".into());
+            }
             if alike != whole.run {
                 return refuse(format!(
                     "these are not shards of one run, with the same options:\n  {}\n  {}",

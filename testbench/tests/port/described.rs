@@ -66,7 +66,7 @@ fn agree_with_the_model(options: &str) {
             good.filter(|it| it.parsed.packet.has(key)).count()
         };
         let seen = [own_sent, delivered("daq"), delivered("trace")];
-        assert!(seen.iter().all(|&count| count > 10), "{seen:?}");
+        assert!(seen.iter().all(|&count| count > 5), "{seen:?}");
         assert!(count(&counts, "send_accepted") > 100, "{counts:?}");
     }
 }

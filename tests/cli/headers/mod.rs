@@ -231,6 +231,20 @@ fn a_fault_in_a_described_field_is_found_saved_and_replayed_and_the_exported_ben
 }
 
 #[test]
+fn shards_join_only_if_they_have_one_description() {
+    let project = example();
+    let shard = |index: usize| {
+        let line = format!("conform --json --test rx.pad --no-save --shard {index}/2 {CORE}");
+        project.run(&line, b"").success().stdout
+    };
+    let (first, second) = (shard(1), String::from_utf8(shard(2)).unwrap());
+    let merge =
+        |second: &str| project.bare("conform --merge -", &[&first, second.as_bytes()].concat());
+    merge(&second).success();
+    merge(&second.replace("bits = 11", "bits = 12")).refused(&["different headers or opcodes"]);
+}
+
+#[test]
 fn the_engine_refuses_descriptions_and_says_why() {
     let project = example();
     let words = ["RDMA engine", "the port"];

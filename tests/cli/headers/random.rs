@@ -1,6 +1,6 @@
 //! Seeded descriptions, and the conformance of the cores that they give.
 
-use ibforge_hdl::{Config, UserHeader, UserOpcode};
+use ibforge_hdl::{Config, Port, UserHeader, UserOpcode, builder, parser};
 use ibforge_sim::Noise;
 
 use super::Project;
@@ -102,20 +102,43 @@ fn seeded_descriptions_pass_conformance_on_every_link_and_bus() {
     }
 }
 
-#[test]
-#[ignore = "two Verilator builds for each"]
-fn the_longest_headers_and_the_vendors_pass_conformance() {
+fn longest() -> Config {
     let mut header = UserHeader::new("wide").after("uc_send_only");
     for index in 0..8 {
         header = header.field(&format!("part{index}"), 128);
     }
-    let mut longest = Config::default();
-    longest.headers.push(header);
+    let mut config = Config::default();
+    config.headers.push(header);
+    config
+}
+
+#[test]
+#[ignore = "seconds for each core"]
+fn the_longest_header_has_its_ports_at_every_width() {
+    let plain = [64, 128, 256, 512, 1024].map(|width| (false, width, &["ib", "opa", "roce"][..]));
+    let segmented = [512, 1024, 2048].map(|width| (true, width, &["ib", "roce"][..]));
+    for (segmented, width, links) in plain.into_iter().chain(segmented) {
+        for link in links {
+            let options = format!(
+                "segmented = {segmented}\nwidth = {width}\nlink = '{link}'\ntransports = ['uc']"
+            );
+            let config = longest().with_toml(&options).unwrap();
+            for core in [parser(&config).unwrap(), builder(&config).unwrap()] {
+                let is_last = |port: &Port| port.name.ends_with("_wide_part7");
+                assert!(core.ports.iter().any(is_last), "{options}");
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "two Verilator builds for each"]
+fn the_longest_headers_and_the_vendors_pass_conformance() {
     for options in [
         "--width 64 --link roce --transports uc --no-grh",
         "--width 512 --segmented --link roce --transports uc --no-grh",
     ] {
-        conform(&longest.to_toml(), options);
+        conform(&longest().to_toml(), options);
     }
     conform(
         "",

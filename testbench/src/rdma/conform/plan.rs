@@ -159,6 +159,7 @@ impl<'a> Suite<'a> {
         });
         let run = Run {
             core: target.config.flags(),
+            config: None,
             modules: vec![subject.module().into()],
             verilog: vec![subject.fingerprint()],
             seed: plan.seed,

@@ -246,8 +246,8 @@ fn places(segments: &Segments, weight: &Lanes, breaks: &Lanes) -> (Lanes, Expr) 
     let column = sum(lane_bits)
         .run(p, "column", weight.stage, element)
         .before;
-    // Headers longer than the standard's take more rows.
-    let more = usize::from(segments.kinds.layouts.longest() > 8 * SEGMENT_BYTES);
+    // On the narrowest bus, headers longer than the standard's take more rows.
+    let more = usize::from(segments.kinds.layouts.longest() > 8 * SEGMENT_BYTES && p.lanes <= 4);
     let crossings = p.reg("rows_crossed", column.stage, |lane| {
         let bits = WEIGHT_BITS.max(lane_bits) + 1;
         let reach = add(
@@ -257,8 +257,7 @@ fn places(segments: &Segments, weight: &Lanes, breaks: &Lanes) -> (Lanes, Expr) 
         let is_cut_short = lane.get(breaks) & lane.get(&column).any();
         reach.above(lane_bits).resize(2 + more) | is_cut_short.resize(2 + more)
     });
-    // With the standard's, a beat crosses at most two rows for each lane. A queue holds no more
-    // than its beats.
+    // Otherwise a beat crosses at most two rows for each lane. A queue holds no more than its beats.
     let beat_bits = bits_for(2 * p.lanes) + more;
     let element = |lane: Lane| (zeros(1), lane.get(&crossings).resize(beat_bits));
     let rows = sum(beat_bits - 1 + QUEUE_BITS).run(p, "wire_row", crossings.stage, element);
