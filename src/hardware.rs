@@ -33,6 +33,11 @@ pub const COMPILING: &str = "compiling with Verilator, once for each configurati
 pub fn engine_config(core: &CoreOptions, default_link: Link) -> anyhow::Result<Config> {
     let mut defaults = Config::default();
     (defaults.link, defaults.rdma) = (default_link, true);
+    engine_config_over(core, defaults)
+}
+
+/// The same, with `defaults` wherever no flag or file says otherwise.
+pub fn engine_config_over(core: &CoreOptions, defaults: Config) -> anyhow::Result<Config> {
     let mut config = core.config_over(defaults)?;
     // A file that `generate` wrote for the plain cores says that there is no engine.
     config.rdma = true;

@@ -8,6 +8,7 @@ macro_rules! eprintln {
     }};
 }
 
+mod boards;
 mod commands;
 mod core_options;
 mod guard;

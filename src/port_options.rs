@@ -88,6 +88,14 @@ impl PortFile {
         })
     }
 
+    /// A file that is built in.
+    pub fn of_text(name: &str, text: &str) -> Self {
+        Self {
+            path: name.into(),
+            text: text.into(),
+        }
+    }
+
     /// The link that it is written for. Only its keys are looked at, so that a file with a fault
     /// is blamed for that, and not for the keys of the wrong link.
     pub fn link(&self) -> ibforge_hdl::Link {
@@ -127,14 +135,20 @@ impl PortFile {
     }
 
     /// The settings of an engine, with a listener for its application. It warns of what will have no effect.
-    pub fn engine_settings(&self, config: &Config, app: Option<App>) -> anyhow::Result<Settings> {
+    /// Beside an application, regions can lie only in memory from `other_memory` on.
+    pub fn engine_settings(&self, config: &Config, app: Option<App>, other_memory: Option<u64>) -> anyhow::Result<Settings> {
         let (mut settings, limits) = (self.settings(config)?, limits(&Target::new(config)));
         if let Some(app) = app {
             app.core(config)?;
             listen_for(app, &mut settings, &limits)?;
-            if !std::mem::take(&mut settings.regions).is_empty() {
+            let count = settings.regions.len();
+            let is_elsewhere = |address| other_memory.is_some_and(|start| address >= start);
+            settings.regions.retain(|region| is_elsewhere(region.address));
+            if settings.regions.len() < count {
+                let below = other_memory.map(|start| format!(" below {start:#x}"));
                 self.warn(format_args!(
-                    "[[region]] is left out, as the memory is that of {app}"
+                    "[[region]] is left out, as the memory{} is that of {app}",
+                    below.unwrap_or_default()
                 ));
             }
         }
@@ -150,24 +164,26 @@ impl PortFile {
         Ok(settings)
     }
 
-    /// The names and texts of the files with the register writes that set a design up as it says.
+    /// The register writes for [`Self::engine_settings`].
+    pub fn engine_writes(&self, config: &Config, app: Option<App>, other_memory: Option<u64>) -> anyhow::Result<Vec<(u32, u32)>> {
+        let settings = self.engine_settings(config, app, other_memory)?;
+        let map = ibforge_hdl::rdma_register_map(config)?;
+        Ok(program(&map, &limits(&Target::new(config)), &settings)?)
+    }
+
+    /// The names and texts of the files with the register writes that set the port up as it says, and
+    /// with those of the `engine`.
     pub fn set_up_files(
         &self,
         config: &Config,
-        app: Option<App>,
+        engine: Option<&[(u32, u32)]>,
     ) -> anyhow::Result<Vec<(String, String)>> {
         let (settings, limits) = (self.settings(config)?, limits(&Target::new(config)));
         let map = ibforge_hdl::register_map(config)?;
         let mut files = writers(config, "port", &map, &program(&map, &limits, &settings)?)?;
-        if config.rdma {
-            let settings = self.engine_settings(config, app)?;
+        if let Some(writes) = engine {
             let map = ibforge_hdl::rdma_register_map(config)?;
-            files.extend(writers(
-                config,
-                "rdma",
-                &map,
-                &program(&map, &limits, &settings)?,
-            )?);
+            files.extend(writers(config, "rdma", &map, writes)?);
         } else if !config.receive_only {
             self.warn_of_lacking_peers(&settings, Transport::Uc, Services::default());
         }

@@ -21,6 +21,7 @@ mod error;
 mod files;
 mod link;
 mod lists;
+mod mac;
 mod port;
 mod protocol;
 mod rdma;
@@ -32,6 +33,8 @@ pub use codec::{builder, parser};
 pub use config::Config;
 pub use error::Error;
 pub use files::generate;
+#[doc(hidden)]
+pub use mac::{Mac, Phy};
 pub use protocol::described::{UserField, UserHeader, UserOpcode};
 #[doc(hidden)]
 pub use protocol::keywords::{App, Service};
@@ -40,6 +43,8 @@ pub use rdma::rdma;
 #[doc(hidden)]
 pub use rdma::rdma_register_map;
 pub use rtl::{Core, Direction, Port};
+#[doc(hidden)]
+pub use tops::board::BoardDesign;
 pub use tops::managed::port;
 #[doc(hidden)]
 pub use tops::managed::register_map;

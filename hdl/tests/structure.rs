@@ -7,8 +7,8 @@ use std::path::Path;
 use ibforge_hdl::{Config, Link, builder, parser, port, rdma};
 
 /// Each may use only those before it.
-const LAYERS: [&str; 13] = [
-    "rtl", "error", "lists", "blocks", "protocol", "config", "codec", "port", "link", "services",
+const LAYERS: [&str; 14] = [
+    "rtl", "error", "lists", "blocks", "protocol", "config", "codec", "mac", "port", "link", "services",
     "rdma", "tops", "files",
 ];
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread;
 
-use ibforge_hdl::{App, Config, Shell};
+use ibforge_hdl::{App, Config, Mac, Shell};
 use ibforge_testbench::dut::{Dut, Side};
 use ibforge_testbench::port::PortDut;
 
@@ -27,12 +27,15 @@ pub struct Args {
     /// Also write the register writes that set the port up as this file says, and a module that makes them; sets the default of --link
     #[arg(long, value_name = "FILE.toml")]
     port: Option<PathBuf>,
-    /// Also wrap the RoCE port for a NIC shell; sets the defaults of --link and --sideband
+    /// Also wrap the RoCE port for a NIC shell, or with --rdma the engine and an application; sets the defaults of --link and --sideband
     #[arg(long, value_enum)]
     shell: Option<ShellName>,
     /// Also write an application for the engine: rping or stream; implies --rdma
     #[arg(long, value_name = "NAME")]
     app: Option<App>,
+    /// Also write a gigabit MAC for RGMII, for cores with a clock of so many MHz
+    #[arg(long, value_name = "MHZ")]
+    mac: Option<f64>,
     #[command(flatten)]
     core: CoreOptions,
 }
@@ -56,11 +59,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let defaults = shell.map_or(plain, Shell::default_config);
     let mut config = args.core.config_over(defaults)?;
     config.rdma |= args.app.is_some();
-    let app = args.app.map(|app| app.core(&config)).transpose()?;
-    let wrapper = shell.map(|shell| shell.files(&config)).transpose()?;
-    let set_up = port
-        .map(|port| port.set_up_files(&config, args.app))
-        .transpose()?;
+    // In a shell the engine needs an application, which is also its memory.
+    let app = args.app.or(shell.filter(|_| config.rdma).map(|_| App::Rping));
+    let mut own = Vec::from_iter(app.map(|app| app.core(&config)).transpose()?);
+    own.extend(args.mac.map(|mhz| Mac::new(mhz).core(&config)).transpose()?);
+    let memory = shell.and_then(Shell::memory_address);
+    let writes = port.as_ref().filter(|_| config.rdma);
+    let writes = writes.map(|port| port.engine_writes(&config, app, memory)).transpose()?;
+    let wrapper = shell.map(|shell| shell.files_for(&config, app, writes.as_deref())).transpose()?;
+    let set_up = port.map(|port| port.set_up_files(&config, writes.as_deref())).transpose()?;
     let mut files = config.files()?;
     Guard::default().fills("-o", &args.output, None::<&str>)?;
     let mut traces = Traces::default();
@@ -71,7 +78,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Err(error) => eprintln!("ibforge: the data sheet has no timing: {error}"),
         }
     }
-    files.extend(app.map(|core| (format!("{}.v", core.module), core.verilog)));
+    files.extend(own.into_iter().map(|core| (format!("{}.v", core.module), core.verilog)));
     files.extend(set_up.unwrap_or_default());
     files.extend(package::files(&config, &files, &traces)?);
     files.extend(wrapper.unwrap_or_default());

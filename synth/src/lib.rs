@@ -24,7 +24,7 @@ use std::path::PathBuf;
 pub use area::{Area, area};
 pub use clock::clock;
 pub use folder::Folder;
-pub use nextpnr::{Hop, Routed, Usage};
+pub use nextpnr::{ClockRate, Hop, Routed, Usage};
 #[doc(hidden)]
 pub use yosys::latches;
 

@@ -13,8 +13,10 @@ const REPORT: &str = "nextpnr.json";
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Routed {
-    /// The highest clock rate that the routed design allows.
+    /// The highest clock rate that the routed design allows. Of several, the one with the least margin.
     pub mhz: f64,
+    /// Every clock.
+    pub clocks: Vec<ClockRate>,
     /// The placer's seed.
     pub seed: u32,
     /// LUT4 sites, with those of carry chains and distributed RAM.
@@ -27,6 +29,18 @@ pub struct Routed {
     pub critical_path: Vec<Hop>,
     /// The tools and versions that gave these figures.
     pub tools: String,
+}
+
+/// One clock of a routed design.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ClockRate {
+    /// Its net.
+    pub name: String,
+    /// The highest rate that its paths allow.
+    pub mhz: f64,
+    /// The rate that was asked for.
+    pub needed_mhz: f64,
 }
 
 /// How much of one resource a design takes.
@@ -106,8 +120,15 @@ pub fn route(
     let path = (report.critical_paths.iter())
         .find(|path| path.from.ends_with(name) && path.to.ends_with(name));
     let usage = |kind| report.utilization.get(kind).copied().unwrap_or_default();
+    // nextpnr adds words between dollar signs to the net of a pin or a global buffer.
+    let rate = |(net, clock): (&String, &Clock)| ClockRate {
+        name: net.trim_start_matches("$glbnet$").split('$').next().unwrap_or(net).into(),
+        mhz: rounded(clock.achieved),
+        needed_mhz: rounded(clock.constraint),
+    };
     Ok(Routed {
         mhz: rounded(clock.achieved),
+        clocks: report.fmax.iter().map(rate).collect(),
         seed,
         lut4s: usage("TRELLIS_COMB"),
         flip_flops: usage("TRELLIS_FF"),

@@ -7,6 +7,7 @@ pub mod buffer;
 pub mod choice;
 pub mod compare;
 pub mod crc;
+pub mod crossing;
 pub mod extent;
 pub mod fifo;
 pub mod lite;

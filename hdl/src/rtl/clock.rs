@@ -3,7 +3,7 @@
 use super::expr::Expr;
 use super::interface::Direction;
 use super::module::{Cursor, Module, Visit};
-use super::netlist::{Clock, Driver, Kind, Netlist, Signal};
+use super::netlist::{Domain, Driver, Kind, Netlist, Signal};
 
 impl Module {
     /// New ports, registers and instances follow this clock and this reset.
@@ -13,7 +13,7 @@ impl Module {
             .iter()
             .position(|known| known.clk == *clk)
             .unwrap_or_else(|| {
-                clocks.push(Clock {
+                clocks.push(Domain {
                     clk: clk.clone(),
                     rst: rst.clone(),
                 });
@@ -24,6 +24,27 @@ impl Module {
             clock,
             ..self.cursor.get()
         })
+    }
+
+    /// A clock and its reset, as new inputs.
+    pub fn clock_inputs(&self, prefix: &str, [clock, reset]: [&str; 2]) -> Domain {
+        let domain = Domain {
+            clk: self.input(&format!("{prefix}_clk"), 1, clock),
+            rst: self.input(&format!("{prefix}_rst"), 1, reset),
+        };
+        let _own = self.on(&domain);
+        self.edit(&domain.rst, |signal| signal.clock = Some(self.cursor.get().clock));
+        domain
+    }
+
+    /// The present clock and its reset.
+    pub fn domain(&self) -> Domain {
+        self.netlist.borrow().clocks[self.cursor.get().clock].clone()
+    }
+
+    /// As [`Module::clocked_by`].
+    pub fn on(&self, domain: &Domain) -> Visit<'_> {
+        self.clocked_by(&domain.clk, &domain.rst)
     }
 
     /// Marks an input as following a clock that the module does not have, and returns it.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::expr::{Expr, Net, Node, concat, lit, ones, zeros};
 use super::interface::{Direction, Port};
-use super::netlist::{Clock, Driver, Kind, Netlist, Scope, Section, Signal, TOP, Update};
+use super::netlist::{Domain, Driver, Kind, Netlist, Scope, Section, Signal, TOP, Update};
 
 /// Where new logic goes.
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ impl Module {
             wires: RefCell::default(),
         };
         m.section("");
-        let clock = Clock {
+        let clock = Domain {
             clk: m.input("clk", 1, "Clock"),
             rst: m.input("rst", 1, "Synchronous reset, active high"),
         };
@@ -313,6 +313,11 @@ impl Module {
     /// As [`Module::state`], without a reset.
     pub fn later_reg(&self, name: &str, width: usize) -> Expr {
         self.declare(name, width, Kind::Reg)
+    }
+
+    /// As [`Module::later_reg`], starting as zeros at power-up.
+    pub fn later_initialised(&self, name: &str, width: usize) -> Expr {
+        self.declare(name, width, Kind::InitialisedReg)
     }
 
     pub fn next(&self, register: &Expr, next: impl Into<Expr>) {

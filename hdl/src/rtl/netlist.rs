@@ -15,8 +15,9 @@ pub enum RamStyle {
     Block,
 }
 
+/// A clock and its reset.
 #[derive(Clone)]
-pub struct Clock {
+pub struct Domain {
     pub clk: Expr,
     pub rst: Expr,
 }
@@ -147,7 +148,7 @@ pub struct Netlist {
     pub signals: Vec<Signal>,
     /// Each with its signal.
     pub ports: Vec<(Port, usize)>,
-    pub clocks: Vec<Clock>,
+    pub clocks: Vec<Domain>,
     pub sections: Vec<Section>,
     pub scopes: Vec<Scope>,
     /// The modules behind its instances.
@@ -171,7 +172,7 @@ impl Netlist {
         names.join("_")
     }
 
-    pub fn clock_of(&self, signal: &Signal) -> &Clock {
+    pub fn clock_of(&self, signal: &Signal) -> &Domain {
         &self.clocks[signal.clock.expect("only an input has no clock")]
     }
 

@@ -27,12 +27,21 @@ impl<B: Bundle> Stream<B> {
         let [valid, ready] =
             ["valid", "ready"].map(|end| m.later_wire(&format!("{name}_{end}"), 1));
         let payload = shape.later(m, name);
-        let end = || Self {
-            valid: valid.clone(),
-            ready: ready.clone(),
-            payload: payload.each("", |_, wire| wire.clone()),
+        let end = Self {
+            valid,
+            ready,
+            payload,
         };
-        (end(), end())
+        (end.twin(), end)
+    }
+
+    /// The same signals, for the other end of a stream whose wires were made ahead.
+    pub fn twin(&self) -> Self {
+        Self {
+            valid: self.valid.clone(),
+            ready: self.ready.clone(),
+            payload: self.payload.each("", |_, wire| wire.clone()),
+        }
     }
 
     /// Drives these wires or ports from `source`.

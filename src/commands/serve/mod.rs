@@ -138,7 +138,7 @@ fn warn_of_regions_outside(file: &PortFile, settings: &Settings, memory: u64) {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let file = PortFile::read(&args.port)?;
     let config = hardware::engine_config(&args.core, file.link())?;
-    let mut settings = file.engine_settings(&config, args.app)?;
+    let mut settings = file.engine_settings(&config, args.app, None)?;
     phy::complete(
         &mut settings,
         [args.listen.as_deref(), args.connect.as_deref()],

@@ -1,32 +1,40 @@
-//! `ibforge synth --board`: the self-test, as far towards a bitstream as the installed tools go.
+//! `ibforge synth --board`: the self-test or an application, as far towards a bitstream as the installed tools go.
 
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::bail;
 use ibforge_hdl::Config;
-use ibforge_synth::Folder;
-use ibforge_synth::board::{Board, Outcome, Project};
+use ibforge_synth::board::{Outcome, Project};
+use ibforge_synth::{ClockRate, Folder};
 use ibforge_testbench::shell_word;
 use serde_json::{Value, json};
 
 use super::Args;
 use super::report::{print_area, print_area_heading, print_critical_path, print_usage};
+use crate::boards;
 use crate::guard::Guard;
 use crate::hardware::spinner;
 use crate::io::output;
 
 pub fn run(name: &str, dir: &Path, args: &Args) -> anyhow::Result<ExitCode> {
-    let mut board = load(name)?;
-    board.core_mhz = args.mhz.unwrap_or(board.core_mhz);
-    let mut base = Config::default();
-    base.width = board.width;
-    let config = args.core.config_over(base)?;
-    let project = Project::new(board, &config)?;
+    let mut board = boards::load(name)?;
+    let project = match args.app {
+        Some(app) => {
+            board.ethernet.core_mhz = args.mhz.unwrap_or(board.ethernet.core_mhz);
+            boards::application(board, app, args.port.as_deref(), &args.core)?
+        }
+        None => {
+            board.core_mhz = args.mhz.unwrap_or(board.core_mhz);
+            let mut base = Config::default();
+            base.width = board.width;
+            Project::new(board, &args.core.config_over(base)?)?
+        }
+    };
     let mut guard = Guard::default();
     guard.reads(&args.core.config)?;
-    guard.reads(Board::built_in_file(name).is_none().then_some(name))?;
+    guard.reads(boards::file(name))?;
+    guard.reads(&args.port)?;
     let names = project.files.iter().map(|(name, _)| name.clone());
     guard.fills(
         "-o",
@@ -41,7 +49,7 @@ pub fn run(name: &str, dir: &Path, args: &Args) -> anyhow::Result<ExitCode> {
     if args.no_build {
         let files = project.write(&folder)?;
         if args.json {
-            let row = json_row(&project, &config, json!({ "files": files }));
+            let row = json_row(&project, json!({ "files": files }));
             writeln!(out, "{row}")?;
         } else {
             for path in files {
@@ -52,51 +60,34 @@ pub fn run(name: &str, dir: &Path, args: &Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let progress = spinner("building, which takes minutes");
+    let progress = spinner("building, which takes minutes; nextpnr.log shows how far it is");
     let outcome = project.build(args.seed, &folder)?;
     drop(progress);
     if args.json {
-        let row = json_row(&project, &config, figures(&project, &outcome)?);
+        let row = json_row(&project, figures(&project, &outcome)?);
         writeln!(out, "{row}")?;
     } else {
-        print_outcome(out, &project, &config, &outcome, dir)?;
+        print_outcome(out, &project, &outcome, dir)?;
     }
     out.flush()?;
     if outcome.timing_met() == Some(false) {
-        eprintln!(
-            "ibforge: timing is not met at {:.2} MHz, so there is no bitstream",
-            project.pll.mhz
-        );
+        match project.app {
+            Some(_) => eprintln!("ibforge: timing is not met, so there is no bitstream; another --seed may meet it"),
+            None => eprintln!("ibforge: timing is not met at {:.2} MHz, so there is no bitstream", project.mhz),
+        }
         return Ok(ExitCode::from(1));
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn load(name: &str) -> anyhow::Result<Board> {
-    let text = match Board::built_in_file(name) {
-        Some(text) => text.into(),
-        None if name.contains(['.', '/']) || Path::new(name).is_file() => {
-            crate::io::read_settings(Path::new(name))?
-        }
-        None => {
-            let names: Vec<_> = Board::built_in_names().collect();
-            bail!(
-                "unknown board `{name}`: expected {} or a board file",
-                names.join(", ")
-            );
-        }
-    };
-    Board::from_toml(&text)
-        .map_err(|error| crate::io::settings_error(Path::new(name), &text, error))
-}
-
-fn json_row(project: &Project, config: &Config, more: Value) -> Value {
+fn json_row(project: &Project, more: Value) -> Value {
     let row = json!({
         "board": project.board.name,
         "part": project.board.part.name,
-        "width": config.width,
-        "options": config.flags(),
-        "clock_mhz": project.pll.mhz,
+        "app": project.app.map(|app| app.to_string()),
+        "width": project.config.width,
+        "options": project.config.flags(),
+        "clock_mhz": project.mhz,
     });
     joined(row, more)
 }
@@ -137,26 +128,28 @@ fn load_command(project: &Project, outcome: &Outcome) -> Option<String> {
 fn print_outcome(
     out: &mut impl Write,
     project: &Project,
-    config: &Config,
     outcome: &Outcome,
     dir: &Path,
 ) -> io::Result<()> {
-    let (board, mhz, width) = (&project.board, project.pll.mhz, config.width);
+    let (board, mhz, width) = (&project.board, project.mhz, project.config.width);
     let rate = mhz * width as f64 / 1000.0;
     writeln!(out, "{} ({})", board.title, board.part.name)?;
-    writeln!(
-        out,
-        "Self-test of {width} bits at {mhz:.2} MHz, {rate:.1} Gb/s"
-    )?;
+    match project.app {
+        Some(app) => writeln!(out, "{app} on the gigabit port: {}", project.config.flags())?,
+        None => writeln!(out, "Self-test of {width} bits at {mhz:.2} MHz, {rate:.1} Gb/s")?,
+    }
     let has_failed = outcome.timing_met() == Some(false);
     match outcome {
         Outcome::Routed { routed, .. } => {
             let (tools, seed) = (&routed.tools, routed.seed);
-            writeln!(
-                out,
-                "Routed at {:.2} MHz ({tools}, seed {seed})",
-                routed.mhz
-            )?;
+            if project.app.is_none() {
+                writeln!(out, "Routed at {:.2} MHz ({tools}, seed {seed})", routed.mhz)?;
+            } else {
+                writeln!(out, "Routed ({tools}, seed {seed})")?;
+                for ClockRate { name, mhz, needed_mhz, .. } in &routed.clocks {
+                    writeln!(out, "  {name:12}{mhz:8.2} MHz, of {needed_mhz:.2} needed")?;
+                }
+            }
             print_usage(out, routed)?;
             if has_failed {
                 print_critical_path(out, routed)?;

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use ibforge_hdl::{Config, Core, Link};
+use ibforge_hdl::{App, Config, Core, Link};
 use ibforge_synth::{Area, Design, Folder, Routed};
 use serde::Serialize;
 
@@ -31,9 +31,15 @@ pub struct Args {
         default_value = "rx,tx"
     )]
     cores: Vec<Which>,
-    /// Build the self-test for ecpix5, versa-ecp5, ulx3s, u250, u280, u55c, u50 or a board file
+    /// Build the self-test or an application for ecpix5, versa-ecp5, colorlight-i9, ulx3s, u250, u280, u55c, u50 or a board file
     #[arg(long, value_name = "NAME|FILE.toml", requires = "output", conflicts_with_all = ["target", "cores"])]
     board: Option<String>,
+    /// Build the engine with this application, on the board's gigabit port: rping or stream
+    #[arg(long, value_name = "NAME", requires = "board")]
+    app: Option<App>,
+    /// The application's addresses [default: 192.0.2.9 and 02:00:00:00:00:09]
+    #[arg(long, value_name = "FILE.toml", requires = "app")]
+    port: Option<PathBuf>,
     /// The clock of a board build [default: the board's]
     #[arg(long, requires = "board")]
     mhz: Option<f64>,

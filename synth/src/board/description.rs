@@ -5,12 +5,15 @@ use std::fmt;
 
 use serde::Deserialize;
 
+use super::ethernet::Ethernet;
 use super::part::Part;
+use super::role::{RGMII, Role};
 use crate::Error;
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("ecpix5", include_str!("../../boards/ecpix5.toml")),
     ("versa-ecp5", include_str!("../../boards/versa-ecp5.toml")),
+    ("colorlight-i9", include_str!("../../boards/colorlight-i9.toml")),
     ("ulx3s", include_str!("../../boards/ulx3s.toml")),
     ("u250", include_str!("../../boards/u250.toml")),
     ("u280", include_str!("../../boards/u280.toml")),
@@ -40,6 +43,8 @@ pub struct Board {
     /// Arguments for openFPGALoader.
     pub loader: Option<String>,
     pub pins: BTreeMap<Role, Pin>,
+    #[serde(default)]
+    pub ethernet: Ethernet,
 }
 
 fn default_width() -> usize {
@@ -48,41 +53,6 @@ fn default_width() -> usize {
 
 fn default_baud() -> u32 {
     115_200
-}
-
-/// What a pin is for. Each role is a port of the top level.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Clk,
-    ClkN,
-    Button,
-    UartRx,
-    UartTx,
-    LedPass,
-    LedFail,
-    HbmCattrip,
-}
-
-impl Role {
-    pub fn is_input(self) -> bool {
-        matches!(self, Self::Clk | Self::ClkN | Self::Button | Self::UartRx)
-    }
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Clk => "clk",
-            Self::ClkN => "clk_n",
-            Self::Button => "button",
-            Self::UartRx => "uart_rx",
-            Self::UartTx => "uart_tx",
-            Self::LedPass => "led_pass",
-            Self::LedFail => "led_fail",
-            Self::HbmCattrip => "hbm_cattrip",
-        })
-    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -154,6 +124,32 @@ impl Board {
         self.pins.contains_key(&role)
     }
 
+    /// Whether it has a gigabit port.
+    pub fn has_ethernet(&self) -> bool {
+        self.has(Role::EthTxClk)
+    }
+
+    /// The pins of an application, or else of the self-test.
+    pub(super) fn used_pins(&self, by_app: bool) -> impl Iterator<Item = (Role, &Pin)> {
+        let pins = self.pins.iter().map(|(&role, pin)| (role, pin));
+        pins.filter(move |(role, _)| role.is_used(by_app))
+    }
+
+    fn check_ethernet(&self) -> Result<(), String> {
+        if self.pins.keys().any(|&role| role >= Role::EthTxClk) {
+            if let Some(role) = RGMII.iter().find(|&&role| !self.has(role)) {
+                return Err(format!("pins.{role} is missing, which RGMII needs"));
+            }
+            if self.part.ecp5.is_none() {
+                return Err("only an ECP5 takes Ethernet pins".into());
+            }
+        }
+        if self.has(Role::EthMdc) != self.has(Role::EthMdio) {
+            return Err("give both of pins.eth_mdc and pins.eth_mdio, or neither".into());
+        }
+        self.ethernet.check(self.has(Role::EthMdio))
+    }
+
     fn check(&self) -> Result<(), String> {
         check_word("name", &self.name)?;
         let mut users = BTreeMap::new();
@@ -163,7 +159,7 @@ impl Board {
             if let Some(other) = users.insert(&pin.pin, role) {
                 return Err(format!("pin {} is both {other} and {role}", pin.pin));
             }
-            if pin.active_low && !matches!(role, Role::Button | Role::LedPass | Role::LedFail) {
+            if pin.active_low && !role.may_be_active_low() {
                 return Err(format!("pins.{role} cannot be active_low"));
             }
         }
@@ -185,7 +181,7 @@ impl Board {
                 "{part} has HBM, so pins.hbm_cattrip is needed: left floating, it can shut the card down"
             ));
         }
-        Ok(())
+        self.check_ethernet()
     }
 }
 

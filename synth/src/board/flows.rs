@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use ibforge_hdl::Mac;
 use ibforge_host::Generated;
 
-use super::{Project, constraints};
+use super::Project;
 use crate::area::area_of_files;
 use crate::tool::{ECPPACK, NEXTPNR, VIVADO, YOSYS};
 use crate::{Area, Error, Folder, Routed, nextpnr, yosys};
@@ -46,7 +47,8 @@ impl Project {
         folder.remove(&self.bitstream())?;
         let failed = |(path, source)| Error::Io { path, source };
         // Cores that were generated into the same folder are another design.
-        let options = format!("--board {} {}", self.board.name, self.config.flags());
+        let app = self.app.map(|app| format!(" --app {app}")).unwrap_or_default();
+        let options = format!("--board {}{app} {}", self.board.name, self.config.flags());
         let generated = Generated::open(folder.path(), &self.top, &options).map_err(failed)?;
         let written = self
             .files
@@ -70,7 +72,19 @@ impl Project {
 
     /// The name of the bitstream.
     pub fn bitstream(&self) -> String {
-        format!("{}.bit", self.board.name)
+        let app = self.app.map(|app| format!("-{app}")).unwrap_or_default();
+        format!("{}{app}.bit", self.board.name)
+    }
+
+    fn synthesis(&self) -> String {
+        let command = format!("synth_ecp5 -top {}", self.top);
+        if self.app.is_none() {
+            return command;
+        }
+        // Mapping makes all logic as deep as the deepest that it sees, so the fast clocks' is mapped alone.
+        // The core is slow, and wide LUTs would only take room.
+        let fast = Mac::fast_modules(&self.config).join(" ");
+        format!("setattr -mod -set keep_hierarchy 1 {fast}\n{command} -nowidelut")
     }
 
     fn open_flow(
@@ -84,15 +98,19 @@ impl Project {
         yosys::synthesize(
             &yosys,
             sources,
-            &format!("synth_ecp5 -top {}", self.top),
+            &self.synthesis(),
             folder,
         )?;
-        let (lpf, mhz) = (constraints::pins(&self.board).0, self.pll.mhz.to_string());
-        let args = ["--lpf", &lpf, "--freq", &mhz, "--textcfg", "routed.config"];
+        let (lpf, mhz) = (&self.files[sources.len()].0, self.mhz.to_string());
+        let args = ["--lpf", lpf, "--freq", &mhz, "--textcfg", "routed.config"];
         let args: Vec<_> = part.iter().map(String::as_str).chain(args).collect();
         let routed = nextpnr::route(&yosys, &nextpnr, &args, seed, folder)?;
         let mut bitstream = None;
-        if routed.mhz >= self.pll.mhz {
+        let is_met = match self.app {
+            Some(_) => routed.clocks.iter().all(|clock| clock.mhz >= clock.needed_mhz),
+            None => routed.mhz >= self.mhz,
+        };
+        if is_met {
             let args = ["--compress", "routed.config", "bitstream.partial"];
             ecppack.run(&args, folder, "ecppack.log")?;
             bitstream = Some(folder.rename("bitstream.partial", &self.bitstream())?);

@@ -2,48 +2,51 @@
 
 pub mod constraints;
 mod description;
+mod ethernet;
 mod flows;
 mod part;
 mod pll;
+mod role;
 mod top;
 
-use ibforge_hdl::Config;
+use ibforge_hdl::{App, BoardDesign, Config, Mac};
 
 pub use description::Board;
 pub use flows::Outcome;
 pub use pll::Pll;
 
+use self::ethernet::RGMII_MHZ;
 use crate::Error;
+
+/// Verilog that stands for the vendors' primitives in a simulator.
+pub const STAND_INS: &str = include_str!("templates/stand_ins.v");
 
 /// A UART needs this many samples of a bit to hit its middle.
 const FEWEST_CYCLES_PER_BIT: f64 = 16.0;
+/// Holds the engine's largest frame, and most of the next.
+const MAC_BUFFER_BYTES: usize = 8192;
 
-/// Everything that the tools need to build the self-test for one board.
+/// Everything that the tools need to build the self-test or an application for one board.
 pub struct Project {
     pub board: Board,
-    pub pll: Pll,
+    /// The core's clock.
+    pub mhz: f64,
+    pub app: Option<App>,
     pub top: String,
-    config: Config,
-    /// Names and texts, the Verilog first.
+    pub config: Config,
+    /// Names and texts: the Verilog first, and then the pins.
     pub files: Vec<(String, String)>,
 }
 
 impl Project {
     pub fn new(board: Board, config: &Config) -> Result<Self, Error> {
         let pll = Pll::for_board(&board)?;
-        let cycles_per_bit = (pll.mhz * 1e6 / f64::from(board.baud)).round();
-        if !cycles_per_bit.is_finite() || cycles_per_bit < FEWEST_CYCLES_PER_BIT {
-            return Err(Error::Board(format!(
-                "baud {} is not between 1 and a sixteenth of the core clock",
-                board.baud
-            )));
-        }
-        let selftest = ibforge_hdl::selftest(config, cycles_per_bit as usize)?;
+        let selftest = ibforge_hdl::selftest(config, cycles_per_bit(&board, pll.mhz)?)?;
         let (name, top) = (&config.name, format!("{}_top", config.name));
         let mut files = vec![
             (
                 format!("{top}.v"),
-                top::verilog(&board, &pll, &top, &selftest.module),
+                top::selftest(&board, &pll, &top, &selftest.module),
             ),
             (format!("{}.v", selftest.module), selftest.verilog),
             constraints::pins(&board),
@@ -73,7 +76,47 @@ impl Project {
         }
         Ok(Self {
             board,
-            pll,
+            mhz: pll.mhz,
+            app: None,
+            top,
+            config: config.clone(),
+            files,
+        })
+    }
+
+    /// `app` on the board's gigabit port. `writes` set the engine up.
+    pub fn with_app(board: Board, config: &Config, app: App, writes: &[(u32, u32)]) -> Result<Self, Error> {
+        if !board.has_ethernet() {
+            let reason = format!("an application needs a gigabit port, and {} has no eth_ pins", board.name);
+            return Err(Error::Board(reason));
+        }
+        let pll = Pll::for_clock(&board, RGMII_MHZ)?;
+        if (pll.mhz / RGMII_MHZ - 1.0).abs() > 1e-6 {
+            let reason = format!("the PLL makes {} MHz, and RGMII needs {RGMII_MHZ}", pll.mhz);
+            return Err(Error::Board(reason));
+        }
+        let divide = board.ethernet.divide().map_err(Error::Board)?;
+        let mhz = RGMII_MHZ / f64::from(divide);
+        let design = BoardDesign {
+            app,
+            writes,
+            mac: Mac {
+                buffer_bytes: MAC_BUFFER_BYTES,
+                phy: board.ethernet.phy(),
+                ..Mac::new(mhz)
+            },
+            cycles_per_bit: cycles_per_bit(&board, mhz)?,
+        };
+        let top = format!("{}_top", config.name);
+        let pins = top::application(&board, (&pll, divide), &config.name, app);
+        let mut files = vec![(format!("{top}.v"), pins)];
+        let cores = design.cores(config)?.into_iter();
+        files.extend(cores.map(|core| (format!("{}.v", core.module), core.verilog)));
+        files.push(constraints::app_pins(&board));
+        Ok(Self {
+            board,
+            mhz,
+            app: Some(app),
             top,
             config: config.clone(),
             files,
@@ -82,8 +125,20 @@ impl Project {
 
     /// The Verilog files, as names and texts.
     pub fn sources(&self) -> &[(String, String)] {
-        &self.files[..2]
+        let count = self.files.iter().take_while(|(name, _)| name.ends_with(".v"));
+        &self.files[..count.count()]
     }
+}
+
+fn cycles_per_bit(board: &Board, mhz: f64) -> Result<usize, Error> {
+    let cycles = (mhz * 1e6 / f64::from(board.baud)).round();
+    if !cycles.is_finite() || cycles < FEWEST_CYCLES_PER_BIT {
+        return Err(Error::Board(format!(
+            "baud {} is not between 1 and a sixteenth of the core clock",
+            board.baud
+        )));
+    }
+    Ok(cycles as usize)
 }
 
 /// Puts each value in the place of its `@KEY@`.

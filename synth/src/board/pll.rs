@@ -41,7 +41,11 @@ const MMCME4: Limits = Limits {
 
 impl Pll {
     pub fn for_board(board: &Board) -> Result<Self, Error> {
-        let (input, wanted) = (board.clock_mhz, board.core_mhz);
+        Self::for_clock(board, board.core_mhz)
+    }
+
+    pub(super) fn for_clock(board: &Board, wanted: f64) -> Result<Self, Error> {
+        let input = board.clock_mhz;
         let is_ecp5 = board.part.ecp5.is_some();
         let limits = if is_ecp5 { EHXPLLL } else { MMCME4 };
         for (what, mhz, range) in [

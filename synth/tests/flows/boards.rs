@@ -12,6 +12,8 @@ fn the_checked_in_constraints_follow_from_the_board_files() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../constraints");
     let pins = Board::built_in_names().map(|name| constraints::pins(&board(name)));
     let alone = constraints::out_of_context(constraints::CMAC_MHZ);
+    let boards = Board::built_in_names().map(board).filter(Board::has_ethernet);
+    let pins = pins.chain(boards.map(|board| constraints::app_pins(&board)));
     for (name, text) in pins.chain([("cores_ooc.xdc".into(), alone)]) {
         let stored = fs::read_to_string(folder.join(&name)).unwrap();
         assert_eq!(stored, text, "{name} is stale: run `make constraints`");
@@ -66,6 +68,16 @@ fn each_mistake_in_a_board_file_is_named() {
         ("ulx3s", "led_pass", "led", "unknown variant `led`"),
         ("ulx3s", "G2", "G2 G3", "pins.clk.pin \"G2 G3\" is not a word"),
         ("ulx3s", "name = \"ulx3s", "name = \"../x", "is not a word"),
+        ("ecpix5", "eth_rxd2", "# eth_rxd2", "pins.eth_rxd2 is missing"),
+        ("ecpix5", "eth_mdc", "# eth_mdc", "both of pins.eth_mdc and pins.eth_mdio"),
+        ("ecpix5", "\"C13\"", "\"C13\", active_low = true", "eth_reset_n cannot be active_low"),
+        ("ecpix5", "LFE5UM5G-85F-8BG554I", "xcu250-figd2104-2L-e", "only an ECP5"),
+        ("ecpix5", "tx_delay_ns = 2", "tx_delay_ns = 3.2", "tx_delay_ns needs 0 to 3.175"),
+        ("ecpix5", "tx_delay_ns = 2", "rx_delay_ns = nan", "rx_delay_ns needs 0 to 3.175"),
+        ("ecpix5", "tx_delay_ns = 2", "core_mhz = 30", "one of 125.00, 62.50, 41.67, 31.25, 25.00, 20.83"),
+        ("ecpix5", "tx_delay_ns = 2", "phy_writes = [{ register = 9, value = 0 }]", "needs phy_address"),
+        ("colorlight-i9", "phy_address = 0", "phy_address = 32", "phy_address needs 0 to 31"),
+        ("colorlight-i9", "phy_reset_us = 0", "phy_reset_us = 1000001", "0 to 1000000"),
         ("ulx3s", "core_mhz", "speed", "unknown field `speed`"),
     ];
     for (name, right, wrong, complaint) in mistakes {

@@ -1,7 +1,7 @@
 //! The top level of a board in Verilator, watched through its pins alone.
 
 use ibforge_sim::{Design, Simulator};
-use ibforge_synth::board::Project;
+use ibforge_synth::board::{Project, STAND_INS};
 
 use crate::{SMALL, board, project};
 
@@ -28,7 +28,7 @@ fn fast_project(name: &str, config: &str) -> Project {
 impl Bench {
     /// Both boards used here have a button that is active low.
     fn power_up(project: &Project) -> Self {
-        let primitives = ("primitives.v".into(), include_str!("primitives.v").into());
+        let primitives = ("stand_ins.v".into(), STAND_INS.into());
         let files = project.sources().iter().cloned().chain([primitives]);
         let model = Design::from_files(&project.top, files).build().unwrap();
         let mut bench = Self(model.start(7, None).unwrap());

@@ -108,6 +108,7 @@ pub fn connection(m: &Module, port: u16) -> Connection {
     let own = m.reg_if("qp", &begins, &qp);
     let ends = m.wire("disconnects", is("event_disconnected", 3) & qp.equals(&own));
     m.next(&is_up, &begins | &is_up & !ends);
+    m.output("connected", &is_up, "It has a connection");
 
     let succeeds = input(
         "s_wc_valid",

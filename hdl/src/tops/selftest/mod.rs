@@ -1,17 +1,18 @@
 //! A design that tests the cores with no cable: traffic, builder, loopback, parser, checker.
 
 mod checker;
-mod console;
 mod traffic;
-mod uart;
 
 use self::traffic::{Traffic, first_beat};
+use super::{console, uart};
 use crate::blocks::axis::{Beat, FrameBeat, Frames};
 use crate::codec::plain;
 use crate::config::Config;
 use crate::error::Error;
 use crate::protocol::keywords::Link;
 use crate::rtl::{Bundle, Core, Expr, Module, any, concat, lit, ones, zeros};
+
+const STATES: [&str; 4] = ["WAIT", "PASS", "FAIL", "FAIL"];
 
 /// A bit of the DLID. Flipping it leaves the packet's shape alone.
 const DAMAGED_BIT: usize = 16;
@@ -86,7 +87,7 @@ pub fn selftest(config: &Config, cycles_per_bit: usize) -> Result<Core, Error> {
     );
     m.assign(
         &uart.to_send,
-        console::report(m, &pass, &fail, &counters, &uart.is_sent),
+        console::report(m, (STATES, &concat([&pass, &fail])), &counters, &uart.is_sent),
     );
     m.output("uart_tx", uart.tx, "The status line, over and over");
     m.output(

@@ -1,6 +1,7 @@
 //! Corundum's application block: its interface as tables, and the wiring around the port.
 
 use super::completions;
+use crate::blocks::axi::burst_bits;
 use crate::config::Config;
 
 pub const TAG_BITS: usize = 16;
@@ -150,12 +151,35 @@ fn parameters() -> Vec<String> {
         .collect()
 }
 
-pub fn files(config: &Config) -> Vec<(String, String)> {
+/// The wrapper's ports for the DDR, as lines of its instance.
+fn ddr_pins() -> String {
+    let own = "awaddr awlen awvalid wdata wstrb wlast wvalid bready araddr arlen arvalid rready rdata";
+    let own = own.split(' ').map(|name| (format!("m_axi_{name}"), format!("ddr_{name}")));
+    let shells = "awready wready bvalid arready rlast rvalid".split(' ').map(|name| (name, "0"));
+    let shells = shells.chain([("bresp", "1:0"), ("rresp", "1:0")]);
+    let shells = shells.map(|(name, bits)| (format!("m_axi_{name}"), format!("m_axi_ddr_{name}[{bits}]")));
+    let rest = [
+        ("clk", "ddr_clk[0]"),
+        ("rst", "ddr_rst[0]"),
+        ("ready", "DDR_ENABLE != 0 && ddr_status[0]"),
+        ("mask", "ddr_mask"),
+    ];
+    let rest = rest.map(|(name, value)| (format!("memory_{name}"), value.into()));
+    let pins = rest.into_iter().chain(own).chain(shells);
+    pins.map(|(pin, value)| format!("    .{pin}({value}),\n")).collect()
+}
+
+pub fn files(config: &Config, has_engine: bool) -> Vec<(String, String)> {
+    let (ddr, ddr_pins) = match has_engine {
+        true => (include_str!("templates/ddr_channel.v"), ddr_pins()),
+        false => ("", String::new()),
+    };
     let (mut ports, mut wires, mut other_ports) = (Vec::new(), Vec::new(), Vec::new());
     for signal in signals(GROUPS) {
         let name = &signal.name;
         ports.push(signal.declaration("", signal.is_input));
-        if !signal.is_input && !name.starts_with("s_axil_") && name != "jtag_tdo" {
+        let is_driven = name.starts_with("s_axil_") || name == "jtag_tdo" || ddr.contains(&format!(" {name} = "));
+        if !signal.is_input && !is_driven {
             wires.push(format!("assign {name} = 0;"));
         }
     }
@@ -178,8 +202,12 @@ pub fn files(config: &Config) -> Vec<(String, String)> {
             wires.push(format!("assign {to}_{name} = {from}_{name};"));
         }
     }
+    let lane_bits = (config.width / 8).ilog2() as usize;
     let text = include_str!("templates/mqnic_app_block.v")
         .replace("@PARAMETERS@", &parameters().join(",\n"))
+        .replace("@DDR@", ddr)
+        .replace("@DDR_PINS@", &ddr_pins)
+        .replace("@BURST@", &(1 << (burst_bits(lane_bits) - lane_bits)).to_string())
         .replace("@PORTS@", &ports.join(",\n"))
         .replace("@OTHER_PORTS@", &other_ports.join("\n"))
         .replace("@WIRES@", &wires.join("\n"))
@@ -187,8 +215,8 @@ pub fn files(config: &Config) -> Vec<(String, String)> {
         .replace("@SIDEBAND@", &config.sideband.to_string())
         .replace("@NAME@", &config.name);
     let completions = completions::design(config, TIMESTAMP_BITS).core(&config.notice());
-    vec![(
-        "mqnic_app_block.v".into(),
-        format!("{text}\n{}", completions.verilog),
-    )]
+    let block = format!("{text}\n{}", completions.verilog);
+    let timing = include_str!("templates/memory.xdc").replace("@NAME@", &config.name);
+    let timing = has_engine.then(|| (format!("{}_memory.xdc", config.name), timing));
+    [("mqnic_app_block.v".into(), block)].into_iter().chain(timing).collect()
 }

@@ -1,4 +1,4 @@
-//! The RoCE port, wrapped to drop into a NIC shell.
+//! The RoCE port or the engine, wrapped to drop into a NIC shell.
 //!
 //! All the logic is netlist modules. The shells' own files, which need parameters, several clocks
 //! or Tcl, hold wiring alone.
@@ -7,13 +7,17 @@ mod app;
 mod completions;
 mod corundum;
 mod crossing;
+mod engine;
+mod memory;
 mod nic;
 mod opennic;
 
+use self::engine::Place;
+use super::node::Parts;
 use crate::config::Config;
 use crate::error::Error;
 use crate::port;
-use crate::protocol::keywords::Link;
+use crate::protocol::keywords::{App, Link};
 
 /// A NIC that has a place for a user's logic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,8 +41,23 @@ impl Shell {
         }
     }
 
+    /// The engine's address of the shell's own memory, if it has any.
+    pub fn memory_address(self) -> Option<u64> {
+        (self == Self::Corundum).then_some(1 << memory::WINDOW_BITS)
+    }
+
     /// Paths and texts of the files that join those of [`crate::generate`].
     pub fn files(self, config: &Config) -> Result<Vec<(String, String)>, Error> {
+        self.files_for(config, None, None)
+    }
+
+    /// The same. With `app` they wrap the engine in place of the port, and any `writes` set it up.
+    pub fn files_for(
+        self,
+        config: &Config,
+        app: Option<App>,
+        writes: Option<&[(u32, u32)]>,
+    ) -> Result<Vec<(String, String)>, Error> {
         self.check(config).map_err(|needs| {
             let shell = match self {
                 Self::OpenNic => "OpenNIC",
@@ -46,19 +65,42 @@ impl Shell {
             };
             Error::Config(format!("{shell} needs {needs}"))
         })?;
-        let port = port::design(config)?;
-        let app = app::echo(config, &port);
-        let echo = app.core(&config.notice());
-        let nic = nic::wrap(config, port, app, self == Self::OpenNic).core(&config.notice());
-        let mut files = vec![
-            (format!("{}.v", nic.module), nic.verilog),
-            (format!("{}_echo.v", echo.module), echo.verilog),
-        ];
+        let (pads, mut files) = (self == Self::OpenNic, Vec::new());
+        let (nic, inner) = match app {
+            Some(app) => {
+                let parts = Parts::new(config, app, writes)?;
+                let place = Place {
+                    khz: self.khz(),
+                    pads,
+                    has_memory: self.memory_address().is_some(),
+                };
+                let nic = engine::wrap(config, &parts, &place);
+                let inner = [parts.engine, parts.app].into_iter().chain(parts.setup);
+                (nic, Some(Vec::from_iter(inner.map(|core| core.module))))
+            }
+            None => {
+                let port = port::design(config)?;
+                let app = app::echo(config, &port);
+                let echo = app.core(&config.notice());
+                files.push((format!("{}_echo.v", echo.module), echo.verilog));
+                (nic::wrap(config, port, app, pads), None)
+            }
+        };
+        let nic = nic.core(&config.notice());
+        files.insert(0, (format!("{}.v", nic.module), nic.verilog));
         files.extend(match self {
-            Self::OpenNic => opennic::files(config),
-            Self::Corundum => corundum::files(config),
+            Self::OpenNic => opennic::files(config, inner.as_deref()),
+            Self::Corundum => corundum::files(config, inner.is_some()),
         });
         Ok(files)
+    }
+
+    /// The clock of the place for user logic, as the shell is usually built.
+    fn khz(self) -> usize {
+        match self {
+            Self::OpenNic => 322_266,
+            Self::Corundum => 250_000,
+        }
     }
 
     /// The most bytes in a frame that the shell passes, as it is usually built.

@@ -39,7 +39,7 @@ pub fn wrap(
     m.finish(())
 }
 
-fn adapt(m: &Module, name: &str, frames: &Frames, pads: bool) -> Frames {
+pub fn adapt(m: &Module, name: &str, frames: &Frames, pads: bool) -> Frames {
     m.section(&format!("{name}, as the shell wants it."));
     let Axis {
         data, keep, last, ..

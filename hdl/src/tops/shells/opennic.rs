@@ -25,8 +25,13 @@ const TEMPLATES: [(&str, &str); 3] = [
     ),
 ];
 
-pub fn files(config: &Config) -> Vec<(String, String)> {
-    let named = |text: &str| text.replace("@NAME@", &config.name);
+/// `engine` has the modules inside the wrapper, unless that holds the port.
+pub fn files(config: &Config, engine: Option<&[String]>) -> Vec<(String, String)> {
+    let inside = match engine {
+        Some(modules) => format!("read_verilog {{{}.v}}", modules.join(".v ")),
+        None => include_str!("templates/port_sources.tcl").trim_end().into(),
+    };
+    let named = |text: &str| text.replace("@INSIDE@", &inside).replace("@NAME@", &config.name);
     let (host, core) = (crossing::host_half(config), crossing::core_half(config));
     let halves = [&host, &core].map(|half| half.core(&config.notice()));
     let mut files = Vec::from(halves.map(|half| (format!("{}.v", half.module), half.verilog)));

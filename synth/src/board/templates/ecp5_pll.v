@@ -6,12 +6,12 @@
         .CLKOP_DIV(@OUTPUT_DIVIDE@),
         .CLKOP_CPHASE(@PHASE@),
         .CLKOP_ENABLE("ENABLED"),
-        .FEEDBK_PATH("CLKOP")
+@SECOND@        .FEEDBK_PATH("CLKOP")
     ) pll (
         .CLKI(clk),
-        .CLKFB(core_clk),
-        .CLKOP(core_clk),
-        .LOCK(locked),
+        .CLKFB(@FIRST@),
+        .CLKOP(@FIRST@),
+@SECOND_PIN@        .LOCK(locked),
         .RST(1'b0),
         .STDBY(1'b0)
     );

@@ -2,18 +2,14 @@
 
 use crate::rtl::{Expr, Module, bits_for, concat, lit, ones, zeros};
 
-/// Columns of the status line. Those after its text are silent, so a receiver finds the framing.
-const COLUMNS: usize = 64;
-
 /// Stands in the line's text for the next hexadecimal digit.
 const DIGIT: u8 = 0x80;
 
 /// The next character of `PASS good=00000000002a ...` and a carriage return, again and again.
-/// It moves on when `load`, and a zero is a pause.
+/// `state` chooses the first word. It moves on when `load`, and a zero is a pause.
 pub fn report(
     m: &Module,
-    pass: &Expr,
-    fail: &Expr,
+    (words, state): ([&str; 4], &Expr),
     counters: &[(&str, Expr)],
     load: &Expr,
 ) -> Expr {
@@ -22,13 +18,15 @@ pub fn report(
         "The status line, from a snapshot taken at the end of the line before.",
     );
     scope.timing("3 cycles from one character to the next");
-    let column = m.state("column", ones(bits_for(COLUMNS - 1)));
+    let lines = words.map(|word| line(word, counters));
+    // The columns after the text are silent, so a receiver finds the framing.
+    let columns = (lines[0].len() + 1).next_power_of_two();
+    let column = m.state("column", ones(bits_for(columns - 1)));
     m.next_if(&column, load, column.plus(1));
     let line_ends = m.reg("line_ends", column.all());
-    let status = m.control_if("status", load & &line_ends, concat([pass, fail]));
-    let lines = ["WAIT", "PASS", "FAIL", "FAIL"].map(|word| line(word, counters));
+    let status = m.control_if("status", load & &line_ends, state);
     let text = m.table("text", &concat([&column, &status]), 8, |index| {
-        let byte = lines.get(index / COLUMNS)?.get(index % COLUMNS)?;
+        let byte = lines.get(index / columns)?.get(index % columns)?;
         Some(lit(8, (*byte).into()))
     });
     let text = m.reg("text_reg", text);
@@ -54,6 +52,5 @@ fn line(word: &str, counters: &[(&str, Expr)]) -> Vec<u8> {
         line.extend(vec![DIGIT; count.width() / 4]);
     }
     line.push(b'\r');
-    assert!(line.len() < COLUMNS, "the status line is too long");
     line
 }
