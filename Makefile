@@ -131,13 +131,16 @@ fuzz: ## Fuzz the readers and the model [SECONDS=60]
 synth: synth-tools ibforge ## Rebuild the table in docs/performance.md [ROWS=regex] [STEPS=area,clock,latency] [FROM=file]
 	$(PERFORMANCE) update $(if $(ROWS),--rows='$(ROWS)') $(if $(STEPS),--steps '$(STEPS)') $(if $(FROM),--from '$(FROM)')
 
-bitstream: synth-tools ibforge ## Build the self-test for a board [BOARD=ecpix5]
-	$(IBFORGE) synth --board $(BOARD) -o build/$(basename $(notdir $(BOARD))) $(OPTIONS)
+bitstream: synth-tools ibforge ## Build the self-test or an application for a board [BOARD=ecpix5] [APP=rping|stream]
+	$(IBFORGE) synth --board $(BOARD) $(if $(APP),--app $(APP)) -o build/$(basename $(notdir $(BOARD)))$(if $(APP),-$(APP)) $(OPTIONS)
 
 constraints: ibforge ## Rewrite constraints/ from the board files
 	rm -rf build/constraints
 	for board in synth/boards/*.toml; do \
 		$(IBFORGE) synth --board $$board --no-build -o build/constraints/$$(basename $$board) >/dev/null || exit; \
+		if grep -q eth_tx_clk $$board; then \
+			$(IBFORGE) synth --board $$board --app rping --no-build -o build/constraints/$$(basename $$board)-app >/dev/null || exit; \
+		fi; \
 	done
 	for file in build/constraints/*/*.lpf build/constraints/*/*.xdc; do cp $$file constraints/; done
 

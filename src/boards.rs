@@ -58,7 +58,12 @@ fn smallest_for(port: &PortFile) -> anyhow::Result<Config> {
     (config.link, config.rdma, config.width) = (Link::Roce, true, 64);
     (config.qps, config.gids, config.groups, config.p_keys) = (4096, 64, 64, 128);
     let settings = port.settings(&config)?;
-    let gids = Vec::from_iter(settings.gids.iter().map(|&gid| Ipv6Addr::from(gid).to_canonical()));
+    let gids = Vec::from_iter(
+        settings
+            .gids
+            .iter()
+            .map(|&gid| Ipv6Addr::from(gid).to_canonical()),
+    );
     config.transports = vec![Transport::Rc, Transport::Ud];
     config.services = vec!["neighbours".into(), "cm".into()];
     config.ipv6 = gids.iter().any(|address| address.is_ipv6());
@@ -69,10 +74,14 @@ fn smallest_for(port: &PortFile) -> anyhow::Result<Config> {
     config.p_keys = settings.p_keys.len().max(1);
     // The low bits of their numbers must tell the QPs apart, and the application may add one.
     let is_enough = |&qps: &usize| {
-        let indices = HashSet::<_>::from_iter(settings.qps.iter().map(|qp| qp.number.0 as usize % qps));
+        let indices =
+            HashSet::<_>::from_iter(settings.qps.iter().map(|qp| qp.number.0 as usize % qps));
         indices.len() == settings.qps.len() && indices.len() < qps
     };
-    config.qps = (1..12).map(|bits| 1 << bits).find(is_enough).unwrap_or(config.qps);
+    config.qps = (1..12)
+        .map(|bits| 1 << bits)
+        .find(is_enough)
+        .unwrap_or(config.qps);
     (config.requests, config.regions, config.reads) = (32, 1, 2);
     // The MAC has the transmit buffer.
     (config.rx_buffer, config.tx_buffer) = (8192, Some(0));

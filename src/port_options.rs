@@ -136,14 +136,21 @@ impl PortFile {
 
     /// The settings of an engine, with a listener for its application. It warns of what will have no effect.
     /// Beside an application, regions can lie only in memory from `other_memory` on.
-    pub fn engine_settings(&self, config: &Config, app: Option<App>, other_memory: Option<u64>) -> anyhow::Result<Settings> {
+    pub fn engine_settings(
+        &self,
+        config: &Config,
+        app: Option<App>,
+        other_memory: Option<u64>,
+    ) -> anyhow::Result<Settings> {
         let (mut settings, limits) = (self.settings(config)?, limits(&Target::new(config)));
         if let Some(app) = app {
             app.core(config)?;
             listen_for(app, &mut settings, &limits)?;
             let count = settings.regions.len();
             let is_elsewhere = |address| other_memory.is_some_and(|start| address >= start);
-            settings.regions.retain(|region| is_elsewhere(region.address));
+            settings
+                .regions
+                .retain(|region| is_elsewhere(region.address));
             if settings.regions.len() < count {
                 let below = other_memory.map(|start| format!(" below {start:#x}"));
                 self.warn(format_args!(
@@ -165,7 +172,12 @@ impl PortFile {
     }
 
     /// The register writes for [`Self::engine_settings`].
-    pub fn engine_writes(&self, config: &Config, app: Option<App>, other_memory: Option<u64>) -> anyhow::Result<Vec<(u32, u32)>> {
+    pub fn engine_writes(
+        &self,
+        config: &Config,
+        app: Option<App>,
+        other_memory: Option<u64>,
+    ) -> anyhow::Result<Vec<(u32, u32)>> {
         let settings = self.engine_settings(config, app, other_memory)?;
         let map = ibforge_hdl::rdma_register_map(config)?;
         Ok(program(&map, &limits(&Target::new(config)), &settings)?)

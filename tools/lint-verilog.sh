@@ -34,7 +34,7 @@ done
 configurations=(
     "--width 64 --rdma --qps 2 --requests 2 --regions 1 --reads 2 --vls 1"
     "--width 128 --sideband 1 --transports rc,raw --no-grh --rdma --vls 4"
-    "--width 256 --transports uc,rd,xrc,cnp"
+    "--width 256 --transports uc,rd,xrc,cnp --mac 322.27"
     "--width 512"
     "--width 512 --transports ud --no-grh --managed --vls 8 --rx-buffer 65536"
     "--width 1024 --sideband 80"
@@ -63,8 +63,18 @@ done
 # All at once, as files made with different names must compile together.
 iverilog -g2005 -t null "$folder"/*/*.v
 
+stand_ins=$root/synth/src/board/templates/stand_ins.v
 for board in ecpix5 u50; do
     echo "lint: the self-test on $board"
     "$ibforge" synth --board $board --width 64 --no-build -o "$folder/$board" >/dev/null
-    lint --top-module ib_top "$folder/$board"/*.v "$root/synth/tests/flows/primitives.v"
+    lint --top-module ib_top "$folder/$board"/*.v "$stand_ins"
 done
+
+echo "lint: an application on a board"
+"$ibforge" synth --board ecpix5 --app stream --no-build -o "$folder/app" >/dev/null
+lint --top-module ib_top "$folder/app"/*.v "$stand_ins"
+
+echo "lint: the engine in a shell"
+"$ibforge" generate --no-sim --shell corundum --rdma --width 64 --transports rc,ud --no-grh --no-ipv6 \
+    --port "$root/examples/rdma/engine.toml" -o "$folder/shell" >/dev/null 2>&1
+lint --top-module ib_nic "$folder/shell"/ib_{nic,rdma,rping,rdma_setup}.v

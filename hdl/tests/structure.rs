@@ -8,8 +8,8 @@ use ibforge_hdl::{Config, Link, builder, parser, port, rdma};
 
 /// Each may use only those before it.
 const LAYERS: [&str; 14] = [
-    "rtl", "error", "lists", "blocks", "protocol", "config", "codec", "mac", "port", "link", "services",
-    "rdma", "tops", "files",
+    "rtl", "error", "lists", "blocks", "protocol", "config", "codec", "mac", "port", "link",
+    "services", "rdma", "tops", "files",
 ];
 
 /// The text of each file without its unit tests, by the path of its module.

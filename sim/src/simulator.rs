@@ -170,6 +170,13 @@ impl Simulator {
         Ok(())
     }
 
+    /// Moves any clock, for a design that has several. It counts no cycle, and writes no waves.
+    #[doc(hidden)]
+    pub fn edge(&mut self, clock: Signal, level: bool) -> Result<(), Error> {
+        self.instance.port_mut(clock.index)[0] = level.into();
+        self.instance.eval().map_err(|what| self.violation(what))
+    }
+
     /// One whole cycle with the inputs as they are.
     pub fn step(&mut self) -> Result<(), Error> {
         self.settle()?;

@@ -60,14 +60,26 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut config = args.core.config_over(defaults)?;
     config.rdma |= args.app.is_some();
     // In a shell the engine needs an application, which is also its memory.
-    let app = args.app.or(shell.filter(|_| config.rdma).map(|_| App::Rping));
+    let app = args
+        .app
+        .or(shell.filter(|_| config.rdma).map(|_| App::Rping));
     let mut own = Vec::from_iter(app.map(|app| app.core(&config)).transpose()?);
-    own.extend(args.mac.map(|mhz| Mac::new(mhz).core(&config)).transpose()?);
+    own.extend(
+        args.mac
+            .map(|mhz| Mac::new(mhz).core(&config))
+            .transpose()?,
+    );
     let memory = shell.and_then(Shell::memory_address);
     let writes = port.as_ref().filter(|_| config.rdma);
-    let writes = writes.map(|port| port.engine_writes(&config, app, memory)).transpose()?;
-    let wrapper = shell.map(|shell| shell.files_for(&config, app, writes.as_deref())).transpose()?;
-    let set_up = port.map(|port| port.set_up_files(&config, writes.as_deref())).transpose()?;
+    let writes = writes
+        .map(|port| port.engine_writes(&config, app, memory))
+        .transpose()?;
+    let wrapper = shell
+        .map(|shell| shell.files_for(&config, app, writes.as_deref()))
+        .transpose()?;
+    let set_up = port
+        .map(|port| port.set_up_files(&config, writes.as_deref()))
+        .transpose()?;
     let mut files = config.files()?;
     Guard::default().fills("-o", &args.output, None::<&str>)?;
     let mut traces = Traces::default();
@@ -78,7 +90,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Err(error) => eprintln!("ibforge: the data sheet has no timing: {error}"),
         }
     }
-    files.extend(own.into_iter().map(|core| (format!("{}.v", core.module), core.verilog)));
+    files.extend(
+        own.into_iter()
+            .map(|core| (format!("{}.v", core.module), core.verilog)),
+    );
     files.extend(set_up.unwrap_or_default());
     files.extend(package::files(&config, &files, &traces)?);
     files.extend(wrapper.unwrap_or_default());

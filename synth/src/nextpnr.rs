@@ -122,7 +122,12 @@ pub fn route(
     let usage = |kind| report.utilization.get(kind).copied().unwrap_or_default();
     // nextpnr adds words between dollar signs to the net of a pin or a global buffer.
     let rate = |(net, clock): (&String, &Clock)| ClockRate {
-        name: net.trim_start_matches("$glbnet$").split('$').next().unwrap_or(net).into(),
+        name: net
+            .trim_start_matches("$glbnet$")
+            .split('$')
+            .next()
+            .unwrap_or(net)
+            .into(),
         mhz: rounded(clock.achieved),
         needed_mhz: rounded(clock.constraint),
     };

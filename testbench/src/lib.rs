@@ -7,6 +7,7 @@
 #![doc(hidden)]
 
 pub mod bench;
+pub mod board;
 pub mod bus;
 pub mod case;
 pub mod conform;

@@ -1,6 +1,7 @@
 //! Tests of the `ibforge` command, run as a user runs it.
 
 mod bench;
+mod board;
 mod build;
 mod captures;
 mod conform;

@@ -75,13 +75,14 @@ def main() -> int:
     parser.add_argument("--ibforge", default="ibforge", metavar="PROGRAM")
     parser.add_argument("--guest", type=Path, default=guest.ROOT / "build/guest", metavar="FOLDER")
     parser.add_argument("--output", type=Path, default=guest.ROOT / "build/interop", metavar="FOLDER")
-    parser.add_argument("--short", action="store_true", help="every case, with fewer messages")
+    parser.add_argument("--short", action="store_true", help="fewer messages, and every case but board")
     parser.add_argument("--case", action="append", choices=[*CASES, *services.CASES], help="only this one")
     parser.add_argument("--cable", action="append", choices=CABLES, help="only on this one")
     parser.add_argument("--seed", type=int, default=1)
     args, options = parser.parse_known_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    chosen = args.case or [*CASES, *services.CASES]
+    # A whole board is slow to simulate.
+    chosen = args.case or [name for name in [*CASES, *services.CASES] if name != "board" or not args.short]
     names = [name for name in CASES if name in chosen]
     args.output.mkdir(parents=True, exist_ok=True)
     try:

@@ -42,7 +42,11 @@ pub fn crossing<B: Bundle>(
     let named = |part: &str| format!("{name}_{part}");
     let written = m.later_initialised(&named("written"), ADDRESS_BITS + 1);
     let push = m.wire(&named("pushes"), push & !m.rst());
-    m.next_if(&written, &push, following(m, &named("next_written"), &written));
+    m.next_if(
+        &written,
+        &push,
+        following(m, &named("next_written"), &written),
+    );
     let memory = m.memory(
         &named("ram"),
         RamStyle::Distributed,
@@ -62,7 +66,10 @@ pub fn crossing<B: Bundle>(
     drop(reader);
 
     let start = synchronise(m, &named("start"), &read);
-    let lap = concat([start.resize(ADDRESS_BITS - 1), !start.above(ADDRESS_BITS - 1)]);
+    let lap = concat([
+        start.resize(ADDRESS_BITS - 1),
+        !start.above(ADDRESS_BITS - 1),
+    ]);
     let has_room = m.wire(&named("has_room"), written.differs(lap));
     (Stream::new(m, name, valid, &ready, head), has_room)
 }

@@ -44,7 +44,10 @@ fn wake(m: &Module, cycles: usize) -> (Expr, Expr) {
 /// Returns whether there is a link. `in_band` says so until a PHY has answered.
 pub fn management(m: &Module, khz: usize, phy: &Phy, in_band: &Expr) -> Expr {
     let mdio = m.foreign(m.input("mdio_in", 1, "The level of MDIO; high if there is none"));
-    let scope = m.nest("management", "Resets the PHY, sets it up, and watches its link.");
+    let scope = m.nest(
+        "management",
+        "Resets the PHY, sets it up, and watches its link.",
+    );
     scope.timing("64 cycles of MDC for each register");
     let (resets, is_awake) = wake(m, khz * phy.reset_us / 1000);
     let half = khz.div_ceil(2 * MDC_KHZ);
@@ -53,7 +56,10 @@ pub fn management(m: &Module, khz: usize, phy: &Phy, in_band: &Expr) -> Expr {
     m.next_if(&phase, is_awake, phase.plus(1).gate(!&turns));
     let (mdc, bit) = (m.state("mdc_level", zeros(1)), m.state("place", zeros(6)));
     m.next_if(&mdc, &turns, !&mdc);
-    let (rises, falls) = (m.wire("rises", &turns & !&mdc), m.wire("falls", turns & &mdc));
+    let (rises, falls) = (
+        m.wire("rises", &turns & !&mdc),
+        m.wire("falls", turns & &mdc),
+    );
     m.next_if(&bit, &falls, bit.plus(1));
     let ends = m.wire("ends", falls & bit.all());
 
@@ -61,7 +67,10 @@ pub fn management(m: &Module, khz: usize, phy: &Phy, in_band: &Expr) -> Expr {
     let step = m.state("step", zeros(bits_for(phy.writes.len())));
     let reads = m.wire("reads", step.is(phy.writes.len()));
     m.next_if(&step, &ends & !&reads, step.plus(1));
-    let writes = phy.writes.iter().map(|&(register, value)| (register.into(), value.into()));
+    let writes = phy
+        .writes
+        .iter()
+        .map(|&(register, value)| (register.into(), value.into()));
     let rows = writes.chain([(STATUS_REGISTER, 0)]);
     let row = |(register, value)| concat([lit(16, value), lit(2, 0b10), lit(5, register)]);
     let rest = m.wire("rest", select(&step, &Vec::from_iter(rows.map(row))));
@@ -83,7 +92,10 @@ pub fn management(m: &Module, khz: usize, phy: &Phy, in_band: &Expr) -> Expr {
         m.next_if(&address, &has_read & !&is_up, address.plus(1));
     }
     let has_phy = m.control_if("has_phy", &has_read & has_answered, ones(1));
-    let link = m.control("has_link", has_phy.mux(m.control_if("was_up", has_read, is_up), in_band));
+    let link = m.control(
+        "has_link",
+        has_phy.mux(m.control_if("was_up", has_read, is_up), in_band),
+    );
     drop(scope);
     m.output("phy_reset", resets, "The PHY is to be in reset");
     m.output("mdc", mdc, "The clock of MDIO");

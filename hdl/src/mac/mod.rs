@@ -86,8 +86,16 @@ impl Mac {
         let rx_clk = m.input("rgmii_rx_clk", 1, "The PHY's receive clock");
         let on_rx = m.clocked_by(&rx_clk, &zeros(1));
         let pins = receiver::Pins {
-            data: m.input("rgmii_rxd", 8, "At its rising edge in bits 3:0, and then at its falling edge"),
-            control: m.input("rgmii_rx_ctl", 2, "At its rising edge in bit 0, and then at its falling edge"),
+            data: m.input(
+                "rgmii_rxd",
+                8,
+                "At its rising edge in bits 3:0, and then at its falling edge",
+            ),
+            control: m.input(
+                "rgmii_rx_ctl",
+                2,
+                "At its rising edge in bit 0, and then at its falling edge",
+            ),
         };
         let received = receiver::receiver(m, config.width, &pins, &core);
         drop(on_rx);

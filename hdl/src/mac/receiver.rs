@@ -4,7 +4,9 @@ use super::fcs;
 use crate::blocks::axis::{Beat, FrameBeat, Frames};
 use crate::blocks::crossing::crossing;
 use crate::blocks::extent::lanes_below;
-use crate::rtl::{Bundle, Domain, Expr, Module, Part, Stream, all, any, bundle, concat, lit, ones, zeros};
+use crate::rtl::{
+    Bundle, Domain, Expr, Module, Part, Stream, all, any, bundle, concat, lit, ones, zeros,
+};
 
 pub const PART: Part = Part {
     name: "receiver",
@@ -92,7 +94,11 @@ pub fn receiver(m: &Module, width: usize, pins: &Pins, core: &Domain) -> Receive
     let differences = (crc ^ fcs::residue()).chunks(4);
     let differences = m.reg("differences", concat(differences.iter().map(Expr::any)));
     let length = m.later_reg("length", fcs::LEAST_FRAME.ilog2() as usize + 1);
-    m.next_if(&length, !&takes | !length.msb(), length.plus(1).gate(&takes));
+    m.next_if(
+        &length,
+        !&takes | !length.msb(),
+        length.plus(1).gate(&takes),
+    );
     let has_bad_fcs = m.reg("has_bad_fcs", differences.any());
     let is_runt = m.delay("is_runt", !length.msb(), JUDGING);
     let has_phy_error = m.delay("has_error", has_error, JUDGING);
@@ -110,7 +116,11 @@ pub fn receiver(m: &Module, width: usize, pins: &Pins, core: &Domain) -> Receive
     let is_last = m.reg("is_last", &ends);
     let is_within = m.later_initialised("is_within", 1);
     m.next_if(&is_within, &pushes, !&is_last);
-    let top_bit = |bit: u32| any((0..lanes).filter(|i| i >> bit & 1 == 1).map(|i| lane.bit(i)));
+    let top_bit = |bit: u32| {
+        any((0..lanes)
+            .filter(|i| i >> bit & 1 == 1)
+            .map(|i| lane.bit(i)))
+    };
     let piece = Piece {
         data: concat((0..lanes).map(|i| m.reg_if(&format!("lane{i}"), lane.bit(i), &byte))),
         top_lane: m.reg("top_lane", concat((0..lanes.ilog2()).map(top_bit))),
@@ -142,9 +152,16 @@ pub fn deliver(m: &Module, pieces: Stream<Piece>, to: &Frames) -> Arrivals {
     let piece = piece.registered(m, "piece", &ones(1));
     let lanes = to.axis.keep.width();
     let keep = concat([ones(1), lanes_below(m, lanes - 1, &piece.top_lane)]);
-    let is_bad = m.wire("is_bad", &piece.has_phy_error | &piece.is_runt | &piece.has_bad_fcs);
+    let is_bad = m.wire(
+        "is_bad",
+        &piece.has_phy_error | &piece.is_runt | &piece.has_bad_fcs,
+    );
     let offers = m.wire("offers", &valid & !piece.is_empty);
-    m.assert("is_never_stalled", !&offers | &to.axis.ready, "The wire cannot wait.");
+    m.assert(
+        "is_never_stalled",
+        !&offers | &to.axis.ready,
+        "The wire cannot wait.",
+    );
     m.assign(&to.axis.valid, offers);
     let beat = FrameBeat {
         beat: Beat {

@@ -7,7 +7,10 @@ const LONGEST_NS: usize = 384;
 
 /// `pulse` changes in every 16th cycle of that clock.
 pub fn is_gigabit(m: &Module, khz: usize, pulse: &Expr) -> Expr {
-    let scope = m.nest("speed", "Tells whether the receive clock is that of 1 Gb/s.");
+    let scope = m.nest(
+        "speed",
+        "Tells whether the receive clock is that of 1 Gb/s.",
+    );
     scope.timing("under a microsecond");
     let longest = (khz * LONGEST_NS).div_ceil(1_000_000);
     let pulse = m.synchronise("pulse", pulse);

@@ -4,7 +4,9 @@ use super::fcs;
 use crate::blocks::axis::{Beat, Frames};
 use crate::blocks::buffer::{self, Input, buffer};
 use crate::blocks::crossing::cross;
-use crate::rtl::{Domain, Expr, Module, Part, Stream, bits_for, bundle, concat, first_of, lit, ones, zeros};
+use crate::rtl::{
+    Domain, Expr, Module, Part, Stream, bits_for, bundle, concat, first_of, lit, ones, zeros,
+};
 
 pub const PART: Part = Part {
     name: "transmitter",
@@ -54,7 +56,11 @@ pub fn transmitter(m: &Module, bytes: usize, from: &Frames, is_gigabit: &Expr) -
     drop((on_tx, scope));
     let _on_tx = m.on(&tx);
     m.section("To the PHY.");
-    m.output("rgmii_txd", data, "For the rising edge in bits 3:0, and then for the falling edge");
+    m.output(
+        "rgmii_txd",
+        data,
+        "For the rising edge in bits 3:0, and then for the falling edge",
+    );
     m.output("rgmii_tx_ctl", is_enabled, "For both edges");
     departures
 }
@@ -67,23 +73,40 @@ fn serialise(m: &Module, beats: Stream<Beat>) -> (Expr, Expr) {
     m.next(&starts, &is_free & is_offered & !&starts);
     let after_start = |cycles| m.delay_control("starts", &starts, cycles);
     let is_preamble = m.state("is_preamble", zeros(1));
-    m.next(&is_preamble, &starts | &is_preamble & !after_start(PREAMBLE));
+    m.next(
+        &is_preamble,
+        &starts | &is_preamble & !after_start(PREAMBLE),
+    );
 
     m.section("The bytes, with zeros up to the shortest frame.");
     let loads = m.state("loads", zeros(1));
-    m.assert("never_underruns", !&loads | &beats.valid, "The core's clock is fast enough.");
+    m.assert(
+        "never_underruns",
+        !&loads | &beats.valid,
+        "The core's clock is fast enough.",
+    );
     let beat = beats.take(m, &loads);
     let lanes = beat.keep.width();
-    let is_due = m.delay_control("loads", &loads, lanes - 1) & !m.reg_if("is_last", &loads, beat.last);
+    let is_due =
+        m.delay_control("loads", &loads, lanes - 1) & !m.reg_if("is_last", &loads, beat.last);
     m.next(&loads, after_start(PREAMBLE - 2) | is_due);
-    let (data, keep) = (m.later_reg("shifter", 8 * lanes), m.state("keep", zeros(lanes)));
+    let (data, keep) = (
+        m.later_reg("shifter", 8 * lanes),
+        m.state("keep", zeros(lanes)),
+    );
     m.next(&data, loads.mux(beat.data, data.above(8).resize(8 * lanes)));
     m.next(&keep, loads.mux(beat.keep, keep.above(1).resize(lanes)));
     let least = fcs::LEAST_FRAME - fcs::BYTES;
-    let (is_short, length) = (m.state("is_short", zeros(1)), m.later_reg("length", bits_for(least)));
+    let (is_short, length) = (
+        m.state("is_short", zeros(1)),
+        m.later_reg("length", bits_for(least)),
+    );
     m.next(&length, length.plus(1).gate(&is_short));
     let is_enough = m.reg("is_enough", length.is(least - 2));
-    m.next(&is_short, after_start(PREAMBLE - 1) | &is_short & !is_enough);
+    m.next(
+        &is_short,
+        after_start(PREAMBLE - 1) | &is_short & !is_enough,
+    );
     let byte = m.reg("octet", data.byte(0).gate(keep.bit(0)));
     let is_body = m.control("is_body", keep.bit(0) | is_short);
 

@@ -33,7 +33,9 @@ impl Module {
             rst: self.input(&format!("{prefix}_rst"), 1, reset),
         };
         let _own = self.on(&domain);
-        self.edit(&domain.rst, |signal| signal.clock = Some(self.cursor.get().clock));
+        self.edit(&domain.rst, |signal| {
+            signal.clock = Some(self.cursor.get().clock)
+        });
         domain
     }
 

@@ -47,7 +47,9 @@ impl Design<Pins> {
             is_foreign: false,
         };
         let ports = Vec::from_iter(core.ports.iter().map(pin));
-        let named = ports.iter().map(|it| (it.port.name.clone(), it.value.clone()));
+        let named = ports
+            .iter()
+            .map(|it| (it.port.name.clone(), it.value.clone()));
         let named = named.filter(|(name, _)| !["clk", "rst"].contains(&name.as_str()));
         Self {
             pins: Pins(named.collect()),

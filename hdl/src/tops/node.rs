@@ -27,11 +27,17 @@ pub struct Node {
 
 impl Parts {
     /// `writes` are those that set the engine up after reset.
-    pub fn new(config: &Config, app: App, writes: Option<&[(u32, u32)]>) -> Result<Self, Error> {
+    pub fn new(
+        config: &Config,
+        (app, memory_bytes): (App, usize),
+        writes: Option<&[(u32, u32)]>,
+    ) -> Result<Self, Error> {
         let map = rdma_register_map(config)?;
         Ok(Self {
-            app: app.core(config)?,
-            setup: writes.map(|writes| setup(config, &map, writes)).transpose()?,
+            app: app.sized(config, memory_bytes)?,
+            setup: writes
+                .map(|writes| setup(config, &map, writes))
+                .transpose()?,
             engine: rdma(config)?,
         })
     }
@@ -45,11 +51,19 @@ impl Parts {
         let app = instance("app", "The application.", &self.app);
         let setup = self.setup.as_ref();
         let setup = setup.map(|core| instance("setup", "What sets the engine up.", core));
-        m.face(&app.starting(&["m_wr_", "m_rr_", "s_wc_", "s_event_"]), &engine);
+        m.face(
+            &app.starting(&["m_wr_", "m_rr_", "s_wc_", "s_event_"]),
+            &engine,
+        );
         m.assign(&engine.get("m_wc_ready"), ones(1));
         m.assign(&engine.get("m_event_ready"), ones(1));
         m.assign(&engine.get("time_us"), microseconds(m, khz));
-        if self.app.ports.iter().any(|port| port.name == "s_axis_tdata") {
+        if self
+            .app
+            .ports
+            .iter()
+            .any(|port| port.name == "s_axis_tdata")
+        {
             count_words(m, &app);
         }
         Node { engine, app, setup }
@@ -60,7 +74,8 @@ impl Parts {
 fn microseconds(m: &Module, khz: usize) -> Expr {
     let scope = m.nest("time", "Counts microseconds.");
     scope.latency(1);
-    let shares_factor = |unit: &usize| khz.is_multiple_of(*unit) && 1000_usize.is_multiple_of(*unit);
+    let shares_factor =
+        |unit: &usize| khz.is_multiple_of(*unit) && 1000_usize.is_multiple_of(*unit);
     let unit = (1..=1000).rev().find(shares_factor).unwrap_or(1);
     let (microsecond, cycle) = (khz / unit, 1000 / unit);
     let left = m.state("left", zeros(bits_for(microsecond) + 1));

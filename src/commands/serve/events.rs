@@ -8,6 +8,7 @@ use ibforge_model::address::{Gid, QpNumber};
 use ibforge_model::fabric::LinkState;
 use ibforge_model::port::{Network, Peer};
 use ibforge_model::rdma::{self, Completion, EventKind};
+use ibforge_testbench::board::Status;
 use ibforge_testbench::mac_address;
 use ibforge_testbench::rdma::command::Refusal;
 use serde_json::{Value, json};
@@ -19,6 +20,8 @@ pub enum Event {
     PeerLeft,
     /// The link's new state, and the port's LID.
     Link(LinkState, u16),
+    /// What a board says on its UART.
+    Status(Status),
     Completion(Completion, Link),
     Qp(Box<rdma::Event>, Link),
     Peek(Vec<u8>),
@@ -121,6 +124,13 @@ impl Event {
             Self::Link(state, lid) => {
                 json!({"event": "link", "state": state.to_string().to_lowercase(), "lid": lid})
             }
+            Self::Status(Status { state, counters }) => {
+                let mut event = json!({"event": "status", "state": state.to_lowercase()});
+                counters
+                    .iter()
+                    .for_each(|(name, count)| event[name] = (*count).into());
+                event
+            }
             Self::Completion(done, link) => completion(done, *link),
             Self::Qp(event, link) => of_qp(event, *link),
             Self::Peek(data) => json!({"event": "peek", "data": hex::encode(data)}),
@@ -149,6 +159,12 @@ impl fmt::Display for Event {
             Self::PeerLeft => f.write_str("the peer has left"),
             Self::Link(state, 0) => write!(f, "the link is {state}"),
             Self::Link(state, lid) => write!(f, "the link is {state}, with LID {lid}"),
+            Self::Status(Status { state, counters }) => {
+                write!(f, "the UART says {}", text::printable(state))?;
+                counters
+                    .iter()
+                    .try_for_each(|(name, count)| write!(f, " {}={count}", text::printable(name)))
+            }
             Self::Qp(event, _) => write!(f, "QP {} {}", event.qp.0, spelt(event)),
             Self::Counters(counts) => {
                 f.write_str("\nCounters that are not zero")?;

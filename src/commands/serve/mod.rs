@@ -2,6 +2,7 @@
 //!
 //! It moves bytes between the simulator, a cable and the user. All of the protocol is in the Verilog.
 
+mod board;
 mod cable;
 mod clock;
 mod commands;
@@ -24,9 +25,11 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use ibforge_capture::Writer;
 use ibforge_hdl::App;
+use ibforge_model::Link;
 use ibforge_model::port::Settings;
 use ibforge_sim::axi;
 use ibforge_sim::bench::Pace;
+use ibforge_testbench::board::{Board, compile};
 use ibforge_testbench::rdma::command::Reader;
 use ibforge_testbench::rdma::{AppDut, Device, EngineDut, Setup};
 use mio::{Poll, Token, Waker};
@@ -34,7 +37,7 @@ use mio::{Poll, Token, Waker};
 use crate::core_options::CoreOptions;
 use crate::guard::Guard;
 use crate::port_options::PortFile;
-use crate::{hardware, signals};
+use crate::{boards, hardware, signals};
 use cable::{Cable, Unplugged};
 use commands::Commands;
 use feed::Feed;
@@ -50,8 +53,11 @@ const MEMORY_LATENCY: u64 = 2;
 #[derive(clap::Args)]
 pub struct Args {
     /// The engine's addresses, QPs and regions; it sets the default of --link
-    #[arg(long, value_name = "FILE.toml")]
-    port: PathBuf,
+    #[arg(long, value_name = "FILE.toml", required_unless_present = "board")]
+    port: Option<PathBuf>,
+    /// Run all the Verilog that `synth --board --app` builds for this board, from its pins
+    #[arg(long, value_name = "NAME|FILE.toml", requires = "app", conflicts_with_all = ["input", "waves", "linger"])]
+    board: Option<String>,
     /// The cable is a Unix stream socket that is made here, as for QEMU's `-netdev stream`
     #[arg(long, value_name = "PATH", group = "cable")]
     listen: Option<PathBuf>,
@@ -135,8 +141,66 @@ fn warn_of_regions_outside(file: &PortFile, settings: &Settings, memory: u64) {
     }
 }
 
+/// Checks first that no file would be harmed.
+fn open_cable(args: &Args, link: Link) -> anyhow::Result<(Poll, Box<dyn Cable>)> {
+    let mut guard = Guard::default();
+    guard.reads(
+        [&args.core.config, &args.port, &args.input]
+            .into_iter()
+            .flatten(),
+    )?;
+    guard.reads(args.board.as_deref().and_then(boards::file))?;
+    guard.reads(args.json.then_some("-"))?;
+    guard.prints()?;
+    guard.writes("--listen", args.listen.as_deref().filter(|it| !it.exists()))?;
+    guard.writes("--capture", args.capture.as_deref())?;
+    guard.writes_waves(args.waves.as_deref())?;
+
+    let poll = Poll::new()?;
+    let registry = poll.registry().try_clone()?;
+    let cable: Box<dyn Cable> = match (&args.listen, &args.connect, &args.tap) {
+        (Some(path), ..) => Box::new(Socket::listen(path, registry)?),
+        (_, Some(path), _) => Box::new(Socket::connect(path, registry)?),
+        (.., Some(name)) => tap::open(name, link, &registry)?,
+        _ => Box::new(Unplugged),
+    };
+    Ok((poll, cable))
+}
+
+fn wire(args: &Args, cable: Box<dyn Cable>, link: Link) -> anyhow::Result<Wire> {
+    let mut wire = Wire::new(cable, link, args.loss, args.seed);
+    if let Some(path) = &args.capture {
+        let name = path.display().to_string();
+        wire.record(Writer::create(path).context(name.clone())?, name);
+    }
+    Ok(wire)
+}
+
+fn run_board(args: &Args, name: &str, app: App) -> anyhow::Result<ExitCode> {
+    let project = boards::application(boards::load(name)?, app, args.port.as_deref(), &args.core)?;
+    let (poll, mut cable) = open_cable(args, Link::Roce)?;
+    let spinner = hardware::spinner(hardware::COMPILING);
+    let model = compile(&project.config.name, project.simulated())?;
+    drop(spinner);
+    cable.plug_in()?;
+    let mut board = Board::power_up(&model, args.seed, project.board.baud, board::PPM)?;
+    board.mdio.address = Some(project.board.ethernet.phy_address.unwrap_or(0));
+    let server = board::Server {
+        board,
+        wire: wire(args, cable, Link::Roce)?,
+        printer: Printer::start(args.json, Arc::new(Waker::new(poll.registry(), Token(0))?))?,
+        stop: signals::stop_gently(|| {}),
+    };
+    server.run(args.json)?;
+    Ok(ExitCode::SUCCESS)
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let file = PortFile::read(&args.port)?;
+    let port = match (&args.board, args.app, &args.port) {
+        (Some(name), Some(app), _) => return run_board(&args, name, app),
+        (.., port) => port.as_deref().context("--port is missing")?,
+    };
+    let file = PortFile::read(port)?;
     let config = hardware::engine_config(&args.core, file.link())?;
     let mut settings = file.engine_settings(&config, args.app, None)?;
     phy::complete(
@@ -149,28 +213,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         "--input is for --app stream"
     );
     let feed = Feed::new(args.input.as_deref())?;
-    let mut guard = Guard::default();
-    guard.reads(
-        args.core
-            .config
-            .iter()
-            .chain([&args.port])
-            .chain(&args.input),
-    )?;
-    guard.reads(args.json.then_some("-"))?;
-    guard.prints()?;
-    guard.writes("--listen", args.listen.as_deref().filter(|it| !it.exists()))?;
-    guard.writes("--capture", args.capture.as_deref())?;
-    guard.writes_waves(args.waves.as_deref())?;
-
-    let poll = Poll::new()?;
-    let registry = poll.registry().try_clone()?;
-    let mut cable: Box<dyn Cable> = match (&args.listen, &args.connect, &args.tap) {
-        (Some(path), ..) => Box::new(Socket::listen(path, registry)?),
-        (_, Some(path), _) => Box::new(Socket::connect(path, registry)?),
-        (.., Some(name)) => tap::open(name, settings.link, &registry)?,
-        _ => Box::new(Unplugged),
-    };
+    let (poll, mut cable) = open_cable(&args, settings.link)?;
     let spinner = hardware::spinner(hardware::COMPILING);
     let dut = EngineDut::generated(&config, args.waves.is_some())?;
     let app = args
@@ -204,11 +247,7 @@ fn serve(
     if app.is_none() {
         device.memory().contents.faults.size = Some(args.memory);
     }
-    let mut wire = Wire::new(cable, settings.link, args.loss, args.seed);
-    if let Some(path) = &args.capture {
-        let name = path.display().to_string();
-        wire.record(Writer::create(path).context(name.clone())?, name);
-    }
+    let wire = wire(args, cable, settings.link)?;
     let waker = Arc::new(Waker::new(poll.registry(), Token(0))?);
     let reader = Reader::new(settings, dut.limits(), args.memory);
     let input = args.json.then(|| Input::start(reader, waker.clone()));

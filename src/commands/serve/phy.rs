@@ -12,6 +12,8 @@ use ibforge_testbench::rdma::Device;
 const CREDIT_PERIOD: u16 = 20_000;
 /// Longer than the link takes to follow its PHY, with the longest packet on its way.
 const TRAINING_CYCLES: usize = 1200;
+/// A link that has just risen hears nothing yet, and a peer on a socket need not repeat its credits.
+const SETTLING_CYCLES: usize = 8;
 /// The company ID's bit that marks a GUID as locally administered.
 const LOCAL: u64 = 0x02 << 56;
 
@@ -45,6 +47,7 @@ pub fn retrain(device: &mut Device, has_peer: bool) -> Result<(), Error> {
             }
             device.step()?;
         }
+        (0..SETTLING_CYCLES).try_for_each(|_| device.step())?;
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ use std::thread::{self, JoinHandle};
 
 use mio::Waker;
 
+use super::cable::{Cable, News};
 use super::events::Event;
 use crate::io::output;
 
@@ -56,6 +57,16 @@ impl Printer {
             self.backlog.fetch_add(line.len(), SeqCst);
             // If the thread has failed, `finish` says why.
             let _ = self.lines.send(line);
+        }
+    }
+
+    pub fn print_news(&self, cable: &mut dyn Cable) {
+        while let Some(news) = cable.news() {
+            match news {
+                News::Came => self.print(&Event::PeerCame),
+                News::Left => self.print(&Event::PeerLeft),
+                News::Broke(how) => eprintln!("ibforge: warning: the peer was let go: {how}"),
+            }
         }
     }
 

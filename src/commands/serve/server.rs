@@ -8,7 +8,6 @@ use ibforge_testbench::Error;
 use ibforge_testbench::rdma::Device;
 use mio::{Events, Poll};
 
-use super::cable::News;
 use super::clock::Clock;
 use super::commands::{Commands, Outcome};
 use super::ending::Ending;
@@ -70,7 +69,7 @@ impl Server<'_> {
             let left = self.commands.left_at_end(&self.device);
             let counted = self.wire.counters();
             let has_frames = self.wire.receive(&mut self.device)?;
-            self.print_news();
+            self.printer.print_news(&mut *self.wire.cable);
             self.print_link()?;
             let mut batch = self.run_batch()?;
             self.wire.send(&mut self.device)?;
@@ -177,16 +176,6 @@ impl Server<'_> {
             self.printer.print(&Event::Qp(Box::new(event), link));
         }
         has_any
-    }
-
-    fn print_news(&mut self) {
-        while let Some(news) = self.wire.cable.news() {
-            match news {
-                News::Came => self.printer.print(&Event::PeerCame),
-                News::Left => self.printer.print(&Event::PeerLeft),
-                News::Broke(how) => eprintln!("ibforge: warning: the peer was let go: {how}"),
-            }
-        }
     }
 
     fn print_counters(&mut self) -> Result<(), Error> {

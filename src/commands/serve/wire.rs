@@ -7,6 +7,7 @@ use ibforge_capture::Writer;
 use ibforge_model::fabric::LinkLayer;
 use ibforge_model::{Frame, Link};
 use ibforge_sim::Noise;
+use ibforge_testbench::board::Phy;
 use ibforge_testbench::rdma::Device;
 
 use super::cable::Cable;
@@ -82,6 +83,59 @@ impl Wire {
         capture.write(&frame, time).with_context(|| name.clone())
     }
 
+    /// Whether a frame from the cable gets through.
+    fn enters(&mut self, frame: &[u8]) -> anyhow::Result<bool> {
+        let passes = !frame.is_empty() && !self.loses(false);
+        if passes {
+            self.note(frame)?;
+            self.frames_in += 1;
+        }
+        Ok(passes)
+    }
+
+    fn leave(&mut self, frame: &[u8]) -> anyhow::Result<()> {
+        let passes = match self.passes_flow_control(frame) {
+            Some(passes) => passes,
+            None => {
+                self.note(frame)?;
+                self.frames_out += 1;
+                !self.loses(true)
+            }
+        };
+        if passes {
+            self.cable
+                .send(frame)
+                .with_context(|| self.cable.describe())?;
+        }
+        Ok(())
+    }
+
+    /// Moves frames both ways for a board. It cannot be held up, so a peer that does not read loses some.
+    pub fn serve_phy(&mut self, phy: &mut Phy) -> anyhow::Result<()> {
+        for _ in 0..MOST_READS {
+            if phy.waiting.len() >= BACKLOG {
+                break;
+            }
+            match self
+                .cable
+                .receive()
+                .with_context(|| self.cable.describe())?
+            {
+                Some(frame) if self.enters(&frame)? => phy.send(&frame),
+                Some(_) => {}
+                None => break,
+            }
+        }
+        while let Some(departure) = phy.departures.pop_front() {
+            match self.cable.flush() < BACKLOG {
+                true => self.leave(&departure.frame)?,
+                false => self.frames_lost += 1,
+            }
+        }
+        self.backlog = self.cable.flush();
+        Ok(())
+    }
+
     /// Gives the engine what has come. Says whether the cable may have more.
     pub fn receive(&mut self, device: &mut Device) -> anyhow::Result<bool> {
         device.rx().sent.clear();
@@ -102,9 +156,7 @@ impl Wire {
                 if passes && device.has_link_layer() {
                     device.arrive(frame);
                 }
-            } else if !frame.is_empty() && !self.loses(false) {
-                self.note(&frame)?;
-                self.frames_in += 1;
+            } else if self.enters(&frame)? {
                 device.arrive(frame);
             }
         }
@@ -114,18 +166,7 @@ impl Wire {
     /// Passes on what the engine has sent.
     pub fn send(&mut self, device: &mut Device) -> anyhow::Result<()> {
         while let Some((frame, _)) = device.sent() {
-            let passes = match self.passes_flow_control(&frame.data) {
-                Some(passes) => passes,
-                None => {
-                    self.note(&frame.data)?;
-                    self.frames_out += 1;
-                    !self.loses(true)
-                }
-            };
-            if passes {
-                let sent = self.cable.send(&frame.data);
-                sent.with_context(|| self.cable.describe())?;
-            }
+            self.leave(&frame.data)?;
         }
         if let Some(bypass) = device.bypass_out() {
             bypass.received.clear();

@@ -72,8 +72,13 @@ pub fn run(name: &str, dir: &Path, args: &Args) -> anyhow::Result<ExitCode> {
     out.flush()?;
     if outcome.timing_met() == Some(false) {
         match project.app {
-            Some(_) => eprintln!("ibforge: timing is not met, so there is no bitstream; another --seed may meet it"),
-            None => eprintln!("ibforge: timing is not met at {:.2} MHz, so there is no bitstream", project.mhz),
+            Some(_) => eprintln!(
+                "ibforge: timing is not met, so there is no bitstream; another --seed may meet it"
+            ),
+            None => eprintln!(
+                "ibforge: timing is not met at {:.2} MHz, so there is no bitstream",
+                project.mhz
+            ),
         }
         return Ok(ExitCode::from(1));
     }
@@ -136,17 +141,30 @@ fn print_outcome(
     writeln!(out, "{} ({})", board.title, board.part.name)?;
     match project.app {
         Some(app) => writeln!(out, "{app} on the gigabit port: {}", project.config.flags())?,
-        None => writeln!(out, "Self-test of {width} bits at {mhz:.2} MHz, {rate:.1} Gb/s")?,
+        None => writeln!(
+            out,
+            "Self-test of {width} bits at {mhz:.2} MHz, {rate:.1} Gb/s"
+        )?,
     }
     let has_failed = outcome.timing_met() == Some(false);
     match outcome {
         Outcome::Routed { routed, .. } => {
             let (tools, seed) = (&routed.tools, routed.seed);
             if project.app.is_none() {
-                writeln!(out, "Routed at {:.2} MHz ({tools}, seed {seed})", routed.mhz)?;
+                writeln!(
+                    out,
+                    "Routed at {:.2} MHz ({tools}, seed {seed})",
+                    routed.mhz
+                )?;
             } else {
                 writeln!(out, "Routed ({tools}, seed {seed})")?;
-                for ClockRate { name, mhz, needed_mhz, .. } in &routed.clocks {
+                for ClockRate {
+                    name,
+                    mhz,
+                    needed_mhz,
+                    ..
+                } in &routed.clocks
+                {
                     writeln!(out, "  {name:12}{mhz:8.2} MHz, of {needed_mhz:.2} needed")?;
                 }
             }

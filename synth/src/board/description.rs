@@ -13,7 +13,10 @@ use crate::Error;
 const BUILT_IN: &[(&str, &str)] = &[
     ("ecpix5", include_str!("../../boards/ecpix5.toml")),
     ("versa-ecp5", include_str!("../../boards/versa-ecp5.toml")),
-    ("colorlight-i9", include_str!("../../boards/colorlight-i9.toml")),
+    (
+        "colorlight-i9",
+        include_str!("../../boards/colorlight-i9.toml"),
+    ),
     ("ulx3s", include_str!("../../boards/ulx3s.toml")),
     ("u250", include_str!("../../boards/u250.toml")),
     ("u280", include_str!("../../boards/u280.toml")),

@@ -21,9 +21,9 @@ pub struct Ethernet {
     /// What the FPGA adds to the delays of the PHY and the board.
     tx_delay_ns: f64,
     rx_delay_ns: f64,
-    phy_address: Option<u8>,
+    pub phy_address: Option<u8>,
     phy_writes: Vec<Write>,
-    pub phy_reset_us: usize,
+    phy_reset_us: usize,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -55,11 +55,20 @@ impl Ethernet {
             _ if !is_delay(&self.tx_delay_ns) => ("tx_delay_ns", format!("0 to {most_ns}")),
             _ if !is_delay(&self.rx_delay_ns) => ("rx_delay_ns", format!("0 to {most_ns}")),
             _ if self.phy_address.is_some_and(is_wide) => ("phy_address", "0 to 31".into()),
-            _ if self.phy_reset_us > MOST_RESET_US => ("phy_reset_us", format!("0 to {MOST_RESET_US}")),
+            _ if self.phy_reset_us > MOST_RESET_US => {
+                ("phy_reset_us", format!("0 to {MOST_RESET_US}"))
+            }
             _ if self.phy_writes.is_empty() => return self.divide().map(drop),
-            _ if self.phy_writes.len() > MOST_WRITES => ("phy_writes", format!("at most {MOST_WRITES} writes")),
-            _ if self.phy_writes.iter().any(|it| is_wide(it.register)) => ("phy_writes", "registers of 0 to 31".into()),
-            _ if self.phy_address.is_none() || !has_mdio => ("phy_writes", "phy_address, and the pins eth_mdc and eth_mdio".into()),
+            _ if self.phy_writes.len() > MOST_WRITES => {
+                ("phy_writes", format!("at most {MOST_WRITES} writes"))
+            }
+            _ if self.phy_writes.iter().any(|it| is_wide(it.register)) => {
+                ("phy_writes", "registers of 0 to 31".into())
+            }
+            _ if self.phy_address.is_none() || !has_mdio => (
+                "phy_writes",
+                "phy_address, and the pins eth_mdc and eth_mdio".into(),
+            ),
             _ => return self.divide().map(drop),
         };
         Err(format!("ethernet.{key} needs {what}"))
@@ -68,7 +77,8 @@ impl Ethernet {
     /// RGMII's cycles in one of the core's.
     pub fn divide(&self) -> Result<u32, String> {
         let mhz = |divide| RGMII_MHZ / f64::from(divide);
-        let found = (1..=MOST_DIVIDE).find(|&divide| (self.core_mhz / mhz(divide) - 1.0).abs() < 0.005);
+        let found =
+            (1..=MOST_DIVIDE).find(|&divide| (self.core_mhz / mhz(divide) - 1.0).abs() < 0.005);
         found.ok_or_else(|| {
             let choices = Vec::from_iter((1..=MOST_DIVIDE).map(|it| format!("{:.2}", mhz(it))));
             format!(
@@ -81,7 +91,8 @@ impl Ethernet {
 
     /// The transmit and the receive delay, in steps.
     pub(super) fn delays(&self) -> [String; 2] {
-        [self.tx_delay_ns, self.rx_delay_ns].map(|ns| ((ns * STEPS_PER_NS).round() as u8).to_string())
+        [self.tx_delay_ns, self.rx_delay_ns]
+            .map(|ns| ((ns * STEPS_PER_NS).round() as u8).to_string())
     }
 
     pub(super) fn phy(&self) -> Phy {

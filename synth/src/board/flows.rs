@@ -47,7 +47,10 @@ impl Project {
         folder.remove(&self.bitstream())?;
         let failed = |(path, source)| Error::Io { path, source };
         // Cores that were generated into the same folder are another design.
-        let app = self.app.map(|app| format!(" --app {app}")).unwrap_or_default();
+        let app = self
+            .app
+            .map(|app| format!(" --app {app}"))
+            .unwrap_or_default();
         let options = format!("--board {}{app} {}", self.board.name, self.config.flags());
         let generated = Generated::open(folder.path(), &self.top, &options).map_err(failed)?;
         let written = self
@@ -95,19 +98,17 @@ impl Project {
         folder: &Folder,
     ) -> Result<Outcome, Error> {
         let (yosys, nextpnr, ecppack) = (YOSYS.find()?, NEXTPNR.find()?, ECPPACK.find()?);
-        yosys::synthesize(
-            &yosys,
-            sources,
-            &self.synthesis(),
-            folder,
-        )?;
+        yosys::synthesize(&yosys, sources, &self.synthesis(), folder)?;
         let (lpf, mhz) = (&self.files[sources.len()].0, self.mhz.to_string());
         let args = ["--lpf", lpf, "--freq", &mhz, "--textcfg", "routed.config"];
         let args: Vec<_> = part.iter().map(String::as_str).chain(args).collect();
         let routed = nextpnr::route(&yosys, &nextpnr, &args, seed, folder)?;
         let mut bitstream = None;
         let is_met = match self.app {
-            Some(_) => routed.clocks.iter().all(|clock| clock.mhz >= clock.needed_mhz),
+            Some(_) => routed
+                .clocks
+                .iter()
+                .all(|clock| clock.mhz >= clock.needed_mhz),
             None => routed.mhz >= self.mhz,
         };
         if is_met {

@@ -85,11 +85,26 @@ impl Project {
     }
 
     /// `app` on the board's gigabit port. `writes` set the engine up.
-    pub fn with_app(board: Board, config: &Config, app: App, writes: &[(u32, u32)]) -> Result<Self, Error> {
+    pub fn with_app(
+        board: Board,
+        config: &Config,
+        app: App,
+        writes: &[(u32, u32)],
+    ) -> Result<Self, Error> {
         if !board.has_ethernet() {
-            let reason = format!("an application needs a gigabit port, and {} has no eth_ pins", board.name);
+            let reason = format!(
+                "an application needs a gigabit port, and {} has no eth_ pins",
+                board.name
+            );
             return Err(Error::Board(reason));
         }
+        let Some(memory_bytes) = board.part.app_memory_bytes() else {
+            let reason = format!(
+                "the engine needs an ECP5 of 45F or 85F, and does not fit a {}",
+                board.part.name
+            );
+            return Err(Error::Board(reason));
+        };
         let pll = Pll::for_clock(&board, RGMII_MHZ)?;
         if (pll.mhz / RGMII_MHZ - 1.0).abs() > 1e-6 {
             let reason = format!("the PLL makes {} MHz, and RGMII needs {RGMII_MHZ}", pll.mhz);
@@ -99,6 +114,7 @@ impl Project {
         let mhz = RGMII_MHZ / f64::from(divide);
         let design = BoardDesign {
             app,
+            memory_bytes,
             writes,
             mac: Mac {
                 buffer_bytes: MAC_BUFFER_BYTES,
@@ -113,6 +129,10 @@ impl Project {
         let cores = design.cores(config)?.into_iter();
         files.extend(cores.map(|core| (format!("{}.v", core.module), core.verilog)));
         files.push(constraints::app_pins(&board));
+        files.push((
+            format!("{}_bench.sv", config.name),
+            top::bench(&board, &config.name),
+        ));
         Ok(Self {
             board,
             mhz,
@@ -123,9 +143,18 @@ impl Project {
         })
     }
 
+    /// The Verilog, and for an application what a simulator needs beside it.
+    pub fn simulated(&self) -> Vec<(String, String)> {
+        let bench = self.files.iter().filter(|(name, _)| name.ends_with(".sv"));
+        self.sources().iter().chain(bench).cloned().collect()
+    }
+
     /// The Verilog files, as names and texts.
     pub fn sources(&self) -> &[(String, String)] {
-        let count = self.files.iter().take_while(|(name, _)| name.ends_with(".v"));
+        let count = self
+            .files
+            .iter()
+            .take_while(|(name, _)| name.ends_with(".v"));
         &self.files[..count.count()]
     }
 }

@@ -1,5 +1,6 @@
 //! Ordering codes of FPGAs.
 
+use ibforge_hdl::App;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -31,6 +32,15 @@ impl Part {
     /// The Alveo card of this part. Such parts are sold on no other board.
     pub fn card(&self) -> Option<&'static Card> {
         CARDS.iter().find(|card| self.name.starts_with(card.device))
+    }
+
+    /// The memory that an application can have beside the engine, if this part holds the engine.
+    pub fn app_memory_bytes(&self) -> Option<usize> {
+        match self.name.split('-').nth(1)? {
+            "85F" => Some(App::MEMORY_BYTES),
+            "45F" => Some(App::MEMORY_BYTES / 2),
+            _ => None,
+        }
     }
 
     /// Whether this is the part of an Alveo card with HBM.

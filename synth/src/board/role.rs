@@ -53,7 +53,11 @@ impl Role {
 
     /// Whether an application, or else the self-test, has this pin.
     pub fn is_used(self, by_app: bool) -> bool {
-        if by_app { self != UartRx } else { self < LedLink }
+        if by_app {
+            self != UartRx
+        } else {
+            self < LedLink
+        }
     }
 }
 

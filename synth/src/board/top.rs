@@ -6,7 +6,7 @@
 use ibforge_hdl::App;
 
 use super::role::Role;
-use super::{Board, Pll, fill};
+use super::{Board, Pll, STAND_INS, fill};
 
 pub fn selftest(board: &Board, pll: &Pll, top: &str, selftest: &str) -> String {
     let sources = [
@@ -33,7 +33,10 @@ pub fn application(board: &Board, (pll, divide): (&Pll, u32), name: &str, app: A
     let has_three = board.has(Role::LedLink) && board.has(Role::LedFail);
     let sources = [
         (Role::UartTx, "serial_out"),
-        (Role::LedPass, if has_three { "connection" } else { "alone" }),
+        (
+            Role::LedPass,
+            if has_three { "connection" } else { "alone" },
+        ),
         (Role::LedFail, "fault"),
         (Role::LedLink, "link"),
         (Role::EthMdc, "mdc"),
@@ -57,12 +60,19 @@ pub fn application(board: &Board, (pll, divide): (&Pll, u32), name: &str, app: A
         ("RX_DELAY", rx_delay),
         ("TITLE", board.title.clone()),
     ];
-    let templates = [include_str!("templates/app_top.v"), include_str!("templates/rgmii.v")];
+    let templates = [
+        include_str!("templates/app_top.v"),
+        include_str!("templates/rgmii.v"),
+    ];
     fill(&templates.join("\n"), &values)
 }
 
 fn sign(board: &Board, role: Role) -> &'static str {
-    if board.pins[&role].active_low { "~" } else { "" }
+    if board.pins[&role].active_low {
+        "~"
+    } else {
+        ""
+    }
 }
 
 fn input(board: &Board, role: Role, absent: &str) -> String {
@@ -86,7 +96,8 @@ fn ports(board: &Board, by_app: bool) -> String {
 
 fn outputs(board: &Board, sources: &[(Role, &str)]) -> String {
     let outputs = sources.iter().filter(|(role, _)| board.has(*role));
-    let outputs = outputs.map(|(role, source)| format!("    assign {role} = {}{source};", sign(board, *role)));
+    let outputs = outputs
+        .map(|(role, source)| format!("    assign {role} = {}{source};", sign(board, *role)));
     outputs.collect::<Vec<_>>().join("\n")
 }
 
@@ -117,8 +128,39 @@ fn clock(board: &Board, pll: &Pll, divide: Option<u32>) -> String {
         ("OUTPUT_DIVIDE", pll.output_divide.to_string()),
         ("PHASE", (pll.output_divide - 1).to_string()),
         ("FIRST", divide.map_or("core_clk", |_| "tx_clk").into()),
-        ("SECOND_PIN", divide.map_or("", |_| "        .CLKOS(core_clk),\n").into()),
+        (
+            "SECOND_PIN",
+            divide.map_or("", |_| "        .CLKOS(core_clk),\n").into(),
+        ),
         ("SECOND", second.unwrap_or_default()),
     ];
     fill(template, &values).trim_end().into()
+}
+
+/// What a simulator needs around the top of an application.
+pub fn bench(board: &Board, name: &str) -> String {
+    let outputs = [
+        Role::EthMdc,
+        Role::EthResetN,
+        Role::UartTx,
+        Role::LedPass,
+        Role::LedFail,
+        Role::LedLink,
+    ];
+    let absent = outputs.into_iter().filter(|&role| !board.has(role));
+    let is_active_low = board
+        .pins
+        .get(&Role::Button)
+        .is_some_and(|pin| pin.active_low);
+    let values = [
+        ("NAME", name.into()),
+        ("SIGN", if is_active_low { "~" } else { "" }.into()),
+        (
+            "ABSENT",
+            absent
+                .map(|role| format!("    assign {role} = 1'b1;\n"))
+                .collect(),
+        ),
+    ];
+    fill(include_str!("templates/bench.sv"), &values) + "\n" + STAND_INS
 }

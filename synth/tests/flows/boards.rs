@@ -12,7 +12,9 @@ fn the_checked_in_constraints_follow_from_the_board_files() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../constraints");
     let pins = Board::built_in_names().map(|name| constraints::pins(&board(name)));
     let alone = constraints::out_of_context(constraints::CMAC_MHZ);
-    let boards = Board::built_in_names().map(board).filter(Board::has_ethernet);
+    let boards = Board::built_in_names()
+        .map(board)
+        .filter(Board::has_ethernet);
     let pins = pins.chain(boards.map(|board| constraints::app_pins(&board)));
     for (name, text) in pins.chain([("cores_ooc.xdc".into(), alone)]) {
         let stored = fs::read_to_string(folder.join(&name)).unwrap();

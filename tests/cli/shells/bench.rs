@@ -6,7 +6,7 @@ use std::path::Path;
 use ibforge_sim::bench::{Bench, Handle, Pace, fields};
 use ibforge_sim::lite::{Answer, Master, Transfer};
 use ibforge_sim::stream::{Axis, Frame, Sink, Source};
-use ibforge_sim::{Design, bundle};
+use ibforge_sim::{Design, axi, bundle};
 
 pub const WIRE: usize = 0;
 pub const HOST: usize = 1;
@@ -74,11 +74,39 @@ impl Shell {
         self.bench.reset().unwrap();
     }
 
+    /// A reset that lasts, as Corundum's does, and the time that OpenNIC's takes after it.
+    pub fn hold_reset(&mut self) {
+        self.set("rst", 1);
+        self.idle(8);
+        self.reset();
+        self.idle(70);
+    }
+
+    /// Plays Corundum's DDR, on a clock of its own.
+    pub fn ddr(&mut self) -> Handle<axi::Memory> {
+        let setup = axi::Setup::new(9, Pace::pausing(30, 4));
+        let memory = self.bench.memory("ddr_", setup).unwrap();
+        self.bench.run_on(memory, "ddr_clk").unwrap();
+        self.set("ddr_status", 1);
+        memory
+    }
+
+    pub fn stored(&self, memory: Handle<axi::Memory>, address: u64, length: usize) -> Vec<u8> {
+        self.bench[memory].contents.store.read(address, length)
+    }
+
+    /// One cycle. Returns the frames that have gone to the wire.
+    pub fn step(&mut self) -> Vec<Frame> {
+        self.bench.step().unwrap();
+        let received = self.bench[self.sinks[WIRE]].received.drain(..);
+        received.map(|(frame, _)| frame).collect()
+    }
+
     /// Runs the clocks alone, since the outputs mean nothing until a reset has reached them.
     pub fn idle(&mut self, bus_cycles: usize) {
         let sim = &mut self.bench.sim;
         for level in [0, 1].repeat(bus_cycles) {
-            if let Ok(clock) = sim.signal("axil_aclk") {
+            if let Ok(clock) = sim.signal("axil_aclk").or(sim.signal("ddr_clk")) {
                 sim.set(clock, level);
             }
             sim.step().unwrap();

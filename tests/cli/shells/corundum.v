@@ -20,6 +20,13 @@ module bench (
     output wire [31:0] reg_rdata,
     input wire [15:0] mac_cpl_tag, input wire mac_cpl_valid, output wire mac_cpl_ready,
     output wire [15:0] host_cpl_tag, output wire host_cpl_valid, input wire host_cpl_ready,
+`ifdef DDR
+    input wire ddr_clk, ddr_status, ddr_awready, ddr_wready, ddr_bvalid, ddr_arready, ddr_rvalid, ddr_rlast,
+    input wire [1:0] ddr_bresp, ddr_rresp, input wire [511:0] ddr_rdata,
+    output wire ddr_awvalid, ddr_wvalid, ddr_wlast, ddr_bready, ddr_arvalid, ddr_rready,
+    output wire [31:0] ddr_awaddr, ddr_araddr, output wire [7:0] ddr_awlen, ddr_arlen, output wire [2:0] ddr_awsize, ddr_arsize,
+    output wire [1:0] ddr_awburst, ddr_arburst, output wire [511:0] ddr_wdata, output wire [63:0] ddr_wstrb,
+`endif
     input wire [511:0] other_in,
     output wire [511:0] other_tx, other_rx
 );
@@ -31,7 +38,17 @@ module bench (
     wire [1:0] spare_valid, spare_last, spare_ready;
     wire [15:0] spare_tag;
     wire [1:0] spare_cpl;
+`ifdef DDR
+`define PIN(name) .m_axi_ddr_``name(ddr_``name)
+    mqnic_app_block #(.IF_COUNT(2), .DDR_ENABLE(1), .AXI_DDR_DATA_WIDTH(512), .AXI_DDR_STRB_WIDTH(64)) block (
+        .ddr_clk(ddr_clk), .ddr_rst(rst), .ddr_status(ddr_status),
+        `PIN(awaddr), `PIN(awlen), `PIN(awsize), `PIN(awburst), `PIN(awvalid), `PIN(awready),
+        `PIN(wdata), `PIN(wstrb), `PIN(wlast), `PIN(wvalid), `PIN(wready), `PIN(bresp), `PIN(bvalid), `PIN(bready),
+        `PIN(araddr), `PIN(arlen), `PIN(arsize), `PIN(arburst), `PIN(arvalid), `PIN(arready),
+        `PIN(rdata), `PIN(rresp), `PIN(rlast), `PIN(rvalid), `PIN(rready),
+`else
     mqnic_app_block #(.IF_COUNT(2)) block (
+`endif
         .clk(clk), .rst(rst), .s_axil_app_ctrl_wstrb(reg_wstrb), .s_axil_app_ctrl_awaddr({4'h0, reg_awaddr}),
         .s_axil_app_ctrl_araddr({4'h0, reg_araddr}), .s_axil_app_ctrl_bready(reg_bready), .s_axil_app_ctrl_rready(reg_rready),
         .s_axil_app_ctrl_awvalid(reg_awvalid), .s_axil_app_ctrl_awready(reg_awready), .s_axil_app_ctrl_wdata(reg_wdata),

@@ -1,6 +1,7 @@
 //! `ibforge generate --shell`: each wrapper in a bench that plays its shell.
 
 mod bench;
+mod engine;
 
 use std::fs;
 

@@ -6,8 +6,6 @@ use super::memory::{self, Write};
 use crate::config::Config;
 use crate::rtl::{Module, concat, lit, states, zeros};
 
-/// The text, of up to 2 to this power bytes, is at address 0. A description lands right above it.
-const TEXT_BITS: usize = 16;
 /// An address, a key and a length.
 const DESCRIPTION_BYTES: usize = 16;
 
@@ -25,10 +23,11 @@ states! {
     }
 }
 
-pub fn rping(m: &Module, config: &Config, port: u16) {
+/// The text, of up to 2 to the power `text_bits` bytes, is at address 0. A description lands right above it.
+pub fn rping(m: &Module, config: &Config, port: u16, text_bits: usize) {
     use Step::{Answer, Expect, Idle, Listen, Rearm, Transfer};
     let connection = connection(m, port);
-    let word_bits = TEXT_BITS - (config.width / 8).ilog2() as usize;
+    let word_bits = text_bits - (config.width / 8).ilog2() as usize;
     let Write { enable, word, data } = memory::writes(m, config.width, word_bits + 1);
     let text = Write {
         enable: m.wire("writes_text", &enable & !word.msb()),
@@ -57,7 +56,7 @@ pub fn rping(m: &Module, config: &Config, port: u16) {
     let expects = Receive {
         valid: step.is(Expect) | step.is(Rearm),
         qp: connection.qp.clone(),
-        local_addr: lit(64, 1 << TEXT_BITS),
+        local_addr: lit(64, 1 << text_bits),
         length: lit(32, DESCRIPTION_BYTES),
     }
     .post(m);

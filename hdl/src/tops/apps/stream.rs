@@ -12,9 +12,8 @@ use crate::blocks::ram::{At, ram};
 use crate::config::Config;
 use crate::rtl::{Expr, Module, concat, lit, ones, zeros};
 
-/// A block has up to 2 to this power bytes, and the buffer 2 to the other power blocks.
+/// A block has up to 2 to this power bytes.
 const BLOCK_BITS: usize = 12;
-const BUFFER_BITS: usize = 4;
 /// The receives that wait for the host's counts.
 const RECEIVES: usize = 4;
 /// A ring has fewer than 2 to this power slots.
@@ -24,14 +23,15 @@ const SLOT_BITS: usize = 16;
 fn gather(m: &Module, width: usize, [posted, freed]: [&Expr; 2]) -> (Expr, Expr) {
     let input = Axis::declare(m, End::Sink, "s", width, "The data");
     m.section("The blocks. One ends when it is full, or with tlast.");
-    let filled = m.state("filled", zeros(BUFFER_BITS + 1));
+    let buffer_bits = posted.width() - 1;
+    let filled = m.state("filled", zeros(buffer_bits + 1));
     let beat = m.state("beat", zeros(BLOCK_BITS - (width / 8).ilog2() as usize));
     m.assign(&input.ready, !m.wire("in_use", &filled - freed).msb());
     let enable = m.wire("takes", &input.valid & &input.ready);
     let ends = m.wire("ends_block", &enable & (beat.all() | &input.last));
     m.next_if(&beat, &enable, beat.plus(1).gate(!&ends));
     m.next_if(&filled, &ends, filled.plus(1));
-    let (block, next) = (filled.resize(BUFFER_BITS), posted.resize(BUFFER_BITS));
+    let (block, next) = (filled.resize(buffer_bits), posted.resize(buffer_bits));
     let end = concat([top_lane(&input.keep), beat.clone(), input.last]);
     let end = ram(
         m,
@@ -45,7 +45,8 @@ fn gather(m: &Module, width: usize, [posted, freed]: [&Expr; 2]) -> (Expr, Expr)
     (filled, end)
 }
 
-pub fn stream(m: &Module, config: &Config, port: u16) {
+pub fn stream(m: &Module, config: &Config, port: u16, memory_bits: usize) {
+    let buffer_bits = memory_bits - BLOCK_BITS;
     let connection = connection(m, port);
     let (begins, is_up) = (&connection.begins, &connection.is_up);
     let private = m.input(
@@ -59,7 +60,7 @@ pub fn stream(m: &Module, config: &Config, port: u16) {
         m.reg_if("r_key", begins, field(8, 4)),
     );
     let slots = m.reg_if("slots", begins, field(12, SLOT_BITS / 8));
-    let [posted, freed] = ["posted", "freed"].map(|name| m.state(name, zeros(BUFFER_BITS + 1)));
+    let [posted, freed] = ["posted", "freed"].map(|name| m.state(name, zeros(buffer_bits + 1)));
     let (filled, end) = gather(m, config.width, [&posted, &freed]);
     m.next_if(&freed, &connection.has_sent, freed.plus(1));
 
@@ -93,7 +94,7 @@ pub fn stream(m: &Module, config: &Config, port: u16) {
         valid: valid.clone(),
         qp: connection.qp,
         opcode: Verb::WriteImm.code(),
-        local_addr: concat([zeros(BLOCK_BITS), posted.resize(BUFFER_BITS)]).resize(64),
+        local_addr: concat([zeros(BLOCK_BITS), posted.resize(buffer_bits)]).resize(64),
         length: m
             .wire(
                 "length",

@@ -13,6 +13,8 @@ use crate::rtl::{Core, Design, Module, ones};
 pub struct BoardDesign<'a> {
     /// The application.
     pub app: App,
+    /// The size of its memory: a power of two, from 8 KiB to [`App::MEMORY_BYTES`].
+    pub memory_bytes: usize,
     /// The register writes that set the engine up.
     pub writes: &'a [(u32, u32)],
     /// The MAC, which knows the clock.
@@ -29,7 +31,7 @@ impl BoardDesign<'_> {
             return Err(Error::Config(reason.into()));
         }
         let mac_core = self.mac.core(config)?;
-        let parts = Parts::new(config, self.app, Some(self.writes))?;
+        let parts = Parts::new(config, (self.app, self.memory_bytes), Some(self.writes))?;
         let name = format!("{}_board", config.name);
         let purpose = format!("The application {} on a gigabit port.", self.app);
         let m = &Module::new(&name, &purpose);
@@ -42,7 +44,10 @@ impl BoardDesign<'_> {
         m.join(&ports, &mac.starting(&to_phy));
         let node = parts.instantiate(m, self.mac.khz);
         for part in [&mac, &node.app].into_iter().chain(&node.setup) {
-            m.face(&part.starting(&["m_rx_", "s_tx_", "s_axi_", "m_axil_"]), &node.engine);
+            m.face(
+                &part.starting(&["m_rx_", "s_tx_", "s_axi_", "m_axil_"]),
+                &node.engine,
+            );
         }
         m.assign(&node.engine.get("m_bypass_axis_tready"), ones(1));
         m.tie_off(&node.engine);

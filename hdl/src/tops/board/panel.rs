@@ -6,7 +6,13 @@ use crate::tops::{console, uart};
 
 const STATES: [&str; 4] = ["DOWN", "SLOW", "LINK", "CONN"];
 
-pub fn panel(m: &Module, name: &str, (khz, cycles_per_bit): (usize, usize), mac: &Pins, node: &Node) {
+pub fn panel(
+    m: &Module,
+    name: &str,
+    (khz, cycles_per_bit): (usize, usize),
+    mac: &Pins,
+    node: &Node,
+) {
     m.section("The counters, which wrap.");
     let kind = node.engine.get("m_event_kind");
     let is_event = |name: &str, code| {
@@ -41,23 +47,45 @@ pub fn panel(m: &Module, name: &str, (khz, cycles_per_bit): (usize, usize), mac:
     let turns = m.wire("turns", &flickers ^ m.reg("flickered", &flickers));
     let shown = m.state("fault_shown", zeros(2));
     let fails = m.wire("fails", any(faults.map(|(.., event)| event)));
-    m.next_if(&shown, &fails | turns & shown.any(), fails.mux(ones(2), shown.minus(1)));
+    m.next_if(
+        &shown,
+        &fails | turns & shown.any(),
+        fails.mux(ones(2), shown.minus(1)),
+    );
     let has_fault = m.wire("has_fault", &is_slow | shown.any());
     let alone = first_of(
-        [(has_fault.clone(), flickers), (&is_up & &is_connected, ones(1))],
+        [
+            (has_fault.clone(), flickers),
+            (&is_up & &is_connected, ones(1)),
+        ],
         &is_up & blinks,
     );
     for (name, value, meaning) in [
         ("link", is_up.clone(), "There is a link at 1 Gb/s"),
-        ("connection", is_connected.clone(), "The application has a connection"),
-        ("fault", has_fault, "An error has just been counted, or the link is too slow"),
+        (
+            "connection",
+            is_connected.clone(),
+            "The application has a connection",
+        ),
+        (
+            "fault",
+            has_fault,
+            "An error has just been counted, or the link is too slow",
+        ),
         ("alone", alone, "All three, for a board with one LED"),
     ] {
-        m.output(&format!("led_{name}"), m.control(&format!("shows_{name}"), value), meaning);
+        m.output(
+            &format!("led_{name}"),
+            m.control(&format!("shows_{name}"), value),
+            meaning,
+        );
     }
 
     m.section("The console.");
-    let uart = m.instance("uart", &uart::design(&format!("{name}_uart"), cycles_per_bit));
+    let uart = m.instance(
+        "uart",
+        &uart::design(&format!("{name}_uart"), cycles_per_bit),
+    );
     let state = concat([is_slow | &is_up & is_connected, is_up]);
     m.assign(&uart.rx, lit(1, 1));
     let character = console::report(m, (STATES, &state), &counters, &uart.is_sent);

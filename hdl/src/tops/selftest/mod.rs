@@ -87,7 +87,12 @@ pub fn selftest(config: &Config, cycles_per_bit: usize) -> Result<Core, Error> {
     );
     m.assign(
         &uart.to_send,
-        console::report(m, (STATES, &concat([&pass, &fail])), &counters, &uart.is_sent),
+        console::report(
+            m,
+            (STATES, &concat([&pass, &fail])),
+            &counters,
+            &uart.is_sent,
+        ),
     );
     m.output("uart_tx", uart.tx, "The status line, over and over");
     m.output(

@@ -153,11 +153,17 @@ fn parameters() -> Vec<String> {
 
 /// The wrapper's ports for the DDR, as lines of its instance.
 fn ddr_pins() -> String {
-    let own = "awaddr awlen awvalid wdata wstrb wlast wvalid bready araddr arlen arvalid rready rdata";
-    let own = own.split(' ').map(|name| (format!("m_axi_{name}"), format!("ddr_{name}")));
-    let shells = "awready wready bvalid arready rlast rvalid".split(' ').map(|name| (name, "0"));
+    let own =
+        "awaddr awlen awvalid wdata wstrb wlast wvalid bready araddr arlen arvalid rready rdata";
+    let own = own
+        .split(' ')
+        .map(|name| (format!("m_axi_{name}"), format!("ddr_{name}")));
+    let shells = "awready wready bvalid arready rlast rvalid"
+        .split(' ')
+        .map(|name| (name, "0"));
     let shells = shells.chain([("bresp", "1:0"), ("rresp", "1:0")]);
-    let shells = shells.map(|(name, bits)| (format!("m_axi_{name}"), format!("m_axi_ddr_{name}[{bits}]")));
+    let shells =
+        shells.map(|(name, bits)| (format!("m_axi_{name}"), format!("m_axi_ddr_{name}[{bits}]")));
     let rest = [
         ("clk", "ddr_clk[0]"),
         ("rst", "ddr_rst[0]"),
@@ -166,7 +172,8 @@ fn ddr_pins() -> String {
     ];
     let rest = rest.map(|(name, value)| (format!("memory_{name}"), value.into()));
     let pins = rest.into_iter().chain(own).chain(shells);
-    pins.map(|(pin, value)| format!("    .{pin}({value}),\n")).collect()
+    pins.map(|(pin, value)| format!("    .{pin}({value}),\n"))
+        .collect()
 }
 
 pub fn files(config: &Config, has_engine: bool) -> Vec<(String, String)> {
@@ -178,7 +185,9 @@ pub fn files(config: &Config, has_engine: bool) -> Vec<(String, String)> {
     for signal in signals(GROUPS) {
         let name = &signal.name;
         ports.push(signal.declaration("", signal.is_input));
-        let is_driven = name.starts_with("s_axil_") || name == "jtag_tdo" || ddr.contains(&format!(" {name} = "));
+        let is_driven = name.starts_with("s_axil_")
+            || name == "jtag_tdo"
+            || ddr.contains(&format!(" {name} = "));
         if !signal.is_input && !is_driven {
             wires.push(format!("assign {name} = 0;"));
         }
@@ -207,7 +216,10 @@ pub fn files(config: &Config, has_engine: bool) -> Vec<(String, String)> {
         .replace("@PARAMETERS@", &parameters().join(",\n"))
         .replace("@DDR@", ddr)
         .replace("@DDR_PINS@", &ddr_pins)
-        .replace("@BURST@", &(1 << (burst_bits(lane_bits) - lane_bits)).to_string())
+        .replace(
+            "@BURST@",
+            &(1 << (burst_bits(lane_bits) - lane_bits)).to_string(),
+        )
         .replace("@PORTS@", &ports.join(",\n"))
         .replace("@OTHER_PORTS@", &other_ports.join("\n"))
         .replace("@WIRES@", &wires.join("\n"))
@@ -218,5 +230,8 @@ pub fn files(config: &Config, has_engine: bool) -> Vec<(String, String)> {
     let block = format!("{text}\n{}", completions.verilog);
     let timing = include_str!("templates/memory.xdc").replace("@NAME@", &config.name);
     let timing = has_engine.then(|| (format!("{}_memory.xdc", config.name), timing));
-    [("mqnic_app_block.v".into(), block)].into_iter().chain(timing).collect()
+    [("mqnic_app_block.v".into(), block)]
+        .into_iter()
+        .chain(timing)
+        .collect()
 }

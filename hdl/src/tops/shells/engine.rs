@@ -21,7 +21,9 @@ pub fn wrap(config: &Config, parts: &Parts, place: &Place) -> Design<()> {
     let purpose = config.purpose("engine with its application");
     let m = &Module::new(&format!("{}_nic", config.name), &purpose);
     let outline = Design::outline(&parts.engine);
-    let shell = outline.pins.starting(&["s_rx_", "m_tx_", "s_bypass_", "m_bypass_"]);
+    let shell = outline
+        .pins
+        .starting(&["s_rx_", "m_tx_", "s_bypass_", "m_bypass_"]);
     let shell = m.ports_like(&outline, &shell);
     let host = Lite::declare(m, End::Sink, ADDRESS_BITS);
     let node = parts.instantiate(m, place.khz);

@@ -3,7 +3,9 @@
 use crate::blocks::axi::ADDRESS_BITS;
 use crate::blocks::crossing::cross;
 use crate::blocks::stage::{Refill, Stage, stage};
-use crate::rtl::{Bundle, Domain, Expr, Module, Pins, Stream, bundle, first_of, lit, select, select_each, zeros};
+use crate::rtl::{
+    Bundle, Domain, Expr, Module, Pins, Stream, bundle, first_of, lit, select, select_each, zeros,
+};
 
 /// The shell's memory starts at 2 to this power, and has at most as many bytes.
 pub const WINDOW_BITS: usize = 40;
@@ -61,7 +63,9 @@ impl Bus {
         ) -> Stream<B> {
             let is_masters = !["b", "r"].contains(&name);
             Stream {
-                payload: shape.each("", |it, value| pin(&format!("{name}{}", it.name), value, is_masters)),
+                payload: shape.each("", |it, value| {
+                    pin(&format!("{name}{}", it.name), value, is_masters)
+                }),
                 valid: pin(&format!("{name}valid"), &zeros(1), is_masters),
                 ready: pin(&format!("{name}ready"), &zeros(1), !is_masters),
             }
@@ -103,18 +107,38 @@ const NOWHERE: usize = 2;
 
 /// Puts the application's memory and new `m_axi_` ports on the engine's master.
 pub fn split(m: &Module, width: usize, engine: &Pins, app: &Pins) {
-    let is_ready = m.foreign(m.input("memory_ready", 1, "The shell's memory is there, and calibrated"));
-    let mask = m.input("memory_mask", WINDOW_BITS, "The address bits that it has; constant");
+    let is_ready = m.foreign(m.input(
+        "memory_ready",
+        1,
+        "The shell's memory is there, and calibrated",
+    ));
+    let mask = m.input(
+        "memory_mask",
+        WINDOW_BITS,
+        "The address bits that it has; constant",
+    );
     let outside = outside(m, width);
-    let scope = m.nest("split", "Gives each burst to the memory that has its address.");
+    let scope = m.nest(
+        "split",
+        "Gives each burst to the memory that has its address.",
+    );
     scope.latency(1);
     let is_ready = m.synchronise("is_ready", is_ready);
     let owner = |address: &Expr| {
-        let is_there = address.above(WINDOW_BITS).is(1) & !(address.resize(WINDOW_BITS) & !&mask).any();
-        let cases = [(address.above(WINDOW_BITS).is(0), ON_CHIP), (is_there & &is_ready, OUTSIDE)];
-        first_of(cases.map(|(when, slave)| (when, lit(2, slave))), lit(2, NOWHERE))
+        let is_there =
+            address.above(WINDOW_BITS).is(1) & !(address.resize(WINDOW_BITS) & !&mask).any();
+        let cases = [
+            (address.above(WINDOW_BITS).is(0), ON_CHIP),
+            (is_there & &is_ready, OUTSIDE),
+        ];
+        first_of(
+            cases.map(|(when, slave)| (when, lit(2, slave))),
+            lit(2, NOWHERE),
+        )
     };
-    let master = Bus::new(width, ADDRESS_BITS, |pin, _, _| engine.get(&format!("m_axi_{pin}")));
+    let master = Bus::new(width, ADDRESS_BITS, |pin, _, _| {
+        engine.get(&format!("m_axi_{pin}"))
+    });
     // The application has only the signals that it needs, and never fails.
     let on_chip = Bus::new(width, ADDRESS_BITS, |pin, shape, is_masters| {
         let own = app.find(&format!("s_axi_{pin}")).cloned();
@@ -125,8 +149,24 @@ pub fn split(m: &Module, width: usize, engine: &Pins, app: &Pins) {
     });
     let slaves = [on_chip, outside, nowhere(m, width)];
 
-    let (target, opens) = route(m, "write", master.aw, &master.b, &owner, slaves.each_ref().map(|it| (&it.aw, &it.b)));
-    let is_owed = m.wire("is_owed", count(m, "owed", &opens, &(master.w.moves() & &master.w.payload.last)).any());
+    let (target, opens) = route(
+        m,
+        "write",
+        master.aw,
+        &master.b,
+        &owner,
+        slaves.each_ref().map(|it| (&it.aw, &it.b)),
+    );
+    let is_owed = m.wire(
+        "is_owed",
+        count(
+            m,
+            "owed",
+            &opens,
+            &(master.w.moves() & &master.w.payload.last),
+        )
+        .any(),
+    );
     let valid = &master.w.valid & &is_owed;
     let is_taken = select(&target, &slaves.each_ref().map(|it| it.w.ready.clone()));
     let beat = master.w.take(m, is_taken & is_owed);
@@ -134,7 +174,14 @@ pub fn split(m: &Module, width: usize, engine: &Pins, app: &Pins) {
         m.assign(&slave.w.valid, &valid & target.is(number));
         slave.w.payload.connect(m, &beat);
     }
-    route(m, "read", master.ar, &master.r, &owner, slaves.each_ref().map(|it| (&it.ar, &it.r)));
+    route(
+        m,
+        "read",
+        master.ar,
+        &master.r,
+        &owner,
+        slaves.each_ref().map(|it| (&it.ar, &it.r)),
+    );
 }
 
 /// Goes up and down by one.
@@ -164,7 +211,10 @@ fn route(
     let last = answers.payload.last.clone().unwrap_or(lit(1, 1));
     let open = count(m, &named("open"), &opens, &(answers.moves() & last));
     let target = m.control_if(&named("target"), &bursts.valid & !open.any(), &wanted);
-    let passes = m.wire(&named("passes"), &bursts.valid & wanted.equals(&target) & !open.msb());
+    let passes = m.wire(
+        &named("passes"),
+        &bursts.valid & wanted.equals(&target) & !open.msb(),
+    );
     let is_taken = select(&target, &slaves.map(|(bursts, _)| bursts.ready.clone()));
     let burst = bursts.take(m, is_taken & &passes);
     for (number, (bursts, own)) in slaves.iter().enumerate() {
@@ -172,8 +222,14 @@ fn route(
         bursts.payload.connect(m, &burst);
         m.assign(&own.ready, &answers.ready);
     }
-    m.assign(&answers.valid, select(&target, &slaves.map(|(_, own)| own.valid.clone())));
-    answers.payload.connect(m, &select_each(&target, &slaves.map(|(_, own)| own.payload.clone())));
+    m.assign(
+        &answers.valid,
+        select(&target, &slaves.map(|(_, own)| own.valid.clone())),
+    );
+    answers.payload.connect(
+        m,
+        &select_each(&target, &slaves.map(|(_, own)| own.payload.clone())),
+    );
     (target, opens)
 }
 
@@ -184,11 +240,21 @@ fn nowhere(m: &Module, width: usize) -> Bus {
     let [is_written, is_read] = ["has_refused", "is_refusing"].map(|name| m.state(name, zeros(1)));
     m.assign(&bus.aw.ready, lit(1, 1));
     m.assign(&bus.w.ready, !&is_written);
-    m.next(&is_written, is_written.mux(!&bus.b.ready, &bus.w.valid & &bus.w.payload.last));
+    m.next(
+        &is_written,
+        is_written.mux(!&bus.b.ready, &bus.w.valid & &bus.w.payload.last),
+    );
     m.assign(&bus.b.valid, is_written);
     let left = m.later_reg("refusals_left", 8);
-    m.next_if(&left, !&is_read | &bus.r.ready, is_read.mux(left.minus(1), &bus.ar.payload.len));
-    m.next(&is_read, is_read.mux(!(&bus.r.ready & left.is(0)), &bus.ar.valid));
+    m.next_if(
+        &left,
+        !&is_read | &bus.r.ready,
+        is_read.mux(left.minus(1), &bus.ar.payload.len),
+    );
+    m.next(
+        &is_read,
+        is_read.mux(!(&bus.r.ready & left.is(0)), &bus.ar.valid),
+    );
     m.assign(&bus.ar.ready, !&is_read);
     m.assign(&bus.r.valid, is_read);
     let refusal = |reads: bool| Answer {
@@ -203,11 +269,17 @@ fn nowhere(m: &Module, width: usize) -> Bus {
 
 /// The slave that stands for new ports on the clock of the shell's memory.
 fn outside(m: &Module, width: usize) -> Bus {
-    let meanings = ["The clock of m_axi_", "Its reset, which must come with each of rst"];
+    let meanings = [
+        "The clock of m_axi_",
+        "Its reset, which must come with each of rst",
+    ];
     let (core, memory) = (m.domain(), m.clock_inputs("memory", meanings));
     let on_memory = m.on(&memory);
     let ports = Bus::new(width, WINDOW_BITS, |pin, shape, is_masters| {
-        let (name, what) = (format!("m_axi_{pin}"), "The shell's memory: AXI4, in incrementing bursts of whole beats");
+        let (name, what) = (
+            format!("m_axi_{pin}"),
+            "The shell's memory: AXI4, in incrementing bursts of whole beats",
+        );
         match is_masters {
             true => m.later_output(&name, shape.width(), what),
             false => m.input(&name, shape.width(), what),
@@ -215,14 +287,19 @@ fn outside(m: &Module, width: usize) -> Bus {
     });
     drop(on_memory);
 
-    let scope = m.nest("crossing", "A queue to the memory's clock, or back, for each channel.");
+    let scope = m.nest(
+        "crossing",
+        "A queue to the memory's clock, or back, for each channel.",
+    );
     scope.timing("3 to 4 cycles of the clock that reads");
-    let (bus, own) = (Bus::wires(m, "outside", width), |stream: &Stream<Burst>| Stream {
-        payload: Burst {
-            addr: stream.payload.addr.resize(WINDOW_BITS),
-            len: stream.payload.len.clone(),
-        },
-        ..stream.twin()
+    let (bus, own) = (Bus::wires(m, "outside", width), |stream: &Stream<Burst>| {
+        Stream {
+            payload: Burst {
+                addr: stream.payload.addr.resize(WINDOW_BITS),
+                len: stream.payload.len.clone(),
+            },
+            ..stream.twin()
+        }
     });
     carry(m, "aw", (own(&bus.aw), &core), (ports.aw, &memory));
     carry(m, "w", (bus.w.twin(), &core), (ports.w, &memory));

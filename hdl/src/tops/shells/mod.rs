@@ -68,7 +68,7 @@ impl Shell {
         let (pads, mut files) = (self == Self::OpenNic, Vec::new());
         let (nic, inner) = match app {
             Some(app) => {
-                let parts = Parts::new(config, app, writes)?;
+                let parts = Parts::new(config, (app, App::MEMORY_BYTES), writes)?;
                 let place = Place {
                     khz: self.khz(),
                     pads,

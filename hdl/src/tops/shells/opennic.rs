@@ -31,7 +31,10 @@ pub fn files(config: &Config, engine: Option<&[String]>) -> Vec<(String, String)
         Some(modules) => format!("read_verilog {{{}.v}}", modules.join(".v ")),
         None => include_str!("templates/port_sources.tcl").trim_end().into(),
     };
-    let named = |text: &str| text.replace("@INSIDE@", &inside).replace("@NAME@", &config.name);
+    let named = |text: &str| {
+        text.replace("@INSIDE@", &inside)
+            .replace("@NAME@", &config.name)
+    };
     let (host, core) = (crossing::host_half(config), crossing::core_half(config));
     let halves = [&host, &core].map(|half| half.core(&config.notice()));
     let mut files = Vec::from(halves.map(|half| (format!("{}.v", half.module), half.verilog)));

@@ -1,0 +1,86 @@
+//! `serve --board`: the Verilog of a bitstream, from its pins, with a model of the PHY on the cable.
+
+use std::io;
+use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::thread;
+
+use ibforge_capture::text::Lines;
+use ibforge_testbench::board::{Board, CYCLES_PER_US, Status};
+use ibforge_testbench::rdma::command::{MAX_LINE_LEN, Refusal};
+
+use super::events::Event;
+use super::printer::Printer;
+use super::wire::Wire;
+use crate::signals::Stop;
+
+/// The PHY's clock is faster than the board's by twice what Ethernet allows each.
+pub const PPM: i32 = 200;
+/// The cycles between two looks at the outside.
+const BATCH: u64 = 256;
+/// The engine has been set up after this long.
+const START_US: u64 = 400;
+
+pub struct Server {
+    pub board: Board,
+    pub wire: Wire,
+    pub printer: Printer,
+    pub stop: Stop,
+}
+
+/// The numbers of the lines of standard input that are not blank.
+fn commands() -> io::Result<Receiver<u64>> {
+    let (sender, numbers) = mpsc::sync_channel(0);
+    thread::Builder::new().spawn(move || {
+        let lines = Lines::new(io::stdin(), MAX_LINE_LEN).map_while(Result::ok);
+        let mut said = lines.zip(1..).filter(|(text, _)| !text.trim().is_empty());
+        said.try_for_each(|(_, number)| sender.send(number))
+    })?;
+    Ok(numbers)
+}
+
+impl Server {
+    /// With `is_json`, it ends when standard input does.
+    pub fn run(mut self, is_json: bool) -> anyhow::Result<()> {
+        let commands = is_json.then(commands).transpose()?;
+        let served = self.serve(commands.as_ref());
+        let counts = self.wire.counters().into_iter();
+        let counts = counts.chain([("cycles", self.board.cycle())]);
+        self.printer.print(&Event::Counters(counts.collect()));
+        let recorded = self.wire.finish();
+        drop(self.wire);
+        served
+            .and(recorded)
+            .and(self.printer.finish().map_err(Into::into))
+    }
+
+    /// The board's time is that of its cycles, so it never sleeps.
+    fn serve(&mut self, commands: Option<&Receiver<u64>>) -> anyhow::Result<()> {
+        let (mut is_ready, mut shown) = (false, None::<Status>);
+        while !self.stop.is_asked() && !self.printer.has_failed() {
+            self.board.run(BATCH)?;
+            if let Some(status) = self.board.status().filter(|it| Some(it) != shown.as_ref()) {
+                self.printer
+                    .print(&Event::Status(shown.insert(status).clone()));
+            }
+            let awake = self.board.cycle() - self.board.reset_cycles;
+            if awake < START_US * CYCLES_PER_US {
+                continue;
+            }
+            if !std::mem::replace(&mut is_ready, true) {
+                self.printer
+                    .print(&Event::Ready(self.wire.cable.describe()));
+            }
+            match commands.map(Receiver::try_recv) {
+                Some(Err(TryRecvError::Disconnected)) => break,
+                Some(Ok(line)) => {
+                    let refusal = Refusal::of_line("a board takes no commands");
+                    self.printer.print(&Event::Error(line, refusal));
+                }
+                _ => {}
+            }
+            self.wire.serve_phy(&mut self.board.phy)?;
+            self.printer.print_news(&mut *self.wire.cable);
+        }
+        Ok(())
+    }
+}
