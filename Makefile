@@ -15,7 +15,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .NOTPARALLEL:
 .PHONY: help demo test test-all lint verilog bench conform synth bitstream constraints
-.PHONY: icarus cocotb cocotb-rdma bench-rdma interop interop-short guest prove mutate soak release
+.PHONY: icarus cocotb cocotb-rdma cocotb-mac bench-rdma interop interop-short guest prove mutate soak release
 .PHONY: interop-opensm prove-short demo-linux bench-incast soak-rdma bench-decode fuzz check-area check-install tools synth-tools sim-tools ibforge
 
 help:
@@ -29,7 +29,7 @@ demo-linux: guest ibforge ## Let Linux ping the simulated engine, run rping agai
 
 test: tools ## Run the tests
 	cargo test --workspace --locked
-	cargo test --locked -p ibforge-sim --features verilated --test simulator
+	cargo test --workspace --locked --features ibforge-sim/verilated --test simulator
 
 test-all: test ## Run the slow ones too: the remaining widths and options, and the port's area
 	cargo test --workspace --locked -- --ignored
@@ -72,6 +72,10 @@ cocotb-rdma: tools ibforge ## Run the engine in Icarus, with cocotbext-axi's RAM
 	$(IBFORGE) generate --rdma --no-sim --port examples/cocotb/loopback.toml -o build/cocotb-rdma \
 		$(or $(OPTIONS),--width 64)
 	.tools/bin/python examples/cocotb/test_rdma.py build/cocotb-rdma
+
+cocotb-mac: tools ibforge ## Run the gigabit MAC in Icarus, with cocotbext-eth's PHY
+	$(IBFORGE) synth --board ecpix5 --app rping --no-build -o build/cocotb-mac
+	.tools/bin/python examples/cocotb/test_mac.py build/cocotb-mac
 
 interop: guest build/opensm/run ibforge ## Run the engine against OpenSM, and against Linux Soft-RoCE in QEMU
 	$(MAKE) interop-opensm OPTIONS=

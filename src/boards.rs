@@ -82,7 +82,7 @@ fn smallest_for(port: &PortFile) -> anyhow::Result<Config> {
         .map(|bits| 1 << bits)
         .find(is_enough)
         .unwrap_or(config.qps);
-    (config.requests, config.regions, config.reads) = (32, 1, 2);
+    (config.requests, config.regions, config.reads) = (16, 1, 2);
     // The MAC has the transmit buffer.
     (config.rx_buffer, config.tx_buffer) = (8192, Some(0));
     Ok(config)

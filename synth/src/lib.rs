@@ -15,6 +15,7 @@ pub mod board;
 mod clock;
 mod folder;
 mod nextpnr;
+mod progress;
 #[doc(hidden)]
 pub mod tool;
 mod yosys;
@@ -25,6 +26,8 @@ pub use area::{Area, area};
 pub use clock::clock;
 pub use folder::Folder;
 pub use nextpnr::{ClockRate, Hop, Routed, Usage};
+#[doc(hidden)]
+pub use progress::progress;
 #[doc(hidden)]
 pub use yosys::latches;
 

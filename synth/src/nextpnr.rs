@@ -120,14 +120,8 @@ pub fn route(
     let path = (report.critical_paths.iter())
         .find(|path| path.from.ends_with(name) && path.to.ends_with(name));
     let usage = |kind| report.utilization.get(kind).copied().unwrap_or_default();
-    // nextpnr adds words between dollar signs to the net of a pin or a global buffer.
     let rate = |(net, clock): (&String, &Clock)| ClockRate {
-        name: net
-            .trim_start_matches("$glbnet$")
-            .split('$')
-            .next()
-            .unwrap_or(net)
-            .into(),
+        name: clock_name(net).into(),
         mhz: rounded(clock.achieved),
         needed_mhz: rounded(clock.constraint),
     };
@@ -141,6 +135,13 @@ pub fn route(
         critical_path: path.map_or_else(Vec::new, |path| hops(&path.path)),
         tools: format!("{}, {}", yosys.label(), nextpnr.label()),
     })
+}
+
+/// nextpnr adds words after dollar signs to the net of a pin or a global buffer, and Yosys the path of a module.
+fn clock_name(net: &str) -> &str {
+    let net = net.trim_start_matches("$glbnet$");
+    let net = net.split_once('$').map_or(net, |(net, _)| net);
+    net.rsplit_once('.').map_or(net, |(_, name)| name)
 }
 
 fn hops(segments: &[Segment]) -> Vec<Hop> {

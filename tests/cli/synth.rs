@@ -38,7 +38,10 @@ fn script(dir: &TempDir, name: &str, body: &str) {
 /// Builds for the ECPIX-5 with stand-ins that route at `mhz`.
 fn build_at(dir: &TempDir, mhz: f64, flags: &str) -> Run {
     let report = json!({
-        "fmax": {"core_clk": {"achieved": mhz, "constraint": 125}},
+        "fmax": {
+            "core_clk": {"achieved": mhz, "constraint": 125},
+            "$glbnet$board.eth_rx_clk$TRELLIS_IO_IN": {"achieved": 200, "constraint": 25},
+        },
         "utilization": {"TRELLIS_COMB": {"used": 12, "available": 34}},
         "critical_paths": [{"from": "posedge core_clk", "to": "posedge core_clk", "path": [
             {"delay": 0.5, "to": {"cell": "slow_TRELLIS_FF_Q"}},
@@ -127,6 +130,23 @@ fn a_bitstream_exists_only_while_timing_is_met() {
         &row["timing_met"],
     ];
     assert_eq!(json!(figures), json!([128, 100.0, 114.29, true]));
+}
+
+#[test]
+fn an_application_must_meet_each_of_its_clocks() {
+    let dir = tempdir().unwrap();
+    let text = build_at(&dir, 130.0, " --app stream").success().text();
+    assert!(
+        text.contains("eth_rx_clk    200.00 MHz, of 25.00 needed"),
+        "{text}"
+    );
+    assert!(
+        text.ends_with("-b ecpix5 out/ecpix5-stream.bit\n"),
+        "{text}"
+    );
+    // That is far above the core's 25 MHz.
+    assert_eq!(build_at(&dir, 124.0, " --app stream").code, Some(1));
+    assert!(!dir.path().join("out/ecpix5-stream.bit").exists());
 }
 
 #[test]

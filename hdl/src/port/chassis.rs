@@ -184,6 +184,10 @@ impl<'a> Chassis<'a> {
         }
     }
 
+    pub fn leave_out_counters(&mut self) {
+        self.file.has_counters = false;
+    }
+
     /// `reports` drives each register that the hardware moves.
     pub fn finish(self, reports: &impl Bundle) -> Outside {
         let _regs = self.context.m.enter(REGS);

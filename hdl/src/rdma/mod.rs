@@ -73,13 +73,25 @@ pub fn rdma_register_map(config: &Config) -> Result<RegisterMap, Error> {
 
 /// The RDMA engine, `ib_rdma`. It exists for InfiniBand and RoCE on a plain bus.
 pub fn rdma(config: &Config) -> Result<Core, Error> {
+    engine(config, true)
+}
+
+/// Where no host reads the registers, counters would only take room.
+pub fn engine(config: &Config, has_counters: bool) -> Result<Core, Error> {
     let config = &Config {
         rdma: true,
         ..config.clone()
     };
     let map = rdma_register_map(config)?;
-    let m = &Module::new(&map.module, &config.purpose("RDMA engine"));
+    let role = match has_counters {
+        true => "RDMA engine",
+        false => "RDMA engine without counters",
+    };
+    let m = &Module::new(&map.module, &config.purpose(role));
     let mut chassis = Chassis::new(m, config, &map, Features::of(config).need_sequencer());
+    if !has_counters {
+        chassis.leave_out_counters();
+    }
     let congestion = Congestion::read(&mut chassis);
     let has_link = config.serves(Service::Link);
     let link = has_link.then(|| link::Settings::read(&mut chassis));

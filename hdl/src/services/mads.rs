@@ -131,10 +131,11 @@ pub fn mads(
         orders.pulse(Pulse::Mad) & &is_agents,
     ]
     .map(|step| step.resize(waiting.width()));
+    let stays = waiting.above(1).any() | waiting.bit(0) & !goes.bit(0);
     m.next(&waiting, &waiting + comes - goes);
     Mads {
         sender: m.reg("sender_byte", select(&orders.offset, &sender.bytes(qp))),
-        has_agents: &inlet.is_offered & waiting.any() & flag(has.agents),
+        has_agents: &inlet.is_offered & m.control("one_stays", stays) & flag(has.agents),
         vl15_dropped: m.control("drops_vl15", &buffer.overflow & !is_qp1),
         overflows: buffer.overflow,
         is_agents,

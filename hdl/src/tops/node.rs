@@ -5,11 +5,20 @@ use crate::config::Config;
 use crate::error::Error;
 use crate::protocol::keywords::App;
 use crate::protocol::reliable::TIME_BITS;
-use crate::rdma::{rdma, rdma_register_map};
+use crate::rdma::{engine, rdma_register_map};
 use crate::rtl::{Core, Design, Expr, Module, Pins, bits_for, concat, lit, ones, zeros};
 
 /// The counter's packets have 2 to this power words.
 const PACKET_BITS: usize = 14;
+
+pub struct Needs<'a> {
+    pub app: App,
+    pub memory_bytes: usize,
+    /// What sets the engine up after reset.
+    pub writes: Option<&'a [(u32, u32)]>,
+    /// Somebody can read the engine's registers.
+    pub has_host: bool,
+}
 
 /// The modules of a node, each of which has a file of its own.
 pub struct Parts {
@@ -26,19 +35,13 @@ pub struct Node {
 }
 
 impl Parts {
-    /// `writes` are those that set the engine up after reset.
-    pub fn new(
-        config: &Config,
-        (app, memory_bytes): (App, usize),
-        writes: Option<&[(u32, u32)]>,
-    ) -> Result<Self, Error> {
+    pub fn new(config: &Config, needs: &Needs) -> Result<Self, Error> {
         let map = rdma_register_map(config)?;
+        let setup = needs.writes.map(|writes| setup(config, &map, writes));
         Ok(Self {
-            app: app.sized(config, memory_bytes)?,
-            setup: writes
-                .map(|writes| setup(config, &map, writes))
-                .transpose()?,
-            engine: rdma(config)?,
+            app: needs.app.sized(config, needs.memory_bytes)?,
+            setup: setup.transpose()?,
+            engine: engine(config, needs.has_host)?,
         })
     }
 

@@ -11,10 +11,9 @@ use ibforge_testbench::shell_word;
 use serde_json::{Value, json};
 
 use super::Args;
-use super::report::{print_area, print_area_heading, print_critical_path, print_usage};
+use super::report::{print_area, print_area_heading, print_critical_path, print_usage, watch};
 use crate::boards;
 use crate::guard::Guard;
-use crate::hardware::spinner;
 use crate::io::output;
 
 pub fn run(name: &str, dir: &Path, args: &Args) -> anyhow::Result<ExitCode> {
@@ -60,7 +59,7 @@ pub fn run(name: &str, dir: &Path, args: &Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let progress = spinner("building, which takes minutes; nextpnr.log shows how far it is");
+    let progress = watch(&folder);
     let outcome = project.build(args.seed, &folder)?;
     drop(progress);
     if args.json {

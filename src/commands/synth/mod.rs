@@ -11,10 +11,9 @@ use ibforge_hdl::{App, Config, Core, Link};
 use ibforge_synth::{Area, Design, Folder, Routed};
 use serde::Serialize;
 
-use self::report::{print_area, print_area_heading, print_critical_path, print_usage};
+use self::report::{print_area, print_area_heading, print_critical_path, print_usage, watch};
 use crate::core_options::CoreOptions;
 use crate::guard::Guard;
-use crate::hardware::spinner;
 use crate::io::output;
 
 #[derive(clap::Args)]
@@ -173,9 +172,13 @@ fn measure(core: &Core, args: &Args) -> anyhow::Result<Figures> {
         Ok(Folder::kept(dir)?)
     };
     let design = Design::from(core);
-    let _progress = spinner("synthesizing, which can take minutes");
+    let folder = folder(match args.target {
+        Target::Xcup => "xcup",
+        Target::Ecp5 => "ecp5",
+    })?;
+    let _progress = watch(&folder);
     Ok(match args.target {
-        Target::Xcup => Figures::Area(ibforge_synth::area(design, &folder("xcup")?)?),
-        Target::Ecp5 => Figures::Clock(ibforge_synth::clock(design, args.seed, &folder("ecp5")?)?),
+        Target::Xcup => Figures::Area(ibforge_synth::area(design, &folder)?),
+        Target::Ecp5 => Figures::Clock(ibforge_synth::clock(design, args.seed, &folder)?),
     })
 }

@@ -1,8 +1,26 @@
 //! Synthesis results as tables for people.
 
+use std::fmt;
 use std::io::{self, Write};
 
-use ibforge_synth::{Area, Routed};
+use ibforge_synth::{Area, Folder, Routed, progress};
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+
+use crate::hardware::spinner;
+
+/// Shows on a terminal how far the flow in `folder` has come, until it is dropped.
+pub fn watch(folder: &Folder) -> ProgressBar {
+    let folder = folder.path().to_owned();
+    let stage = move |_: &ProgressState, out: &mut dyn fmt::Write| {
+        let _ = out.write_str(&progress(&folder));
+    };
+    let style = ProgressStyle::with_template("{spinner} {stage} ({elapsed_precise})");
+    spinner("").with_style(
+        style
+            .expect("the template is valid")
+            .with_key("stage", stage),
+    )
+}
 
 pub fn print_area_heading(out: &mut impl Write) -> io::Result<()> {
     let columns = "   LUTs  as memory      FFs  BRAMs  DSPs  LUT levels";

@@ -28,6 +28,8 @@ pub struct RegisterFile<'a> {
     pub(super) decoder: Decoder<'a>,
     /// After reset, every table entry gets its reset value.
     pub clearing: Expr,
+    /// Without them, each reads as zero.
+    pub has_counters: bool,
     pub(super) sweep: Expr,
     /// By offset.
     pub(super) held: BTreeMap<usize, Held>,
@@ -58,6 +60,7 @@ impl<'a> RegisterFile<'a> {
             m,
             decoder,
             clearing,
+            has_counters: true,
             sweep,
             held,
             words: BTreeMap::new(),

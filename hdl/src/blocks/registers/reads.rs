@@ -72,6 +72,9 @@ impl RegisterFile<'_> {
 
     fn counter(&self, block: &Block, register: &Register, step: Expr) -> Expr {
         let (m, name, field) = (self.m, register.name, &register.fields[0]);
+        if !self.has_counters {
+            return zeros(field.width);
+        }
         m.section(&format!("{}.", field.description));
         let step = m.control(&format!("{name}_step"), step);
         let clear = m.state(&format!("{name}_clear"), ones(1));

@@ -98,6 +98,9 @@ pub fn envelope(
     m.section("A datagram names its peer; a connected QP has its own.");
     let peer = either(is_ud, &request.peer, &qp.peer).wired(m, "to");
     let departure = context.departure(&peer, is_qp0);
+    // Checking both ahead of the choice saves a level of logic.
+    let [named_route, own_route] =
+        [&request.peer, &qp.peer].map(|it| context.departure(it, is_qp0).routable);
 
     m.section("The keys and the checks.");
     let p_key = m.wire(
@@ -120,7 +123,7 @@ pub fn envelope(
         bad_qp: !managed.mux(flag(config.has(Ud)), in_table),
         bad_operation: is_own.mux(is_unsuited, is_ud & &request.write),
         too_long: &position.over_limit | (is_ud | is_own) & !&position.in_last_packet | lacks_room,
-        no_route: !departure.routable | !partition(&p_key).any(),
+        no_route: !is_ud.mux(named_route, own_route) | !partition(&p_key).any(),
     };
     let mut sent: Vec<&Header> = vec![&DETH, &RETH, &IMMDT];
     sent.extend(described::headers(layouts));

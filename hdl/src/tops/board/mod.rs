@@ -2,7 +2,7 @@
 
 mod panel;
 
-use super::node::Parts;
+use super::node::{Needs, Parts};
 use crate::config::Config;
 use crate::error::Error;
 use crate::mac::Mac;
@@ -31,7 +31,13 @@ impl BoardDesign<'_> {
             return Err(Error::Config(reason.into()));
         }
         let mac_core = self.mac.core(config)?;
-        let parts = Parts::new(config, (self.app, self.memory_bytes), Some(self.writes))?;
+        let needs = Needs {
+            app: self.app,
+            memory_bytes: self.memory_bytes,
+            writes: Some(self.writes),
+            has_host: false,
+        };
+        let parts = Parts::new(config, &needs)?;
         let name = format!("{}_board", config.name);
         let purpose = format!("The application {} on a gigabit port.", self.app);
         let m = &Module::new(&name, &purpose);

@@ -13,7 +13,7 @@ mod nic;
 mod opennic;
 
 use self::engine::Place;
-use super::node::Parts;
+use super::node::{Needs, Parts};
 use crate::config::Config;
 use crate::error::Error;
 use crate::port;
@@ -68,7 +68,13 @@ impl Shell {
         let (pads, mut files) = (self == Self::OpenNic, Vec::new());
         let (nic, inner) = match app {
             Some(app) => {
-                let parts = Parts::new(config, (app, App::MEMORY_BYTES), writes)?;
+                let needs = Needs {
+                    app,
+                    memory_bytes: App::MEMORY_BYTES,
+                    writes,
+                    has_host: true,
+                };
+                let parts = Parts::new(config, &needs)?;
                 let place = Place {
                     khz: self.khz(),
                     pads,
