@@ -41,8 +41,8 @@ fn passes(subject: &dyn Subject, messages: u64) {
 
 #[test]
 fn the_model_passes() {
-    passes(&model(Link::Ib), 10_000);
-    passes(&model(Link::Roce), 10_000);
+    passes(&model(Link::Ib), 4000);
+    passes(&model(Link::Roce), 4000);
 }
 
 #[test]

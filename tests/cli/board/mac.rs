@@ -156,8 +156,9 @@ fn neither_a_pulled_cable_nor_a_reset_in_mid_frame_lets_a_part_of_one_pass() {
             board.press(true);
             board.run(5).unwrap();
             board.press(false);
-            board.run(RESET_US * CYCLES_PER_US + 3000).unwrap();
+            board.run(300).unwrap();
             board.phy.forgives = false;
+            board.run(RESET_US * CYCLES_PER_US + 3000).unwrap();
         }
         board.run(200).unwrap();
         board.phy.send(&sent[2]);
