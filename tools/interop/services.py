@@ -212,5 +212,5 @@ def board(rig: Rig) -> None:
             rig.run(f"rping -c -V -C {2 if rig.is_short else 10} -S {size} -a {ADDRESS}")
         while (status := engine.expect("status"))["conn"] < 3 or status["state"] != "link":
             pass
-        require(not any(status[name] for name in ("runt", "fcs", "phy", "drop")), status)
+        require(not any(status[name] for name in ("runt", "fcs", "phy", "drop", "err")), status)
         engine.close()

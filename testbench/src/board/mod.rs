@@ -49,7 +49,8 @@ pub struct Board {
 }
 
 /// `files` are the Verilog of an application's folder, and `name` starts its modules' names.
-pub fn compile(name: &str, files: Vec<(String, String)>) -> Result<Model, Error> {
+pub fn compile(name: &str, mut files: Vec<(String, String)>) -> Result<Model, Error> {
+    files.sort();
     Ok(Design::from_files(&format!("{name}_bench"), files).build()?)
 }
 

@@ -1,5 +1,9 @@
 //! All of it, with the model as the host of `stream`.
 
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+use std::process::Command;
+
 use ibforge_hdl::{App, Config, Link};
 use ibforge_model::address::QpNumber;
 use ibforge_model::port::{Peer, Settings};
@@ -10,8 +14,10 @@ use ibforge_model::{Format, Frame};
 use ibforge_testbench::board::{Board, CYCLES_PER_US, Cable};
 use ibforge_testbench::dut::Target;
 use ibforge_testbench::port::limits;
+use serde_json::json;
 
 use super::{BAUD, compiled, generate, status};
+use crate::serve::running::{PATIENCE, Serve, framed};
 
 const QP: QpNumber = QpNumber(5);
 const BLOCK: usize = 4096;
@@ -142,4 +148,26 @@ fn stream_fills_the_gigabit_and_outlasts_a_cable_that_is_pulled_in_mid_frame() {
     );
     assert_eq!((status["runt"] + status["fcs"], status["phy"]), (1, 0));
     assert!(status["rx"] > 500 && status["drop"] > 0, "{status:?}");
+}
+
+#[test]
+fn the_same_design_is_served_on_a_cable() {
+    let dir = generate("stream", "");
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ibforge"));
+    command.args("serve --board board.toml --app stream --listen wire --json".split(' '));
+    let mut serve = Serve::ready(command.current_dir(&dir));
+    let mut wire = UnixStream::connect(dir.path().join("wire")).unwrap();
+    wire.set_read_timeout(Some(PATIENCE)).unwrap();
+    let who_has = "ffffffffffff 020000000001 0806 0001 0800 06 04 0001 020000000001 c0000201 000000000000 c0000209";
+    wire.write_all(&framed(&hex::decode(who_has.replace(' ', "")).unwrap()))
+        .unwrap();
+    let mut reply = [0; 4 + 60];
+    wire.read_exact(&mut reply).unwrap();
+    assert_eq!(hex::encode(&reply[24..36]), "0002020000000009c0000209");
+
+    let status = std::iter::repeat_with(|| serve.event()).find(|it| it["tx"] == 1);
+    assert_eq!(status.unwrap()["state"], "link");
+    serve.tell(json!({"peek": 0, "length": 1}));
+    serve.expect(json!({"event": "error", "line": 1, "message": "a board takes no commands"}));
+    assert_eq!(serve.counters()["frames_out"], 1);
 }

@@ -41,13 +41,12 @@ fn generate(app: &str, more: &str) -> TempDir {
 fn compiled(dir: &TempDir) -> Model {
     let files = fs::read_dir(dir.path().join("out")).unwrap();
     let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
-    let mut names = Vec::from_iter(names.filter(|name| name.ends_with('v')));
-    names.sort();
+    let names = names.filter(|name| name.ends_with('v'));
     let read = |name: String| {
         let text = fs::read_to_string(dir.path().join("out").join(&name)).unwrap();
         (name, text)
     };
-    compile("ib", names.into_iter().map(read).collect()).unwrap()
+    compile("ib", names.map(read).collect()).unwrap()
 }
 
 /// A line whose counters were taken from now on.

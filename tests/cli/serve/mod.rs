@@ -3,5 +3,5 @@
 mod cable;
 mod commands;
 mod pair;
-mod running;
+pub mod running;
 mod tap;
