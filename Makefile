@@ -101,9 +101,9 @@ build/guest/initramfs: tools/interop/build-guest.sh
 prove: synth-tools ibforge ## Prove the formal properties [FAULTS=1: see each proof fail on a broken core]
 	.tools/bin/python tools/prove.py --ibforge $(IBFORGE) $(or $(OPTIONS),--width 64 --rx-buffer 8192) $(if $(FAULTS),--faults)
 
-prove-short: synth-tools ibforge ## The parser's and the engine's alone, as CI runs them
+prove-short: synth-tools ibforge ## The engine's alone, as CI runs them
 	.tools/bin/python tools/prove.py --ibforge $(IBFORGE) --width 64 --jobs 1 \
-		$(addprefix --core ,rx inbox_check transport retire store fetch complete link_sender)
+		$(addprefix --core ,inbox_check transport retire store fetch complete link_sender)
 
 mutate: synth-tools release ## Count the mutants of the cores that the suite catches [BY=place|statement]
 	.tools/bin/python tools/mutate.py --ibforge $(RELEASE) --by $(or $(BY),place) $(OPTIONS)

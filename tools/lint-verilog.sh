@@ -13,10 +13,10 @@ else
     echo "lint: skipping the later Verilator, which needs micromamba to install" >&2
 fi
 
-# Runs every Verilator at once.
+# Runs every Verilator at once, or with `only=1` the first.
 lint() {
     local verilator job jobs=() status=0
-    for verilator in "${verilators[@]}"; do
+    for verilator in "${verilators[@]:0:${only:-2}}"; do
         # Standard output has only a report of sizes and times.
         "$verilator" --lint-only -Wall -Wno-DECLFILENAME "$@" >/dev/null &
         jobs+=($!)
@@ -56,7 +56,11 @@ for index in "${!configurations[@]}"; do
     # shellcheck disable=SC2086
     "$ibforge" generate --no-sim -o "$folder/$index" --name "core$index" $options >/dev/null
     for file in "$folder/$index"/*.v; do
-        lint "$file"
+        # The wide cores take most of the time, so one Verilator reads them.
+        case $options in
+        *--segmented* | *"--width 64"* | *"--width 128"*) lint "$file" ;;
+        *) only=1 lint "$file" ;;
+        esac
     done
 done
 
@@ -64,10 +68,11 @@ done
 iverilog -g2005 -t null "$folder"/*/*.v
 
 stand_ins=$root/synth/src/board/templates/stand_ins.v
+# The self-test leaves the PLL's second output open.
 for board in ecpix5 u50; do
     echo "lint: the self-test on $board"
     "$ibforge" synth --board $board --width 64 --no-build -o "$folder/$board" >/dev/null
-    lint --top-module ib_top "$folder/$board"/*.v "$stand_ins"
+    lint -Wno-PINMISSING --top-module ib_top "$folder/$board"/*.v "$stand_ins"
 done
 
 echo "lint: an application on a board"

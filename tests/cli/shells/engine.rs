@@ -161,6 +161,7 @@ impl Rig {
 }
 
 #[test]
+#[ignore = "slow: make test-all"]
 fn in_corundum_it_answers_rping_and_lends_the_ddr_to_its_peers() {
     let (dir, warnings) = generate("corundum");
     assert_eq!(warnings, "");
