@@ -139,6 +139,14 @@ fn rates_come_from_the_worst_size_and_say_what_was_simulated() {
     // 100 Gb/s in 22-byte packets is 568.2 million a second: a beat each, or half of one.
     assert_eq!(edr(false), r#""simulated" 22 568.2"#);
     assert_eq!(edr(true), r#""computed" 22 284.1"#);
+    let text = ibforge(&["bench", "--rates", "--sizes", "22-140"], b"")
+        .success()
+        .text();
+    assert!(
+        text.contains("  322.3 holds FDR\n") && text.contains("  390.6 holds HDR\n"),
+        "{text}"
+    );
+    assert!(text.ends_with("284.1   568.2\n"), "{text}");
 }
 
 #[test]

@@ -33,7 +33,7 @@ pub struct Args {
     /// Seeds the mix
     #[arg(long, value_name = "N", default_value_t = 1, requires = "mix")]
     seed: u64,
-    /// Print the clock that each bus needs for SDR to NDR instead
+    /// Print the clock that each bus needs for SDR to XDR instead
     #[arg(long)]
     rates: bool,
     /// Also draw throughput against packet size; with --rdma, goodput against message size and loss
@@ -221,7 +221,7 @@ fn print_rates(rates: &[Rate]) -> std::io::Result<()> {
         .map(|(name, gbps)| format!("{:>8}", format!("{name} {gbps:.0}")));
     let names: String = names.collect();
     output::line(format_args!(
-        "{:<15} {:<9} {:>5}{names}",
+        "{:<15} {:<9} {:>5}{names}  a hard MAC's clock",
         "bus", "cycles", "worst"
     ))?;
     for bus in rates.chunks(LINKS.len()) {
@@ -230,6 +230,7 @@ fn print_rates(rates: &[Rate]) -> std::io::Result<()> {
             segmented,
             basis,
             worst_packet_bytes: worst,
+            mac_mhz,
             ..
         } = bus[0];
         let shape = if segmented { "segmented" } else { "plain" };
@@ -237,8 +238,12 @@ fn print_rates(rates: &[Rate]) -> std::io::Result<()> {
             .iter()
             .map(|rate| format!("{:>8.1}", rate.clock_mhz))
             .collect();
+        let mac = mac_mhz.map_or(String::new(), |mhz| {
+            let held = bus.iter().rfind(|rate| rate.clock_mhz <= mhz);
+            format!("  {mhz:.1} holds {}", held.map_or("none", |rate| rate.link))
+        });
         output::line(format_args!(
-            "{width:>4} {shape:<10} {basis:<9} {worst:>5}{clocks}"
+            "{width:>4} {shape:<10} {basis:<9} {worst:>5}{clocks}{mac}"
         ))?;
     }
     Ok(())

@@ -16,6 +16,7 @@ pub const LINKS: &[(&str, f64)] = &[
     ("EDR", 100.0),
     ("HDR", 200.0),
     ("NDR", 400.0),
+    ("XDR", 800.0),
 ];
 
 #[rustfmt::skip]
@@ -23,6 +24,15 @@ const BUSES: &[(usize, bool)] = &[
     (64, false), (128, false), (256, false), (512, false), (1024, false),
     (512, true), (1024, true), (2048, true),
 ];
+
+/// The clock of AMD's hard MAC that has this bus: the CMAC's, or the DCMAC's.
+fn mac_mhz(bus: (usize, bool)) -> Option<f64> {
+    match bus {
+        (512, false) => Some(322.265625),
+        (512 | 1024, true) => Some(390.625),
+        _ => None,
+    }
+}
 
 /// The bytes of link time that a packet takes beyond its own: on Ethernet the FCS, preamble and
 /// gap. For the other links, none is the safe assumption.
@@ -40,6 +50,8 @@ pub struct Rate {
     pub link: &'static str,
     pub link_gbps: f64,
     pub clock_mhz: f64,
+    /// The clock that a hard MAC gives this bus.
+    pub mac_mhz: Option<f64>,
 }
 
 /// The cycles per packet that a bus needs at best.
@@ -74,6 +86,7 @@ pub fn table(target: &Target, rows: &[Row]) -> Vec<Rate> {
             link,
             link_gbps,
             clock_mhz: (link_gbps * 1000.0 * cycles_per_bit * 10.0).ceil() / 10.0,
+            mac_mhz: mac_mhz((width, segmented)),
         }));
     }
     rates
