@@ -199,18 +199,23 @@ def stream(rig: Rig) -> None:
         engine.close()
 
 
-@case
-def board(rig: Rig) -> None:
-    """The Verilog of a bitstream, from its pins and at its default address."""
-    options = ["--board", "ecpix5", "--app", "rping", "--capture", f"{rig.output}/board.pcap"]
+def ping_board(rig: Rig, name: str, most_bytes: int) -> None:
+    options = ["--board", name, "--app", "rping", "--capture", f"{rig.output}/{name}.pcap"]
     with Child("serve", [*rig.serve, *options]) as child:
         engine = Engine(child)
         rig.run("/usr/bin/ip neighbour flush all")
         for size in (56, 4100):
             rig.run(f"ping -c 1 -W 20 -s {size} {ADDRESS}")
-        for size in (64, 4001, 65535):
+        for size in (64, 4001, most_bytes):
             rig.run(f"rping -c -V -C {2 if rig.is_short else 10} -S {size} -a {ADDRESS}")
         while (status := engine.expect("status"))["conn"] < 3 or status["state"] != "link":
             pass
-        require(not any(status[name] for name in ("runt", "fcs", "phy", "drop", "err")), status)
+        require(not any(status[counter] for counter in ("runt", "fcs", "phy", "drop", "err")), status)
         engine.close()
+
+
+@case
+def board(rig: Rig) -> None:
+    """The Verilog of a bitstream, from its pins and at its default address."""
+    ping_board(rig, "ecpix5", 65535)
+    ping_board(rig, "colorlight-i9", 32768)
