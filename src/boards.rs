@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::bail;
 use ibforge_hdl::{App, Config, Link, Transport};
+use ibforge_model::port::Limits;
 use ibforge_synth::board::{Board, Project};
 
 use crate::core_options::CoreOptions;
@@ -74,8 +75,10 @@ fn smallest_for(port: &PortFile) -> anyhow::Result<Config> {
     config.p_keys = settings.p_keys.len().max(1);
     // The low bits of their numbers must tell the QPs apart, and the application may add one.
     let is_enough = |&qps: &usize| {
+        let mut limits = Limits::default();
+        limits.qps = qps;
         let indices =
-            HashSet::<_>::from_iter(settings.qps.iter().map(|qp| qp.number.0 as usize % qps));
+            HashSet::<_>::from_iter(settings.qps.iter().map(|qp| limits.qp_index(qp.number)));
         indices.len() == settings.qps.len() && indices.len() < qps
     };
     config.qps = (1..12)

@@ -216,7 +216,7 @@ fn writers(
     Ok(vec![
         (format!("{stem}.h"), map.c_writes(writes)),
         (format!("{stem}.hex"), writes.iter().map(line).collect()),
-        (format!("{}.v", setup.module), setup.verilog),
+        setup.file(),
     ])
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread;
 
-use ibforge_hdl::{App, Config, Mac, Shell};
+use ibforge_hdl::{App, Config, Core, Mac, Shell};
 use ibforge_testbench::dut::{Dut, Side};
 use ibforge_testbench::port::PortDut;
 
@@ -90,10 +90,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Err(error) => eprintln!("ibforge: the data sheet has no timing: {error}"),
         }
     }
-    files.extend(
-        own.into_iter()
-            .map(|core| (format!("{}.v", core.module), core.verilog)),
-    );
+    files.extend(own.into_iter().map(Core::file));
     files.extend(set_up.unwrap_or_default());
     files.extend(package::files(&config, &files, &traces)?);
     files.extend(wrapper.unwrap_or_default());

@@ -40,6 +40,12 @@ pub struct Core {
 }
 
 impl Core {
+    /// The name and the text of its Verilog file.
+    #[doc(hidden)]
+    pub fn file(self) -> (String, String) {
+        (format!("{}.v", self.module), self.verilog)
+    }
+
     /// Rust source for a rust-hdl `Block` with a typed signal for each port, for a `build.rs` to
     /// write and a design to `include!`. The type is named after the module: `IbRx` for `ib_rx`.
     ///

@@ -5,6 +5,13 @@ use crate::rtl::{Expr, Module, bits_for, concat, lit, ones, zeros};
 /// Stands in the line's text for the next hexadecimal digit.
 const DIGIT: u8 = 0x80;
 
+/// Counts `event` for the status line, and wraps.
+pub fn counter(m: &Module, name: &str, width: usize, event: &Expr) -> Expr {
+    let count = m.state(&format!("{name}_count"), zeros(width));
+    m.next_if(&count, event, count.plus(1));
+    count
+}
+
 /// The next character of `PASS good=00000000002a ...` and a carriage return, again and again.
 /// `state` chooses the first word. It moves on when `load`, and a zero is a pause.
 pub fn report(

@@ -61,12 +61,7 @@ impl Parts {
         m.assign(&engine.get("m_wc_ready"), ones(1));
         m.assign(&engine.get("m_event_ready"), ones(1));
         m.assign(&engine.get("time_us"), microseconds(m, khz));
-        if self
-            .app
-            .ports
-            .iter()
-            .any(|port| port.name == "s_axis_tdata")
-        {
+        if app.find("s_axis_tdata").is_some() {
             count_words(m, &app);
         }
         Node { engine, app, setup }

@@ -1,30 +1,56 @@
 //! `serve --board`: the Verilog of a bitstream, from its pins, with a model of the PHY on the cable.
 
 use std::io;
+use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::thread;
 
 use ibforge_capture::text::Lines;
-use ibforge_testbench::board::{Board, CYCLES_PER_US, Status};
+use ibforge_hdl::App;
+use ibforge_model::Link;
+use ibforge_testbench::board::{Board, CYCLES_PER_US, Status, compile};
 use ibforge_testbench::rdma::command::{MAX_LINE_LEN, Refusal};
+use mio::{Token, Waker};
 
 use super::events::Event;
 use super::printer::Printer;
 use super::wire::Wire;
-use crate::signals::Stop;
+use super::{Args, open_cable, wire};
+use crate::signals::{self, Stop};
+use crate::{boards, hardware};
 
 /// The PHY's clock is faster than the board's by twice what Ethernet allows each.
-pub const PPM: i32 = 200;
+const PPM: i32 = 200;
 /// The cycles between two looks at the outside.
 const BATCH: u64 = 256;
 /// The engine has been set up after this long.
 const START_US: u64 = 400;
 
-pub struct Server {
-    pub board: Board,
-    pub wire: Wire,
-    pub printer: Printer,
-    pub stop: Stop,
+struct Server {
+    board: Board,
+    wire: Wire,
+    printer: Printer,
+    stop: Stop,
+}
+
+pub fn run(args: &Args, name: &str, app: App) -> anyhow::Result<ExitCode> {
+    let project = boards::application(boards::load(name)?, app, args.port.as_deref(), &args.core)?;
+    let (poll, mut cable) = open_cable(args, Link::Roce)?;
+    let spinner = hardware::spinner(hardware::COMPILING);
+    let model = compile(&project.config.name, project.simulated())?;
+    drop(spinner);
+    cable.plug_in()?;
+    let mut board = Board::power_up(&model, args.seed, project.board.baud, PPM)?;
+    board.mdio.address = Some(project.board.ethernet.phy_address.unwrap_or(0));
+    let server = Server {
+        board,
+        wire: wire(args, cable, Link::Roce)?,
+        printer: Printer::start(args.json, Arc::new(Waker::new(poll.registry(), Token(0))?))?,
+        stop: signals::stop_gently(|| {}),
+    };
+    server.run(args.json)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The numbers of the lines of standard input that are not blank.
@@ -40,7 +66,7 @@ fn commands() -> io::Result<Receiver<u64>> {
 
 impl Server {
     /// With `is_json`, it ends when standard input does.
-    pub fn run(mut self, is_json: bool) -> anyhow::Result<()> {
+    fn run(mut self, is_json: bool) -> anyhow::Result<()> {
         let commands = is_json.then(commands).transpose()?;
         let served = self.serve(commands.as_ref());
         let counts = self.wire.counters().into_iter();

@@ -29,7 +29,6 @@ use ibforge_model::Link;
 use ibforge_model::port::Settings;
 use ibforge_sim::axi;
 use ibforge_sim::bench::Pace;
-use ibforge_testbench::board::{Board, compile};
 use ibforge_testbench::rdma::command::Reader;
 use ibforge_testbench::rdma::{AppDut, Device, EngineDut, Setup};
 use mio::{Poll, Token, Waker};
@@ -176,28 +175,9 @@ fn wire(args: &Args, cable: Box<dyn Cable>, link: Link) -> anyhow::Result<Wire> 
     Ok(wire)
 }
 
-fn run_board(args: &Args, name: &str, app: App) -> anyhow::Result<ExitCode> {
-    let project = boards::application(boards::load(name)?, app, args.port.as_deref(), &args.core)?;
-    let (poll, mut cable) = open_cable(args, Link::Roce)?;
-    let spinner = hardware::spinner(hardware::COMPILING);
-    let model = compile(&project.config.name, project.simulated())?;
-    drop(spinner);
-    cable.plug_in()?;
-    let mut board = Board::power_up(&model, args.seed, project.board.baud, board::PPM)?;
-    board.mdio.address = Some(project.board.ethernet.phy_address.unwrap_or(0));
-    let server = board::Server {
-        board,
-        wire: wire(args, cable, Link::Roce)?,
-        printer: Printer::start(args.json, Arc::new(Waker::new(poll.registry(), Token(0))?))?,
-        stop: signals::stop_gently(|| {}),
-    };
-    server.run(args.json)?;
-    Ok(ExitCode::SUCCESS)
-}
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let port = match (&args.board, args.app, &args.port) {
-        (Some(name), Some(app), _) => return run_board(&args, name, app),
+        (Some(name), Some(app), _) => return board::run(&args, name, app),
         (.., port) => port.as_deref().context("--port is missing")?,
     };
     let file = PortFile::read(port)?;

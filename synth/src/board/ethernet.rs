@@ -58,14 +58,13 @@ impl Ethernet {
             _ if self.phy_reset_us > MOST_RESET_US => {
                 ("phy_reset_us", format!("0 to {MOST_RESET_US}"))
             }
-            _ if self.phy_writes.is_empty() => return self.divide().map(drop),
             _ if self.phy_writes.len() > MOST_WRITES => {
                 ("phy_writes", format!("at most {MOST_WRITES} writes"))
             }
             _ if self.phy_writes.iter().any(|it| is_wide(it.register)) => {
                 ("phy_writes", "registers of 0 to 31".into())
             }
-            _ if self.phy_address.is_none() || !has_mdio => (
+            _ if !self.phy_writes.is_empty() && (self.phy_address.is_none() || !has_mdio) => (
                 "phy_writes",
                 "phy_address, and the pins eth_mdc and eth_mdio".into(),
             ),

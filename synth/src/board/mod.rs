@@ -9,7 +9,7 @@ mod pll;
 mod role;
 mod top;
 
-use ibforge_hdl::{App, BoardDesign, Config, Mac};
+use ibforge_hdl::{App, BoardDesign, Config, Core, Mac};
 
 pub use description::Board;
 pub use flows::Outcome;
@@ -127,7 +127,7 @@ impl Project {
         let pins = top::application(&board, (&pll, divide), &config.name, app);
         let mut files = vec![(format!("{top}.v"), pins)];
         let cores = design.cores(config)?.into_iter();
-        files.extend(cores.map(|core| (format!("{}.v", core.module), core.verilog)));
+        files.extend(cores.map(Core::file));
         files.push(constraints::app_pins(&board));
         files.push((
             format!("{}_bench.sv", config.name),

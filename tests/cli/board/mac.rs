@@ -4,8 +4,10 @@ use std::fs;
 
 use ibforge_sim::{Model, Noise};
 use ibforge_testbench::board::{Board, CYCLES_PER_US, Cable, Symbol, symbols};
+use tempfile::{TempDir, tempdir};
 
 use super::{BAUD, RESET_US, compiled, generate, status};
+use crate::support::ibforge;
 
 /// A runt of 43 bytes passes too, so that the MAC gets something to pad.
 const WIRE: &str = "
@@ -18,7 +20,10 @@ endmodule";
 const SCAN: u64 = 33 * 64 * 100;
 
 fn looped(more: &str) -> Model {
-    let dir = generate("rping", more);
+    loop_back(&generate("rping", more))
+}
+
+fn loop_back(dir: &TempDir) -> Model {
     let path = dir.path().join("out/ib_rdma.v");
     let engine = fs::read_to_string(&path).unwrap();
     fs::write(
@@ -26,7 +31,7 @@ fn looped(more: &str) -> Model {
         format!("{}\n);{WIRE}", engine.split_once("\n);").unwrap().0),
     )
     .unwrap();
-    compiled(&dir)
+    compiled(dir)
 }
 
 fn awake(model: &Model, ppm: i32) -> Board {
@@ -200,4 +205,21 @@ fn the_phy_gets_the_writes_of_the_board_file() {
     (board.mdio.address, board.phy.lacks_in_band_status) = (Some(5), true);
     assert_eq!(status(&mut board).state, "LINK");
     assert_eq!(board.mdio.writes, [(9, 0x0200), (28, 0x8c01)]);
+}
+
+#[test]
+fn the_mac_that_is_generated_alone_passes_jumbo_frames() {
+    let (dir, own) = (generate("rping", ""), tempdir().unwrap());
+    let args = "generate --no-sim --link roce --width 64 --transports ud --mac 25 -o".split(' ');
+    ibforge(&Vec::from_iter(args.chain(own.path().to_str())), b"").success();
+    fs::copy(own.path().join("ib_mac.v"), dir.path().join("out/ib_mac.v")).unwrap();
+    let mut board = Board::power_up(&loop_back(&dir), 3, BAUD, 200).unwrap();
+    board.run(10_100 * CYCLES_PER_US).unwrap();
+    assert!(board.reset_cycles.abs_diff(10_000 * CYCLES_PER_US) < 100);
+    for (length, count) in [(9018, 1), (16_384, 1), (16_385, 0)] {
+        let sent = frames([length]);
+        board.phy.send(&sent[0]);
+        board.run(2 * length as u64).unwrap();
+        assert!(drain(&mut board).0 == sent[..count], "{length}");
+    }
 }

@@ -30,11 +30,9 @@ pub fn panel(
         ("tx", 24, mac.get("tx_good")),
         ("conn", 8, is_event("event_connected", 1)),
     ];
-    let counters = traffic.iter().chain(&faults).map(|(name, width, event)| {
-        let count = m.state(&format!("{name}_count"), zeros(*width));
-        m.next_if(&count, event, count.plus(1));
-        (*name, count)
-    });
+    let counters = traffic.iter().chain(&faults);
+    let counters =
+        counters.map(|(name, width, event)| (*name, console::counter(m, name, *width, event)));
     let counters = Vec::from_iter(counters);
 
     m.section("The LEDs. A fault shows for a few flickers.");

@@ -92,8 +92,7 @@ impl Shell {
                 (nic::wrap(config, port, app, pads), None)
             }
         };
-        let nic = nic.core(&config.notice());
-        files.insert(0, (format!("{}.v", nic.module), nic.verilog));
+        files.insert(0, nic.core(&config.notice()).file());
         files.extend(match self {
             Self::OpenNic => opennic::files(config, inner.as_deref()),
             Self::Corundum => corundum::files(config, inner.is_some()),

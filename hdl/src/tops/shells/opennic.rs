@@ -2,6 +2,7 @@
 
 use super::crossing;
 use crate::config::Config;
+use crate::rtl::Core;
 
 /// OpenNIC reads each of these. The port's registers fill the box's window, so none has work to do.
 const UNUSED: [(&str, &str); 3] = [
@@ -37,7 +38,7 @@ pub fn files(config: &Config, engine: Option<&[String]>) -> Vec<(String, String)
     };
     let (host, core) = (crossing::host_half(config), crossing::core_half(config));
     let halves = [&host, &core].map(|half| half.core(&config.notice()));
-    let mut files = Vec::from(halves.map(|half| (format!("{}.v", half.module), half.verilog)));
+    let mut files = Vec::from(halves.map(Core::file));
     // The module that joins the halves shares the file of the host's, so projects need list no other.
     files[0].1 += &format!(
         "\n{}",
