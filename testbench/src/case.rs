@@ -264,6 +264,8 @@ fn part_at(packet: &Packet, at: usize) -> &'static str {
     }
 }
 
+const ETHERNET_MIN_BYTES: usize = 60;
+
 fn check_spoiled(target: &Target, reason: &str, got: &Frame) -> Result<(), Mismatch> {
     if !got.error {
         let field = format!("m_axis_tuser of a packet with bad {reason}");
@@ -273,6 +275,11 @@ fn check_spoiled(target: &Target, reason: &str, got: &Frame) -> Result<(), Misma
     // Omni-Path has no CRC of ours to spoil.
     if target.link == Link::Opa {
         return Ok(());
+    }
+    // A MAC would pad a shorter frame, or refuse it.
+    if target.link == Link::Roce && target.claims.is_none() && got.data.len() < ETHERNET_MIN_BYTES {
+        let field = format!("the bytes of a frame with bad {reason}");
+        compare(&field, None, got.data.len(), ETHERNET_MIN_BYTES)?;
     }
     // A receiver that never sees tuser must refuse the bytes too.
     let frame = model::Frame::new(target.link.into(), got.data.clone());

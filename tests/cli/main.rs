@@ -19,6 +19,7 @@ mod headers;
 mod management;
 mod peers;
 mod port;
+mod relay;
 mod segmented;
 mod serve;
 mod shells;

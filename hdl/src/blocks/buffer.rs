@@ -1,8 +1,8 @@
 //! A store-and-forward buffer. A packet becomes visible with its last beat, or not at all.
 
 use super::axis::Framed;
-use super::ram::{At, ram};
-use crate::rtl::{Bundle, Expr, Module, Stream, concat, zeros};
+use super::ram::{At, ring, stored_once};
+use crate::rtl::{Bundle, Expr, Module, Stream, concat, lit, ones, zeros};
 
 /// The latency of [`buffer`].
 pub const TIMING: &str = "2 cycles from a packet's last beat in to its first beat out";
@@ -54,19 +54,17 @@ impl Ring {
         }
     }
 
-    /// Whether the ring would be full with its write position at `write`.
-    fn is_full_at(&self, write: &Expr) -> Expr {
-        let lap_ahead = concat([Self::address(&self.read), !self.read.msb()]);
-        write.equals(lap_ahead)
+    /// Whether `write` is a whole lap ahead of `read`.
+    fn laps(write: &Expr, read: &Expr) -> Expr {
+        write.equals(concat([Self::address(read), !read.msb()]))
     }
 
     fn address(position: &Expr) -> Expr {
         position.resize(position.width() - 1)
     }
 
-    /// Stores `values` when `write`, and moves on to the next ones when `read`.
+    /// Stores `values` when `write`, and gives the oldest when `read`.
     fn carry<B: Bundle>(&self, m: &Module, name: &str, values: &B, write: &Expr, read: &Expr) -> B {
-        m.next_if(&self.read, read, self.read.plus(1));
         let write = At {
             enable: write,
             address: &Self::address(&self.write),
@@ -75,7 +73,8 @@ impl Ring {
             enable: read,
             address: &Self::address(&self.read),
         };
-        ram(m, name, write, values, read)
+        let store = |bits| ring(m, name, write, &bits, read);
+        values.unpacked(&stored_once(&values.packed(), store))
     }
 }
 
@@ -119,16 +118,28 @@ pub fn buffer<B: Framed, D: Bundle>(
         m.state(&named("valid"), zeros(1)),
         m.later_wire(&named("ready"), 1),
     );
-    let empty = m.wire("empty", committed.equals(&ring.read));
+    // A register, and positions on either side of the read one, keep arithmetic out of the RAM's enable.
+    let (empty, bits) = (m.state("empty", ones(1)), ring.read.width());
+    let (ahead, behind) = (
+        m.state("ahead", lit(bits, 1)),
+        m.state("behind", ones(bits)),
+    );
     let advance = m.wire("advance", !&valid | &ready);
     let read = m.wire("reads", &advance & !&empty);
     m.next_if(&valid, advance, !&empty);
+    m.next_if(&ahead, &read, ahead.plus(1));
+    m.next_if(&behind, &read, &ring.read);
+    m.next(
+        &empty,
+        !&stored & read.mux(committed.equals(&ahead), &empty),
+    );
     let used = m.wire("used", &ring.write - &ring.read);
-    let fills = &full | input.valid & used.is(beats - 1);
+    let fills = &full | input.valid & Ring::laps(&ring.write, &behind);
     m.next(
         &ring.full,
-        !&read & discards.mux(ring.is_full_at(&committed), fills),
+        !&read & discards.mux(Ring::laps(&committed, &ring.read), fills),
     );
+    m.next_if(&ring.read, &read, &ahead);
     let beat = ring.carry(m, &named("beat"), input.beat, &write, &read);
 
     let has_room = m.control(&named("has_room"), used.below(beats - 1) | &empty & !&ends);
@@ -147,8 +158,9 @@ pub fn buffer<B: Framed, D: Bundle>(
         let first = m.wire("reads_first", &read & (!&valid | beat.last()));
         m.next(
             &packets.full,
-            !&first & (&packets.full | &stored & packets.is_full_at(&following)),
+            !&first & (&packets.full | &stored & Ring::laps(&following, &packets.read)),
         );
+        m.next_if(&packets.read, &first, packets.read.plus(1));
         packets.carry(m, &named("descriptor"), values, &stored, &first)
     });
     Buffer {

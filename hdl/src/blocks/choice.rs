@@ -2,10 +2,14 @@
 
 use std::collections::VecDeque;
 
-use crate::rtl::{Expr, Module, bits_for, concat, lit, one_hot, select};
+use crate::lists::push_new;
+use crate::rtl::{Expr, Module, any, bits_for, concat, lit, one_hot, ones, select};
 
 /// The inputs of a multiplexer in one LUT6.
 const LUT: usize = 4;
+
+/// Bits that [`overlay`] multiplexes together.
+const CHUNK: usize = 16;
 
 /// A tree of multiplexers. Each has a select of its own, so that each is one LUT for a bit.
 pub struct Choice {
@@ -29,11 +33,24 @@ fn tree<T>(options: impl IntoIterator<Item = T>, mut join: impl FnMut(Vec<T>) ->
 impl Choice {
     /// At most one of the `conditions` may hold. If none does, the first option is picked.
     pub fn new(m: &Module, name: &str, conditions: impl IntoIterator<Item = Expr>) -> Self {
+        Self::loading(m, name, &ones(1), conditions)
+    }
+
+    /// As [`Choice::new`], by the latest cycle with `enable`.
+    fn loading(
+        m: &Module,
+        name: &str,
+        enable: &Expr,
+        conditions: impl IntoIterator<Item = Expr>,
+    ) -> Self {
         let conditions: Vec<Expr> = conditions.into_iter().collect();
         let count = conditions.len();
         let cases = conditions.into_iter().enumerate();
         let cases = cases.map(|(option, when)| (when, Self::code(count, option)));
-        Self::coded(m, name, one_hot(Self::code(count, 0).width(), cases))
+        let code = one_hot(Self::code(count, 0).width(), cases);
+        Self {
+            selects: m.reg_if(name, enable, code),
+        }
     }
 
     /// A choice by a [`Choice::code`].
@@ -68,6 +85,39 @@ impl Choice {
     pub fn luts(options: usize) -> usize {
         (options - 1).div_ceil(LUT - 1)
     }
+}
+
+/// The option whose condition held in the latest cycle with `enable`, and anything past its end.
+pub fn overlay(
+    m: &Module,
+    name: &str,
+    enable: &Expr,
+    cases: impl IntoIterator<Item = (Expr, Expr)>,
+) -> Expr {
+    let cases = cases.into_iter();
+    let cases = Vec::from_iter(cases.map(|(when, option)| (when, option.chunks(CHUNK))));
+    let chunk = |at: usize| {
+        let (mut distinct, mut users) = (Vec::new(), Vec::new());
+        for (when, option) in &cases {
+            users.extend(option.get(at).map(|it| (push_new(&mut distinct, it), when)));
+        }
+        let uses = |which: usize| {
+            let own = users.iter().filter(|(used, _)| *used == which);
+            any(own.map(|(_, when)| *when))
+        };
+        let choice = Choice::loading(
+            m,
+            &format!("{name}_from"),
+            enable,
+            (0..distinct.len()).map(uses),
+        );
+        m.wire(
+            &format!("{name}_byte{}", at * CHUNK / 8),
+            choice.pick(distinct.into_iter().cloned()),
+        )
+    };
+    let longest = cases.iter().map(|(_, option)| option.len()).max();
+    concat((0..longest.unwrap_or(0)).map(chunk))
 }
 
 #[cfg(test)]

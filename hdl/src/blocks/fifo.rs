@@ -1,6 +1,6 @@
 //! Queues in RAM for sources that cannot wait, and so ask for room ahead of time.
 
-use super::ram::{At, ram_of_fields};
+use super::ram::{At, ring_of_fields};
 use crate::rtl::{Bundle, Expr, Module, Stream, zeros};
 
 /// How full a queue is, without the entry that it offers.
@@ -42,7 +42,7 @@ pub fn fifo<B: Bundle>(
     let used = m.wire(&named("used"), &write - &read);
     let meaning = "The source has asked for room in time.";
     m.assert(&named("never_overflows"), !push | !used.msb(), meaning);
-    let head = ram_of_fields(
+    let head = ring_of_fields(
         m,
         name,
         At::new(push, &write.resize(bits)),

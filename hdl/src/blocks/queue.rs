@@ -10,6 +10,7 @@ use crate::rtl::{Bundle, Expr, Module, RamStyle, concat, lit, ones, zeros};
 /// Bits of memory behind one copy of an address. It fills whole LUT memories on both UltraScale+
 /// (14 bits) and ECP5 (4 bits).
 const BANK: usize = 140;
+const SMALL_BANK: usize = 56;
 /// A wide column has separate banks for each byte of a word, as the rotators and the CRCs have
 /// separate logic for each. That keeps their wires short.
 const SLICES: usize = 4;
@@ -18,6 +19,8 @@ const SLICES: usize = 4;
 pub struct Address {
     name: String,
     next: Expr,
+    /// Bits of memory behind one copy.
+    bank: usize,
     /// For each slice, the newest copy and the bits of memory that it drives.
     copies: RefCell<[Option<(Expr, usize)>; SLICES]>,
 }
@@ -27,13 +30,22 @@ impl Address {
         Self {
             name: name.into(),
             next: m.wire(&format!("{name}_next"), next),
+            bank: BANK,
             copies: RefCell::default(),
+        }
+    }
+
+    /// With more copies, for a read that has logic after it.
+    pub fn hurried(self) -> Self {
+        Self {
+            bank: SMALL_BANK,
+            ..self
         }
     }
 
     fn for_bits(&self, m: &Module, slice: usize, bits: usize) -> Expr {
         let copy = &mut self.copies.borrow_mut()[slice];
-        let kept = copy.take().filter(|(_, load)| load + bits <= BANK);
+        let kept = copy.take().filter(|(_, load)| load + bits <= self.bank);
         let (register, load) = kept.unwrap_or_else(|| (m.copy(&self.name, &self.next), 0));
         *copy = Some((register.clone(), load + bits));
         register
@@ -83,7 +95,7 @@ pub fn column(
     let store = |(slice, bits): (usize, Vec<&Expr>)| {
         concat(
             concat(bits)
-                .chunks(BANK)
+                .chunks(read.bank)
                 .iter()
                 .map(|data| bank(slice, data)),
         )

@@ -46,7 +46,7 @@ impl Timed {
             if self.is_control {
                 m.control(&name, value)
             } else {
-                m.reg(&name, value)
+                m.hand_on(&name, value)
             }
         })
     }

@@ -4,9 +4,10 @@ mod icrc_mask;
 pub mod plain;
 pub mod ports;
 mod segmented;
-mod slots;
+pub mod slots;
 mod tap;
 
+use self::plain::rx::Sinks;
 use crate::config::Config;
 use crate::error::Error;
 use crate::protocol::keywords::Link;
@@ -17,7 +18,7 @@ pub fn parser(config: &Config) -> Result<Core, Error> {
     check(config, "parser")?;
     Ok(match config.segmented {
         true => segmented::rx::design(config).core(&config.notice()),
-        false => plain::rx::design(config).core(&config.notice()),
+        false => plain::rx::design(config, Sinks::MayPause).core(&config.notice()),
     })
 }
 

@@ -1,7 +1,10 @@
 //! Which lanes each header is read from, and which headers share a place in the queue.
 
+use std::collections::HashMap;
+
 use super::tap::Tap;
 use crate::lists::push_new;
+use crate::protocol::fields::{Fields, Member};
 use crate::protocol::header::Header;
 use crate::protocol::layouts::{Layout, Layouts};
 use crate::rtl::{Expr, concat, zeros};
@@ -12,6 +15,8 @@ pub const SLOT: usize = 2;
 /// Costs in tenths of a LUT for each bit.
 pub const STORAGE: usize = 6;
 const SHARING: usize = 1;
+/// Telling one more tap from the others.
+const DECODING: usize = 1;
 
 /// A place in the queue for 2 bytes of headers that never meet.
 pub struct Slot {
@@ -61,12 +66,31 @@ pub fn locate(slots: &[Slot], header: &Header, bit: usize) -> (usize, usize) {
     (slot.expect("planned"), bit % (8 * SLOT))
 }
 
+/// The `fields` of a parser on a plain bus of `bytes`, with one signal for all that share a slot's bit.
+pub fn merged(layouts: &Layouts, bytes: usize, fields: &Fields) -> Fields {
+    let (slots, mut firsts) = (slots(layouts, bytes), HashMap::new());
+    fields.map(|member, value| {
+        let Member::Field(field) = member else {
+            return value.clone();
+        };
+        let mut headers = layouts.headers.iter();
+        let header = headers.find(|header| header.own(field).is_some());
+        let places = field
+            .bits
+            .iter()
+            .map(|&bit| locate(&slots, header.expect("listed"), bit));
+        let bits = places.zip(value.chunks(1));
+        concat(bits.map(|(place, bit)| firsts.entry(place).or_insert(bit).clone()))
+    })
+}
+
 fn multiplexer(taps: &[Option<Tap>], bytes: usize) -> usize {
-    let mut lanes = Vec::new();
+    let (mut lanes, mut distinct) = (Vec::new(), Vec::new());
     for tap in taps.iter().flatten() {
         push_new(&mut lanes, tap.wiring(bytes));
+        push_new(&mut distinct, tap);
     }
-    10 * (lanes.len() - 1).div_ceil(3)
+    10 * (lanes.len() - 1).div_ceil(3) + DECODING * distinct.len()
 }
 
 /// Places the largest headers first, each part where it adds the fewest LUTs.

@@ -143,7 +143,8 @@ impl<'a> Chassis<'a> {
     pub fn parser_behind(&self, admits: &Expr) -> ParserPins {
         let m = self.context.m;
         m.section("The parser. Its sinks are always ready, so it never stalls the wire.");
-        let parser = m.instance("parser", &plain::rx::design(&self.cores));
+        let design = plain::rx::design(&self.cores, plain::rx::Sinks::AlwaysReady);
+        let parser = m.instance("parser", &design);
         let mut rx = self.wire().clone();
         rx.axis.valid = rx.axis.valid & admits;
         m.join(&parser.input, &rx);

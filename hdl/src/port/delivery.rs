@@ -8,6 +8,7 @@ use super::peer::Peer;
 use crate::blocks::axis::{Axis, End};
 use crate::blocks::buffer::{self, Input, buffer};
 use crate::codec::ports::Parsed;
+use crate::codec::slots;
 use crate::config::Config;
 use crate::rtl::{Bundle, Expr, bundle};
 
@@ -69,12 +70,17 @@ pub fn blocks_in(config: &Config, beats: &Expr) -> Expr {
 }
 
 impl Descriptor {
-    pub fn new(packet: &Filtered, verdict: &Expr, psn_gap: &Expr) -> Self {
+    pub fn new(context: &Context, packet: &Filtered, verdict: &Expr, psn_gap: &Expr) -> Self {
+        // Headers that never meet share the buffer, as they do the parser's queue.
+        let (bytes, fields) = (context.config.width / 8, &packet.parsed.fields);
         Self {
             contents: Contents {
                 icrc_ok: packet.judgement.icrc_ok.clone(),
                 vcrc_ok: packet.judgement.vcrc_ok.clone(),
-                parsed: packet.parsed.clone(),
+                parsed: Parsed {
+                    fields: slots::merged(&context.layouts, bytes, fields),
+                    ..packet.parsed.clone()
+                },
             },
             findings: Findings {
                 verdict: verdict.clone(),

@@ -87,7 +87,7 @@ pub fn dispatch(context: &Context, packet: &Filtered, is_taken: &Expr) -> Dispat
 
     m.section("The user gets each good packet, or every packet of a promiscuous port.");
     let wanted = m.wire("rx3_wanted", good & !is_taken | &checks.notes.promiscuous);
-    let descriptor = Descriptor::new(packet, &verdict, &psn_gap);
+    let descriptor = Descriptor::new(context, packet, &verdict, &psn_gap);
     let delivered = delivery::deliver(context, packet, &wanted, &descriptor);
     m.assign(&update, &delivered.stored & sequenced);
 

@@ -45,7 +45,9 @@ pub fn track(
     let next = m.wire("next", next(&current));
 
     // What was looked up before software set its PSN carries on, and leaves the new PSN alone.
-    let is_set = |index: &Expr| &set.enable & set_index.equals(index);
+    // Software's address stands for a cycle before it writes.
+    let addressed = m.reg("set_index", &set_index);
+    let is_set = |index: &Expr| &set.enable & addressed.equals(index);
     let stale1 = m.state("stale1", ones(1));
     let stale2 = m.state("stale2", ones(1));
     let stale1_now = m.wire("stale1_now", &stale1 | is_set(&index1));

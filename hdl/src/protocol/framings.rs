@@ -103,6 +103,13 @@ impl Framing {
         headers.find_map(|header| Some((self.offset(header)?, header.own(field)?)))
     }
 
+    /// Its first header with any VLAN tags, and the rest. Framings that differ in one part share
+    /// the other, so a multiplexer for each part is smaller than one for the whole.
+    pub fn parts(&self) -> (&[Header], &[Header]) {
+        let tags = VLANS.iter().filter(|tag| self.has(tag)).count();
+        self.headers.split_at(1 + tags)
+    }
+
     /// The offset of the BTH.
     pub fn bth(&self) -> Option<usize> {
         Some(self.find(&BTH.opcode)?.0)

@@ -27,39 +27,40 @@ pub struct Extended {
     pub has: Presence,
 }
 
+fn extended_headers(layouts: &Layouts) -> impl Iterator<Item = &Header> {
+    let headers = layouts.headers.iter();
+    headers.filter(|header| layouts.is_extended(header))
+}
+
 impl Extended {
-    /// The opcode table, as combinational logic. `bth` is the opcode, and whether the packet goes
-    /// to QP 0 or QP 1.
-    pub fn decode(m: &Module, layouts: &Layouts, bth: (&Expr, &Expr), has_bth: &Expr) -> Self {
-        let headers: Vec<&Header> = layouts
-            .headers
-            .iter()
-            .filter(|header| layouts.is_extended(header))
-            .collect();
+    /// An opcode's row of the table, for [`Extended::read`]. `bth` is the opcode, and whether the
+    /// packet goes to QP 0 or QP 1.
+    pub fn row(m: &Module, layouts: &Layouts, bth: (&Expr, &Expr), has_bth: &Expr) -> Expr {
         let words = |tail: &[Header]| bytes_of(tail) / 4;
         let tails = layouts.opcodes.iter().flat_map(Opcode::tails);
         let word_bits = bits_for(tails.map(words).max().unwrap_or(0));
+        let headers = Vec::from_iter(extended_headers(layouts));
         let row = layouts.opcodes.tail_table(m, "opcode_row", bth, |tail| {
             let flags = Expr::from_bits(headers.iter().map(|header| tail.contains(header)));
-            concat([lit(word_bits, words(tail)), ones(1), flags])
+            concat([flags, ones(1), lit(word_bits, words(tail))])
         });
-        let flags = row
-            .above(word_bits + 1)
-            .chunks(1)
-            .into_iter()
-            .map(|flag| flag & has_bth);
+        row.gate(has_bth)
+    }
+
+    pub fn read(layouts: &Layouts, row: &Expr, has_bth: &Expr) -> Self {
+        let flags = extended_headers(layouts).count();
         Self {
-            is_unknown: !row.bit(word_bits) & has_bth & flag(!layouts.dialect.pass_unknown),
-            words: row.slice(0, word_bits).gate(has_bth),
-            has: headers.into_iter().zip(flags).collect(),
+            is_unknown: !row.bit(flags) & has_bth & flag(!layouts.dialect.pass_unknown),
+            words: row.above(flags + 1),
+            has: extended_headers(layouts).zip(row.chunks(1)).collect(),
         }
     }
 
-    /// The same, from the fields that a builder is given.
+    /// From the fields that a builder is given.
     pub fn of(m: &Module, layouts: &Layouts, fields: &Fields, has_bth: &Expr) -> Self {
         let to_management = layouts.opcodes.to_management(&fields.get(&BTH.dest_qp));
         let bth = (&fields.get(&BTH.opcode), &to_management);
-        Self::decode(m, layouts, bth, has_bth)
+        Self::read(layouts, &Self::row(m, layouts, bth, has_bth), has_bth)
     }
 }
 

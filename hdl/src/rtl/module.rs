@@ -281,6 +281,22 @@ impl Module {
         register
     }
 
+    /// A data register that only delays `value`.
+    ///
+    /// Synthesis turns three registers in a row into a LUT shift register, which is slow to read
+    /// and spends LUTs where flip-flops are spare. So every second one is kept as it is.
+    pub fn hand_on(&self, name: &str, value: Expr) -> Expr {
+        let mut follows_plain = false;
+        value.nets(&mut |net, _| {
+            follows_plain |= self.netlist.borrow().signals[self.own(net)].kind != Kind::KeptReg;
+        });
+        let register = self.reg(name, value);
+        if follows_plain {
+            self.edit(&register, |signal| signal.kind = Kind::KeptReg);
+        }
+        register
+    }
+
     /// A control register, reset to zero.
     pub fn control(&self, name: &str, next: impl Into<Expr>) -> Expr {
         self.control_if(name, ones(1), next)

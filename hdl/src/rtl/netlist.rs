@@ -13,6 +13,8 @@ pub enum RamStyle {
     Distributed,
     /// Block memory: register the result of a read at once, and use it nowhere else.
     Block,
+    /// Block memory in which no word is read as it is written. Some parts need no logic around that.
+    Ring,
 }
 
 /// A clock and its reset.

@@ -242,6 +242,10 @@ impl<'a> Printer<'a> {
                 style: RamStyle::Block,
                 ..
             } => ("(* ram_style = \"block\" *) ", "reg "),
+            Kind::Memory {
+                style: RamStyle::Ring,
+                ..
+            } => ("(* ram_style = \"block\", no_rw_check *) ", "reg "),
             Kind::Memory { .. } => ("(* ram_style = \"distributed\" *) ", "reg "),
         }
     }

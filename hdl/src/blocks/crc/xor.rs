@@ -13,7 +13,7 @@ const WIDE: usize = 25;
 const WINDOW: usize = 128;
 /// From this many inputs on, the windows are half as large, and the first register takes the inputs
 /// rather than the terms. A long wire then has one end to reach, and the rest stay in their window.
-const CROWDED: usize = 512;
+pub const CROWDED: usize = 512;
 
 /// A matrix as two layers: XORs of a few inputs, then for each row the terms that it sums.
 pub struct Network {

@@ -15,8 +15,9 @@ use crate::rtl::{
 /// The bits of a word's index that choose among the words behind one register.
 const GROUP_BITS: usize = 3;
 
-/// A cycle later: `words[word]`, or zeros unless `hit`.
+/// A cycle later: `words[word]`, or zeros unless `hit`, which is a cycle late.
 fn addressed(m: &Module, name: &str, word: &Expr, words: &[Expr], hit: &Expr) -> Expr {
+    let word = &m.copy(&format!("{name}_word"), word);
     let high = word.above(word.width().min(GROUP_BITS));
     let group = |(i, group): (usize, &[Expr])| {
         m.reg(

@@ -53,17 +53,19 @@ impl Kinds {
         bits_for(self.tails.len() - 1)
     }
 
-    /// The tail of an opcode, and whether the core takes that opcode.
-    pub fn decode(&self, m: &Module, opcode: &Expr, to_management: &Expr) -> (Expr, Expr) {
-        let Layouts {
-            opcodes, dialect, ..
-        } = &self.layouts;
-        let (bits, opcode) = (self.tail_bits(), m.wire("opcode", opcode));
-        let row = opcodes.tail_table(m, "opcode_row", (&opcode, to_management), |own| {
+    /// An opcode's row of the table, for [`Kinds::decode`].
+    pub fn row(&self, m: &Module, opcode: &Expr, to_management: &Expr) -> Expr {
+        let (opcodes, opcode) = (&self.layouts.opcodes, m.wire("opcode", opcode));
+        opcodes.tail_table(m, "opcode_row", (&opcode, to_management), |own| {
             let tail = self.tails.iter().position(|tail| tail == own);
-            concat([lit(bits, tail.expect("listed")), ones(1)])
-        });
-        (row.slice(0, bits), row.msb() | flag(dialect.pass_unknown))
+            concat([lit(self.tail_bits(), tail.expect("listed")), ones(1)])
+        })
+    }
+
+    /// The tail of an opcode, and whether the core takes that opcode.
+    pub fn decode(&self, row: &Expr) -> (Expr, Expr) {
+        let is_taken = row.msb() | flag(self.layouts.dialect.pass_unknown);
+        (row.slice(0, self.tail_bits()), is_taken)
     }
 
     pub fn number_of(&self, framing: &Framing) -> usize {
@@ -103,16 +105,26 @@ impl Kinds {
         has.map(|name, flag| m.wire(&format!("with_{name}"), flag))
     }
 
-    /// A table with one row for each layout.
+    /// A table with one row for each layout. It reads only the half of a kind that tells the rows apart,
+    /// if one does.
     pub fn lookup(&self, m: &Module, name: &str, kind: &Expr, rows: Vec<Expr>) -> Expr {
         let mut tables = self.tables.borrow_mut();
-        let table = tables
-            .entry((kind.clone(), rows))
-            .or_insert_with_key(|(_, rows)| {
-                m.table(name, kind, rows[0].width(), |kind| {
-                    Some(rows[(*self.layout_of.get(kind)?)?].clone())
+        let new = |(_, rows): &(Expr, Vec<Expr>)| {
+            let row = |kind: usize| Some(rows[(*self.layout_of.get(kind)?)?].clone());
+            let (bits, width) = (self.tail_bits(), rows[0].width());
+            let depends_on =
+                |mask: usize| (0..self.layout_of.len()).all(|kind| row(kind) == row(kind & mask));
+            if depends_on((1 << bits) - 1) {
+                m.table(name, &kind.slice(0, bits), width, row)
+            } else if depends_on(usize::MAX << bits) {
+                m.table(name, &kind.above(bits), width, |framing| {
+                    row(framing << bits)
                 })
-            });
+            } else {
+                m.table(name, kind, width, row)
+            }
+        };
+        let table = tables.entry((kind.clone(), rows)).or_insert_with_key(new);
         table.clone()
     }
 

@@ -1,15 +1,9 @@
 //! A pipeline with one lane for each segment. It runs free: a cycle without a beat is a bubble.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-
 use crate::rtl::{Expr, Module, concat};
 
 /// Values up to this wide share one register across the lanes, which keeps the Verilog short.
 const NARROW: usize = 4;
-/// Synthesis turns this many registers in a row into a LUT shift register, which is slow to read
-/// and spends LUTs where flip-flops are spare. So one stage in this many is kept as it is.
-const SHIFT_REGISTER: usize = 3;
 
 /// One value for each segment, or for each group of segments, as it stands in one stage.
 #[derive(Clone)]
@@ -85,7 +79,6 @@ pub struct Pipe<'a> {
     name: &'static str,
     pub lanes: usize,
     valid: Expr,
-    kept: RefCell<HashMap<Expr, Expr>>,
     shows_history: bool,
 }
 
@@ -97,7 +90,6 @@ impl<'a> Pipe<'a> {
             name,
             lanes,
             valid,
-            kept: RefCell::default(),
             shows_history: false,
         }
     }
@@ -180,13 +172,7 @@ impl<'a> Pipe<'a> {
             let name = format!("{}_s{stage}", lanes.name);
             let values = lanes.each(&name, |name, value| {
                 let _home = self.m.beside(value);
-                if stage % SHIFT_REGISTER != SHIFT_REGISTER - 1 {
-                    return self.m.reg(name, value);
-                }
-                let mut kept = self.kept.borrow_mut();
-                kept.entry(value.clone())
-                    .or_insert_with(|| self.m.copy(name, value))
-                    .clone()
+                self.m.hand_on(name, value.clone())
             });
             Lanes {
                 stage,

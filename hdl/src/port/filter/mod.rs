@@ -13,14 +13,15 @@ use self::stages::Stages;
 use super::context::Context;
 use super::link::{Arrival, LocalEnd};
 use super::parts::FILTER;
-use crate::blocks::axis::Beat;
+use crate::blocks::axis::{Axis, Beat};
 use crate::blocks::ram::At;
 use crate::codec::ports::{Judgement, Parsed, ParserPins};
+use crate::protocol::framings::Framing;
 use crate::protocol::headers::{BTH, DETH};
 use crate::protocol::mtu::Mtu;
 use crate::protocol::transport::{DIRECTED_ROUTE, management_q_key};
 use crate::protocol::verdicts::{Refusals, Verdict};
-use crate::rtl::{Bundle, Expr, bundle, concat, ones, zeros};
+use crate::rtl::{Bundle, Expr, any, bundle, concat, ones, zeros};
 
 const STAGES: usize = 3;
 
@@ -80,21 +81,30 @@ pub struct Filtered {
 
 /// The filter never pauses its parser.
 pub fn filter(context: &Context, parser: &ParserPins) -> Filtered {
-    let (m, input) = (context.m, &parser.output);
+    let m = context.m;
     let scope = m.enter(FILTER);
-    scope.latency(STAGES);
     let purpose =
         "Carries the packet beside the checks. Its headers stand from its first beat to its last.";
     let delay = m.nest("delay", purpose);
-    delay.latency(STAGES);
-    let in_packet = m.state("in_packet", zeros(1));
-    m.next_if(&in_packet, &input.valid, !&input.last);
-    let between = m.wire("between_packets", !&in_packet);
+    let spaced = spaced(context, parser);
+    let latency = STAGES + usize::from(spaced.is_some());
+    delay.latency(latency);
+    let parser = spaced.as_ref().unwrap_or(parser);
+    let input = &parser.output;
+    let between = m.state("between_packets", ones(1));
+    m.next_if(&between, &input.valid, &input.last);
     let first1 = m.control("rx1_first", &input.valid & &between);
-    let held = parser.parsed.registered(m, "rx1", &between);
-    let parsed = held
+    let mut held = parser.parsed.registered(m, "rx1", &between);
+    let mut parsed = held
         .registered(m, "rx2", &ones(1))
         .registered(m, "rx3", &ones(1));
+    if spaced.is_some() {
+        held = parser.parsed.clone();
+        parsed = Parsed {
+            sideband: parsed.sideband,
+            ..held.clone()
+        };
+    }
 
     m.section("Each stage has its own enable, so that synthesis spends flip-flops and not LUT shift registers.");
     let mut valid = input.valid.clone();
@@ -108,6 +118,7 @@ pub fn filter(context: &Context, parser: &ParserPins) -> Filtered {
         valid = m.control(&format!("rx{stage}_valid"), valid);
     }
     drop(delay);
+    scope.latency(latency);
 
     let checks = check(
         context,
@@ -145,6 +156,44 @@ pub fn filter(context: &Context, parser: &ParserPins) -> Filtered {
             .get(&BTH.dest_qp)
             .resize(context.config.qp_bits()),
     }
+}
+
+/// Where the headers fill more beats than there are stages: the parser's outputs a cycle later, with
+/// headers that stand until their packet has left the filter.
+///
+/// A packet that leaves the parser sooner than that after another is a runt, whose headers are undefined.
+fn spaced(context: &Context, parser: &ParserPins) -> Option<ParserPins> {
+    let (m, input) = (context.m, &parser.output);
+    let shortest = context.layouts.framings.iter().map(Framing::bytes).min()?;
+    if shortest / input.keep.width() <= STAGES {
+        return None;
+    }
+    let (is_free, is_open) = (
+        m.state("headers_are_free", ones(1)),
+        m.state("rx0_is_open", zeros(1)),
+    );
+    m.next_if(&is_open, &input.valid, !&input.last);
+    let valid = |stage| m.delay_control("rx_valid", &input.valid, stage);
+    m.next(&is_free, !is_open & !any((0..STAGES).map(valid)));
+    let Beat { data, keep, last } = input.beat().registered(m, "rx0", &input.valid);
+    Some(ParserPins {
+        output: Axis {
+            data,
+            keep,
+            last,
+            valid: valid(1),
+            ready: input.ready.clone(),
+        },
+        judgement: parser.judgement.registered(m, "rx0_parser", &input.valid),
+        parsed: Parsed {
+            sideband: parser
+                .parsed
+                .sideband
+                .registered(m, "rx0_sideband", &input.valid),
+            ..parser.parsed.registered(m, "rx0", &is_free)
+        },
+        ..parser.clone()
+    })
 }
 
 bundle! {

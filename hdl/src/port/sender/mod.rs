@@ -35,26 +35,26 @@ pub struct Sender {
     pub send_psn: Expr,
 }
 
-/// The QP of the message that `opens`, in stage 1.
-fn origin(context: &Context, given: &Request, opens: &Expr) -> Origin {
+/// In stage 1, the QP of the request as it was when `loads`.
+fn origin(context: &Context, given: &Request, loads: &Expr) -> Origin {
     let m = context.m;
     let (is_qp0, is_qp1) = context.management(&given.qp);
     let index = given.qp.resize(context.config.qp_bits());
     let qp = context.qps.look_up(
         "tx1_qp",
         At {
-            enable: opens,
+            enable: loads,
             address: &index,
         },
     );
-    let managed = m.reg_if("tx1_managed", opens, &is_qp0 | &is_qp1);
+    let managed = m.reg_if("tx1_managed", loads, &is_qp0 | &is_qp1);
     let listed = select_or_zero(&given.p_key_index, context.tables.p_keys.clone());
     Origin {
         // Of the two transports that may send, this bit is set in UD.
         is_ud: m.wire("tx1_is_ud", &managed | qp.transport.bit(1)),
-        is_qp0: m.reg_if("tx1_is_qp0", opens, is_qp0),
-        is_qp1: m.reg_if("tx1_is_qp1", opens, is_qp1),
-        listed_p_key: m.reg_if("tx1_listed_p_key", opens, listed),
+        is_qp0: m.reg_if("tx1_is_qp0", loads, is_qp0),
+        is_qp1: m.reg_if("tx1_is_qp1", loads, is_qp1),
+        listed_p_key: m.reg_if("tx1_listed_p_key", loads, listed),
         managed,
         qp,
     }
@@ -98,11 +98,13 @@ pub fn sender(context: &Context) -> Sender {
     let continues = m.state("continues", zeros(1));
     m.next_if(&continues, &takes, !&input.last);
     let opens = m.wire("message_opens", &takes & !&continues);
-    let request = given.registered(m, "tx1", &opens);
-    let origin = origin(context, &given, &opens);
+    // It has a thousand registers, so this enable does not wait to see whether a message is offered.
+    let loads = m.wire("request_loads", advance & !&continues);
+    let request = given.registered(m, "tx1", &loads);
+    let origin = origin(context, &given, &loads);
     let port_mtu = Mtu(m.reg_if(
         "tx1_port_mtu",
-        &opens,
+        &loads,
         Mtu::of_port(&context.tables.settings.general.mtu).0,
     ));
     let mtu = Mtu(m.wire(
@@ -158,12 +160,19 @@ pub fn sender(context: &Context) -> Sender {
     };
     let own_words = words(IMMDT.bytes, &has_imm) | words(RETH.bytes, &(&request.write & &first1));
     let refused = m.wire("tx2_refused", envelope.refusals.packed().any());
-    let valid2 = m.control_if("tx2_has_beat", advance, valid1 & !&position.surplus) & !&refused;
+    let has_beat = m.wire("tx1_has_beat", valid1 & !&position.surplus);
+    let valid2 = m.control_if("tx2_has_beat", advance, &has_beat) & !&refused;
     let (ready, first) = (
         m.later_wire("tx2_ready", 1),
         m.reg_if("tx2_first", advance, &position.starts_packet),
     );
-    m.assign(advance, &ready | !&valid2);
+    // A refusal reaches the enables a cycle late, through this register.
+    let is_free = m.state("tx2_is_free", ones(1));
+    m.next(
+        &is_free,
+        advance.mux(!has_beat | &refused & !&first1, &refused),
+    );
+    m.assign(advance, &ready | is_free);
 
     m.section("Each packet takes a PSN. The management QPs have theirs after the table's.");
     let (is_qp0, is_qp1) = context.management(&given.qp);

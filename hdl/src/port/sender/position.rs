@@ -47,15 +47,25 @@ pub fn position(
     m.next_if(&beat, takes, beat.plus(1).gate(continues));
     let last = m.reg_if("tlast", takes, &input.last);
 
-    let is_final = m.wire("is_final_beat", &empty | left.above(lane_bits).is(0));
+    // The high bits are tested a cycle ahead.
+    let (most, near) = (1 << MOST_BITS, left.resize(MOST_BITS));
+    let is_near = continues.mux(
+        left.below(most + input.keep.width()),
+        length.below(most + 1),
+    );
+    let is_near = m.reg_if("is_near_the_end", takes, is_near);
+    let is_final = m.wire(
+        "is_final_beat",
+        &empty | &is_near & near.above(lane_bits).is(0),
+    );
     let surplus = m.later_reg("tx1_surplus", 1);
     m.next_if(&surplus, takes, continues & (&surplus | &is_final));
     let beats = mtu.mask().above(lane_bits);
     let in_last_packet = m.wire(
         "tx1_in_last_packet",
-        &empty | (&left & !mtu.mask().resize(bits)).is(0),
+        &empty | is_near & (&near & !mtu.mask()).is(0),
     );
-    let rest = m.wire("rest", left.resize(MOST_BITS).resize(MOST_BITS + 1).plus(1));
+    let rest = m.wire("rest", near.resize(MOST_BITS + 1).plus(1));
     let position = Position {
         starts_packet: (&beat & &beats).is(0),
         ends_packet: (&beat | !beats).all() | &is_final | &last,

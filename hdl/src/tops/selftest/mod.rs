@@ -47,25 +47,24 @@ pub fn selftest(config: &Config, cycles_per_bit: usize) -> Result<Core, Error> {
     sent.advance(m, offered & &tx.input.ready, &sent.beat.last);
 
     m.section("The parser.");
-    let rx = m.instance("rx", &plain::rx::design(&config));
+    let rx = m.instance(
+        "rx",
+        &plain::rx::design(&config, plain::rx::Sinks::MayPause),
+    );
     m.assign(&rx.output.ready, ones(1));
     let (injected, slowed) = loopback(m, &tx.output, &rx.input, &inject);
     let outcome = checker::check(m, &config, &rx);
 
     m.section("Counters and status.");
     let failure = m.control("failure", outcome.failed | slowed);
-    let counter = |name, width, event: &Expr| {
-        let count = m.state(name, zeros(width));
-        m.next_if(&count, event, count.plus(1));
-        count
-    };
-    let good = counter("good_count", 48, &outcome.good);
     let counters = [
-        ("good", good.clone()),
-        ("injected", counter("injected_count", 16, &injected)),
-        ("caught", counter("caught_count", 16, &outcome.caught)),
-        ("failed", counter("failed_count", 16, &failure)),
-    ];
+        ("good", 48, &outcome.good),
+        ("injected", 16, &injected),
+        ("caught", 16, &outcome.caught),
+        ("failed", 16, &failure),
+    ]
+    .map(|(name, width, event)| (name, console::counter(m, name, width, event)));
+    let good = &counters[0].1;
     let is_due = good.slice(0, INJECT_PERIOD_BITS).is(INJECT_AT);
     let due = m.control("inject_due", &outcome.good & is_due);
     let fail = m.control_if("has_failed", &failure, ones(1));

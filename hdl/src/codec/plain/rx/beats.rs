@@ -4,16 +4,34 @@ use crate::blocks::axis::Frames;
 use crate::blocks::extent::{beat_index, holes, sticky, top_lane};
 use crate::blocks::timed::Timed;
 use crate::config::Config;
+use crate::lists::push_new;
+use crate::protocol::framings::Framing;
 use crate::protocol::grh;
 use crate::protocol::header::Field;
 use crate::protocol::layouts::{Layouts, Presence};
-use crate::rtl::{Expr, Module, bits_for, concat, lit};
+use crate::rtl::{Expr, Module, any, bits_for, concat, lit, one_hot};
+
+/// What takes a parser's outputs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sinks {
+    MayPause,
+    /// The queues need no room for backpressure.
+    AlwaysReady,
+}
+
+impl Sinks {
+    /// The entries that may still come after a queue has said that it is full, if that takes `cycles`.
+    pub fn late(self, cycles: usize) -> usize {
+        if self == Self::MayPause { cycles } else { 0 }
+    }
+}
 
 /// Stage 0 is the input registers. Every value belongs to the beat in its stage.
 pub struct Beats<'a> {
     pub m: &'a Module,
     pub config: &'a Config,
     pub layouts: &'a Layouts,
+    pub sinks: Sinks,
     /// Bytes in a beat.
     pub bytes: usize,
     pub valid: Timed,
@@ -35,7 +53,13 @@ pub struct Beats<'a> {
 }
 
 impl<'a> Beats<'a> {
-    pub fn new(m: &'a Module, config: &'a Config, layouts: &'a Layouts, frames: &Frames) -> Self {
+    pub fn new(
+        m: &'a Module,
+        config: &'a Config,
+        layouts: &'a Layouts,
+        sinks: Sinks,
+        frames: &Frames,
+    ) -> Self {
         let (stream, error) = (&frames.axis, &frames.error);
         let (bytes, offset_bits) = (config.width / 8, bits_for(layouts.max_payload));
         m.section("Input registers, and the place of each beat in its packet.");
@@ -88,6 +112,7 @@ impl<'a> Beats<'a> {
             m,
             config,
             layouts,
+            sinks,
             bytes,
             valid,
             last,
@@ -109,9 +134,11 @@ impl<'a> Beats<'a> {
     }
 
     /// Whether `stage` holds this beat of a packet, counted from 0.
+    ///
+    /// It is not reset: outside a packet it steers only what the next one does again.
     pub fn is_beat(&self, beat: usize, stage: usize) -> Expr {
         let flag = &self.valid.value & self.position.bit(beat);
-        Timed::control(&format!("at_beat{beat}"), 0, flag).at(self.m, stage)
+        Timed::new(&format!("at_beat{beat}"), 0, flag).at(self.m, stage)
     }
 
     /// Whether a lane of the beat in `stage` is in use.
@@ -125,12 +152,9 @@ impl<'a> Beats<'a> {
     /// comes, it is the value for an earlier packet.
     pub fn grab(&self, name: &str, bits: &[usize], read: impl FnOnce(Expr) -> Expr) -> Timed {
         let (beat, value) = self.lanes(bits);
-        Timed::new(
-            name,
-            1,
-            self.m
-                .control_if(&format!("{name}_s1"), self.is_beat(beat, 0), read(value)),
-        )
+        let (name_s1, comes) = (format!("{name}_s1"), self.is_beat(beat, 0));
+        let held = self.m.initialised_reg_if(&name_s1, comes, read(value));
+        Timed::new(name, 1, held)
     }
 
     /// From stage 0, the value that an input port had with the packet's first beat.
@@ -152,7 +176,7 @@ impl<'a> Beats<'a> {
         let (beat, value) = self.lanes(bits);
         let top_lane = bits.iter().max().map_or(0, |bit| bit / 8 % self.bytes);
         let holds = self.position.bit(beat) & self.has_lane(top_lane, 0) & test(value);
-        self.m.control_if(
+        self.m.reg_if(
             &format!("{name}_s1"),
             self.is_beat(0, 0) | self.is_beat(beat, 0),
             holds,
@@ -197,11 +221,45 @@ impl<'a> Beats<'a> {
 pub struct Flags {
     pub has: Presence,
     pub stage: usize,
+    /// On a link with so many framings that the flags are slow to tell them apart, one bit for each.
+    pub framings: Option<Vec<Expr>>,
 }
 
 impl Flags {
+    pub fn new(has: Presence, stage: usize) -> Self {
+        Self {
+            has,
+            stage,
+            framings: None,
+        }
+    }
+
     pub fn at(&self, m: &Module, stage: usize) -> Presence {
         self.has
             .map(|name, flag| Timed::new(&format!("has_{name}"), self.stage, flag).at(m, stage))
+    }
+
+    /// As [`Layouts::choose`].
+    pub fn choose(
+        &self,
+        layouts: &Layouts,
+        value: impl Fn(&Framing) -> Option<Expr>,
+    ) -> Option<Expr> {
+        let Some(flags) = &self.framings else {
+            return layouts.choose(&self.has, value);
+        };
+        let (mut options, mut users) = (Vec::new(), Vec::new());
+        for (framing, flag) in layouts.framings.iter().zip(flags) {
+            users.extend(value(framing).map(|value| (push_new(&mut options, value), flag)));
+        }
+        if let [only] = &options[..] {
+            return Some(only.clone());
+        }
+        let case = |(index, option): (usize, &Expr)| {
+            let own = users.iter().filter(|(used, _)| *used == index);
+            (any(own.map(|(_, flag)| *flag)), option.clone())
+        };
+        let cases = options.iter().enumerate().map(case);
+        Some(one_hot(options.first()?.width(), cases))
     }
 }

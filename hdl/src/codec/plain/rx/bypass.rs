@@ -33,7 +33,7 @@ pub fn divert(beats: &Beats, is_rdma: &Timed, deciding_byte: usize) -> (Frames, 
     let scope = m.enter(BYPASS);
     scope.timing("2 cycles from the beat that shows a frame not to be RoCE");
     let undecided = deciding_byte / beats.bytes;
-    let late = stage + ROOM_LAG;
+    let late = beats.sinks.late(stage + ROOM_LAG);
     let bits = address_bits(undecided + DRAIN + 1, late);
     let (valid, last) = (beats.valid.at(m, stage), beats.last.at(m, stage));
     let (entry, released) = (

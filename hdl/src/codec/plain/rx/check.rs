@@ -105,7 +105,13 @@ pub fn bad_icrc(
     let scope = m.enter(parts::ICRC);
     scope.latency(LATENCY + 1);
     m.section("Variant fields are cleared, and the ones that replace them added as constants.");
-    let (words, has) = (bytes / 4, outer.at(m, stage));
+    // Masks that do not depend on the span are worked out a stage ahead.
+    let (words, is_fixed) = (
+        bytes / 4,
+        !(0..beats.layouts.longest() / 4).any(&may_be_icrc),
+    );
+    let ahead = stage - usize::from(is_fixed && outer.stage < stage);
+    let has = outer.at(m, ahead);
     let includes = |word: usize| span.included.value.bit(2 * (word % words));
     let is_last_lane = |word: usize| word % words == words - 1;
     let covered = |word: usize| match may_be_icrc(word) {
@@ -118,9 +124,12 @@ pub fn bad_icrc(
         beats.layouts,
         &has,
         bytes,
-        |beat| beats.is_beat(beat, stage),
+        |beat| beats.is_beat(beat, ahead),
         covered,
     );
+    let in_stage = |name, flag: &Expr| Timed::new(name, ahead, flag).at(m, stage);
+    masks.clear = Vec::from_iter(masks.clear.iter().map(|it| in_stage("icrc_variant", it)));
+    masks.extra = in_stage("icrc_constants", &masks.extra);
     let data = beats.data.at(m, stage);
 
     // With a VCRC behind it, only the next beat shows that a word in the last lane was the ICRC.

@@ -15,11 +15,22 @@ use crate::protocol::header::{Field, Header};
 use crate::protocol::layouts::Presence;
 use crate::rtl::{Bundle, Expr, any, bits_for, bundle, concat, select, zeros};
 
+/// A multiplexer of more lanes than this has a register of its own, if there is time for one.
+const MOST_DIRECT_WIRINGS: usize = 3;
+
 struct Capture<'a> {
     beats: &'a Beats<'a>,
     rows: &'a Rows,
     payload: &'a Payload,
+    /// A stage before the claiming one.
     has: Presence,
+}
+
+/// The writing of one slot.
+struct Write {
+    stage: usize,
+    enable: Expr,
+    data: Expr,
 }
 
 impl Capture<'_> {
@@ -40,12 +51,12 @@ impl Capture<'_> {
         }
     }
 
-    /// When to write a slot, and what, in the stage after.
-    fn write(&self, slot: &Slot) -> (Expr, Expr) {
+    fn write(&self, slot: &Slot) -> Write {
         let (m, layouts, bytes) = (self.beats.m, self.beats.layouts, self.beats.bytes);
-        let name = slot.name();
+        let (name, stage) = (slot.name(), self.rows.stage + 1);
         let when = |wanted: &dyn Fn(Tap) -> bool| {
-            layouts.when(&self.has, |layout| slot.tap(layouts, layout).map(wanted))
+            let fits = layouts.when(&self.has, |layout| slot.tap(layouts, layout).map(wanted));
+            m.reg(&format!("{name}_when"), fits)
         };
         let (mut moments, mut wirings) = (Vec::new(), Vec::new());
         for tap in slot.taps() {
@@ -68,7 +79,7 @@ impl Capture<'_> {
             )
         });
         let lanes = |&(is_rotated, lane): &(bool, usize)| {
-            let wire = || self.beats.data.at(m, self.rows.stage + 1);
+            let wire = || self.beats.data.at(m, stage);
             let beat = if is_rotated {
                 self.payload.rotated.clone()
             } else {
@@ -80,8 +91,15 @@ impl Capture<'_> {
             &concat(index),
             &wirings.iter().map(lanes).collect::<Vec<_>>(),
         );
-        let data = m.wire(&format!("{name}_bytes"), data);
-        (m.reg(&format!("{name}_write"), enable), slot.in_use(&data))
+        let name = |part: &str| format!("{name}_{part}");
+        let is_late = wirings.len() > MOST_DIRECT_WIRINGS && self.rows.closing_stage > stage;
+        let (enable, data) = (m.reg(&name("write"), enable), m.wire(&name("bytes"), data));
+        let delay = usize::from(is_late);
+        Write {
+            stage: stage + delay,
+            enable: m.delay(&name("write"), enable, delay),
+            data: slot.in_use(&m.delay(&name("bytes"), data, delay)),
+        }
     }
 }
 
@@ -107,26 +125,28 @@ pub fn outputs(beats: &Beats, rows: &Rows, payload: &Payload, reading: &Reading)
         beats,
         rows,
         payload,
-        has: flags.at(m, rows.stage),
+        has: flags.at(m, rows.stage - 1),
     };
     let slots = slots(layouts, beats.bytes);
-    let writes: Vec<(Expr, Expr)> = slots.iter().map(|slot| capture.write(slot)).collect();
+    let writes: Vec<Write> = slots.iter().map(|slot| capture.write(slot)).collect();
     let (address, read) = (
         &Address::new(m, "header_entry", &rows.entry),
         &rows.reader.address,
     );
+    let late = m.reg("fields_entry", &rows.entry);
+    let addresses = [address, &Address::new(m, "late_header_entry", late)];
     let mut stored = vec![zeros(0); slots.len()];
-    for (first, (enable, _)) in writes.iter().enumerate() {
+    for (first, Write { stage, enable, .. }) in writes.iter().enumerate() {
         let together: Vec<usize> = (0..slots.len())
-            .filter(|&i| writes[i].0 == *enable)
+            .filter(|&i| writes[i].enable == *enable)
             .collect();
         if together[0] == first {
-            let values: Vec<Expr> = together.iter().map(|&i| writes[i].1.clone()).collect();
+            let values: Vec<Expr> = together.iter().map(|&i| writes[i].data.clone()).collect();
             let values = columns(
                 m,
                 &slots[first].members[0].0.name,
                 enable,
-                address,
+                addresses[stage - rows.stage - 1],
                 read,
                 &values,
             );

@@ -25,7 +25,7 @@ pub fn read(beats: &Beats) -> Reading {
     let has = lnh
         .outer
         .map(|name, has| hold(&format!("has_{name}"), has).value);
-    let outer = Flags { has, stage: 1 };
+    let outer = Flags::new(has, 1);
     let (lacks_raw, lacks_grh) = (
         hold("lacks_raw", &lnh.lacks_raw),
         hold("lacks_grh", &lnh.lacks_grh),

@@ -18,6 +18,7 @@ mod rows;
 mod transport;
 
 use self::beats::Beats;
+pub use self::beats::Sinks;
 use self::link::Reading;
 use self::parts::{DECODE, QUEUE, VERDICT};
 use self::payload::Payload;
@@ -29,7 +30,7 @@ use crate::codec::ports::{Judgement, ParserPins, when};
 use crate::config::Config;
 use crate::protocol::keywords::Link;
 use crate::protocol::verdicts::{self, Verdict};
-use crate::rtl::{Bundle, Design, Expr, Module, bundle, lit};
+use crate::rtl::{Bundle, Design, Expr, Module, bundle, flag, lit};
 
 bundle! {
     /// What a queue entry gets when its last byte is known.
@@ -40,7 +41,7 @@ bundle! {
     }
 }
 
-pub fn design(config: &Config) -> Design<ParserPins> {
+pub fn design(config: &Config, sinks: Sinks) -> Design<ParserPins> {
     let m = &Module::new(
         &format!("{}_rx", config.name),
         &config.purpose("packet parser"),
@@ -62,7 +63,7 @@ pub fn design(config: &Config) -> Design<ParserPins> {
     );
 
     let decode = m.enter(DECODE);
-    let beats = Beats::new(m, config, &layouts, &input);
+    let beats = Beats::new(m, config, &layouts, sinks, &input);
     let reading = match (opa, config.link) {
         (Some(inputs), _) => opa::read(&beats, &inputs),
         (_, Link::Roce) => roce::read(&beats),
@@ -103,7 +104,7 @@ pub fn design(config: &Config) -> Design<ParserPins> {
     );
     let ready = m.state("ready", lit(1, 1));
     m.next(&ready, &rows.has_room & &reading.has_room);
-    m.assign(&input.axis.ready, ready);
+    m.assign(&input.axis.ready, ready | flag(sinks == Sinks::AlwaysReady));
     m.assign(&output.keep, closing.keep);
     m.assign(&output.last, closing.last);
     m.assign(&output.valid, &rows.reader.valid);

@@ -49,7 +49,7 @@ pub fn read(beats: &Beats, inputs: &Inputs) -> Reading {
     let has = read
         .outer
         .map(|name, flag| Timed::reg(m, &format!("has_{name}"), 2, flag).value);
-    let outer = Flags { has, stage: 2 };
+    let outer = Flags::new(has, 2);
     let unknown = Timed::reg(m, "unknown_l4", 2, &read.is_unknown);
     let lacks_grh = Timed::reg(m, "lacks_grh", 2, &read.lacks_grh);
     let known = unknown.map("known_l4", |unknown| !(unknown | &lacks_grh.value));

@@ -15,7 +15,10 @@ use crate::protocol::headers::{BTH, GRH, IPV4, IPV6, UDP, VLANS};
 use crate::protocol::limits::ICRC_BYTES;
 use crate::protocol::roce::{self, Length, Network, Sign, Signs};
 use crate::protocol::verdicts::Faults;
-use crate::rtl::{Expr, all, any, concat, ones, zeros};
+use crate::rtl::{all, any, concat, ones, zeros};
+
+/// Holds a length field with the bytes before it, or with a sign.
+const LENGTH_BITS: usize = 17;
 
 /// The outer headers as far as they are known yet, and whether they have proved to be RoCE's.
 /// Both are in stage 2.
@@ -47,8 +50,12 @@ fn classify(beats: &Beats) -> (Flags, Timed) {
     flags.extend((0..deepest.len()).map(|tag| (&*VLANS[tag], all(&deepest[..=tag]))));
     let has = layouts.flags(&flags);
     let has = has.map(|name, flag| Timed::reg(m, &format!("has_{name}"), 2, flag).value);
+    let is_framed = |framing| Timed::reg(m, "is_framing", 2, has_type(framing)).value;
     (
-        Flags { has, stage: 2 },
+        Flags {
+            framings: Some(layouts.framings.iter().map(is_framed).collect()),
+            ..Flags::new(has, 2)
+        },
         Timed::reg(m, "is_rdma", 2, any(layouts.framings.iter().map(is_roce))),
     )
 }
@@ -82,12 +89,7 @@ fn span(beats: &Beats, icrc_word: &Timed, is_rdma: &Timed) -> Span {
     let has_ended = sticky(m, "icrc_has_ended", &valid, &last, ends.clone());
     let is_past = m.control_if("past_icrc", &valid, has_ended & !&last);
     Span {
-        included: Timed::reg(
-            m,
-            "included",
-            stage + 1,
-            ends.mux(halves, ones(beats.bytes / 2)),
-        ),
+        included: Timed::new("included", stage, ends.mux(halves, ones(beats.bytes / 2))),
         valid: Timed::control("in_icrc_span", stage, valid & !is_past),
         last: Timed::new("icrc_span_ends", stage, ends | last),
         word,
@@ -97,7 +99,7 @@ fn span(beats: &Beats, icrc_word: &Timed, is_rdma: &Timed) -> Span {
 
 pub fn read(beats: &Beats) -> Reading {
     let (m, layouts) = (beats.m, beats.layouts);
-    let (early, is_rdma) = classify(beats);
+    let (outer, is_rdma) = classify(beats);
     let deciding_bytes = layouts
         .framings
         .iter()
@@ -106,35 +108,30 @@ pub fn read(beats: &Beats) -> Reading {
 
     m.section("The length fields.");
     let chosen = |name: &str, read: &dyn Fn(&Framing) -> Option<Timed>| {
-        let value = layouts.choose(&early.has, |framing| Some(read(framing)?.at(m, 2)))?;
+        let value = outer.choose(layouts, |framing| Some(read(framing)?.at(m, 2)))?;
         Some(Timed::reg(m, name, 3, value))
     };
-    let stated = chosen("stated_length", &|framing| {
-        Some(beats.field(framing.covered_from, Network::of(framing).length().field))
-    });
-    let stated = stated.expect("a network").value;
-    let outer = Flags {
-        has: early.at(m, 3),
-        stage: 3,
+    // Each place of the field has its own adder, which runs while the framing is worked out.
+    let stated_end = |framing: &Framing| {
+        let stated = beats.field(framing.covered_from, Network::of(framing).length().field);
+        let before = roce::length_origin(framing) / 4 * 4;
+        let end = stated.value.resize(LENGTH_BITS).plus(before);
+        Some(Timed::reg(m, "stated_end", 2, end))
     };
-    let constant = |name: &str, width: usize, value: &dyn Fn(&Framing) -> usize| {
-        Timed::reg(m, name, 3, layouts.constant(&early.has, width, value)).value
+    let stated_end = chosen("stated_end", &stated_end).expect("a network");
+    let icrc_word = stated_end.map("icrc_word", |end| end.above(2));
+    let constant = |name: &str, value: &dyn Fn(&Framing) -> usize| {
+        Timed::reg(m, name, 3, layouts.constant(&outer.has, LENGTH_BITS, value)).value
     };
-    let overhead = constant("overhead", 17, &|framing| {
-        Network::of(framing).length().least()
-    });
-    let room = Timed::reg(m, "room", 4, stated.resize(17) - overhead);
-    let before = constant("words_before_length", 15, &|framing| {
-        roce::length_origin(framing) / 4
-    });
-    let icrc_word = Timed::reg(m, "icrc_word", 4, stated.above(2).resize(15) + before);
-    let end = |stage: usize| beats.end.at(m, stage).resize(17);
-    let least = constant("least_end", 17, &|framing| framing.overhead() - 1);
-    let runt = Timed::reg(m, "runt", 4, end(3).less(least));
-    let is_cut = end(4).less(concat([ones(1), zeros(1), icrc_word.value.clone()]));
+    let overhead = constant("overhead", &|framing| framing.overhead() / 4 * 4);
+    let room = Timed::reg(m, "room", 4, &stated_end.value - overhead);
+    let end = beats.end.at(m, 3).resize(LENGTH_BITS);
+    let least = constant("least_end", &|framing| framing.overhead() - 1);
+    let runt = Timed::reg(m, "runt", 4, end.less(least));
+    let is_cut = end.less(concat([ones(1), zeros(1), icrc_word.value.clone()]));
+    let is_cut = Timed::reg(m, "is_cut", 4, is_cut).value;
     let is_impossible = roce::is_impossible(&room.value, BTH.bytes + ICRC_BYTES);
-    let unframed =
-        Timed::reg(m, "unframed", 5, concat([is_cut, is_impossible])).map("unframed", Expr::any);
+    let unframed = Timed::reg(m, "unframed", 5, is_cut | is_impossible);
     let udp_length = chosen("udp_length", &|framing| {
         Some(beats.field(framing.offset(&UDP)?, &UDP.length))
     });
@@ -160,10 +157,10 @@ pub fn read(beats: &Beats) -> Reading {
         ))
     };
     let bad_grh = chosen("bad_grh", &foreign)
-        .map(|foreign| foreign.map("bad_grh", |foreign| foreign & outer.has.of(&GRH)));
+        .map(|foreign| foreign.map("bad_grh", |foreign| foreign & outer.at(m, 3).of(&GRH)));
 
     let transport = Transport::decode(beats, &outer, &room);
-    let bad_ip = bad_ip(beats, &early);
+    let bad_ip = bad_ip(beats, &outer);
     let span = span(beats, &icrc_word, &is_rdma);
     let bad_icrc = bad_icrc(beats, &outer, &span, |_| false);
     let _scope = m.enter(parts::ICRC);

@@ -52,7 +52,7 @@ impl Rows {
         let lane_bits = beats.bytes.ilog2() as usize;
         let stage = words.stage + 2;
         let closing_stage = verdict_stage.max(stage + 1);
-        let late = stage + ROOM_LAG;
+        let late = beats.sinks.late(stage + ROOM_LAG);
         let bits = address_bits(RESIDENT + closing_stage - stage - 1, late);
 
         let scope = m.enter(QUEUE);

@@ -25,8 +25,8 @@ pub struct Transport {
 }
 
 impl Transport {
-    /// `room`, one stage after the `outer` flags, is the signed count of bytes between the
-    /// framing's headers and its trailer.
+    /// `room` is the signed count of bytes between the framing's headers and its trailer. It comes
+    /// at most two stages after the `outer` flags, or one where a pad can be longer than a word.
     pub fn decode(beats: &Beats, outer: &Flags, room: &Timed) -> Self {
         let (m, layouts, stage) = (beats.m, beats.layouts, outer.stage);
         m.section("The BTH, from wherever the outer headers put it.");
@@ -44,27 +44,25 @@ impl Transport {
                 let (offset, own) = framing.find(field)?;
                 Some(beats.field(offset, own).at(m, stage).resize(width))
             };
-            layouts
-                .choose(&outer.has, read)
-                .expect("a framing with a BTH")
+            outer.choose(layouts, read).expect("a framing with a BTH")
         };
         let opcode = Timed::reg(m, "opcode", stage + 1, field(&BTH.opcode));
         let pad = Timed::reg(m, "pad", stage + 1, field(&BTH.pad_cnt).gate(&has_bth));
         let tver = Timed::reg(m, "tver", stage + 1, field(&BTH.tver).gate(&has_bth));
         let to_management = to_management(beats, outer);
-        let has_bth = Timed::reg(m, "has_bth", stage + 1, has_bth).value;
+        let has_bth = Timed::reg(m, "has_bth", stage + 1, has_bth);
 
         m.section("The opcode table.");
-        let decoded = Extended::decode(m, layouts, (&opcode.value, &to_management), &has_bth);
-        let extended = decoded
-            .has
-            .map(|name, flag| m.reg(&format!("has_{name}_s{}", stage + 2), flag));
-        let flags = Flags {
-            has: outer.at(m, stage + 2).with(&extended),
-            stage: stage + 2,
-        };
-        let words = Timed::reg(m, "extended_words", stage + 2, decoded.words).value;
-        let bad_opcode = Timed::reg(m, "bad_opcode", stage + 2, decoded.is_unknown);
+        // The whole row has one register, or Yosys moves the opcode's behind the table.
+        let row = Extended::row(m, layouts, (&opcode.value, &to_management), &has_bth.value);
+        let row = Timed::reg(m, "opcode_row", stage + 2, row).value;
+        let Extended {
+            is_unknown,
+            words,
+            has,
+        } = Extended::read(layouts, &row, &has_bth.at(m, stage + 2));
+        let flags = Flags::new(outer.at(m, stage + 2).with(&has), stage + 2);
+        let bad_opcode = Timed::new("bad_opcode", stage + 2, is_unknown);
 
         m.section("The lengths of the headers and of the payload.");
         let length_bits = room.value.width();
@@ -73,14 +71,21 @@ impl Transport {
             framing.bytes() / 4
         });
         let base = Timed::reg(m, "outer_words", stage + 2, base).value;
-        let unpadded = room.at(m, stage + 1) - pad.value.resize(length_bits);
-        let unpadded = Timed::reg(m, "room_less_pad", stage + 2, unpadded).value;
-        let extended_bytes = concat([Expr::from_bits([false; 2]), words.resize(length_bits - 2)]);
+        // A pad within a word lies below the headers' bits, so one subtraction takes both.
+        let (room, pad) = match pad.value.width() {
+            2 => (room.at(m, stage + 2), pad.at(m, stage + 2)),
+            _ => {
+                let unpadded = room.at(m, stage + 1) - pad.value.resize(length_bits);
+                let unpadded = Timed::reg(m, "room_less_pad", stage + 2, unpadded);
+                (unpadded.value, zeros(2))
+            }
+        };
+        let taken = concat([pad, words.resize(length_bits - 2)]);
         Self {
             flags,
             opcode,
             header_words: Timed::reg(m, "header_words", stage + 3, base + words.resize(word_bits)),
-            payload_len: Timed::reg(m, "payload_len", stage + 3, unpadded - extended_bytes),
+            payload_len: Timed::reg(m, "payload_len", stage + 3, room - taken),
             tver,
             bad_opcode,
         }
@@ -110,7 +115,7 @@ fn to_management(beats: &Beats, outer: &Flags) -> Expr {
         let is_zero = |bits| beats.grab("qp_bits_zero", bits, |bits| !bits.any());
         Some(all(pieces.map(|bits| is_zero(bits).at(m, stage))))
     };
-    let chosen = layouts.choose(&outer.has, read);
+    let chosen = outer.choose(layouts, read);
     let chosen = chosen.expect("a framing with a BTH");
     Timed::reg(m, "to_management", stage + 1, chosen).value
 }

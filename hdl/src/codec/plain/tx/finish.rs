@@ -99,38 +99,26 @@ fn unwound_icrc(builder: &Builder, frame: &Frame, present: &Timed) -> (Timed, Ma
     } = builder;
     let scope = m.enter(parts::ICRC);
     m.section("Variant fields are cleared, and the ones that replace them added as constants.");
-    let stage = frame.next.stage;
-    let at = |beat: usize| sequencer.is_beat(beat).at(m, stage - 1);
-    let masks = masks(layouts, &builder.has(stage - 1), *bytes, at, |_| lit(1, 1));
-    let clear: Vec<Expr> = masks
-        .clear
-        .iter()
-        .map(|clear| m.reg("icrc_clear", clear))
-        .collect();
-    let is_masked = |bit: &usize| !clear[*bit].is_constant();
-    let masked = cleared(&frame.next.value, &clear);
-    let masked = concat(
-        (0..clear.len())
-            .filter(is_masked)
-            .map(|bit| masked.bit(bit)),
-    );
-    let mut masked = Timed::reg(m, "icrc_masked", stage + 1, masked)
-        .value
-        .chunks(1)
-        .into_iter();
-    let bit = |bit: usize| {
-        if is_masked(&bit) {
-            masked.next().expect("one for each")
-        } else {
-            frame.data.value.bit(bit)
-        }
-    };
-    let extra = Timed::reg(m, "icrc_constants", stage, &masks.extra).at(m, stage + 1);
-    let input = m.wire(
+    // A wide matrix starts with a register, whose reset pins can mask. A narrow one gets a masked
+    // copy of the frame's.
+    let is_wide = 8 * bytes >= xor::CROWDED;
+    let data = if is_wide { &frame.data } else { &frame.next };
+    let at = |beat: usize| sequencer.is_beat(beat).at(m, data.stage - 1);
+    let masks = masks(layouts, &builder.has(data.stage - 1), *bytes, at, |_| {
+        lit(1, 1)
+    });
+    let clear = Vec::from_iter(masks.clear.iter().map(|clear| m.reg("icrc_clear", clear)));
+    let (stage, mut masked) = (frame.data.stage, cleared(&data.value, &clear));
+    if !is_wide {
+        // Synthesis merges the bits that are never masked with the frame's.
+        masked = Timed::reg(m, "icrc_masked", stage, masked).value;
+    }
+    let extra = Timed::reg(m, "icrc_constants", data.stage, &masks.extra).at(m, stage);
+    let input = Timed::new(
         "icrc_input",
-        concat((0..clear.len()).map(bit).chain([extra])),
+        stage,
+        m.wire("icrc_input", concat([masked, extra])),
     );
-    let input = Timed::new("icrc_input", stage + 1, input);
     let Unwound { window, to_plain } = unwind(
         builder,
         ICRC,

@@ -8,28 +8,22 @@ use std::collections::BTreeMap;
 use super::builder::Builder;
 use super::bypass::Passing;
 use super::front::SEQUENCER;
+use super::images::{Derived, Images};
+use super::outer;
 use super::parts::FRAME;
-use crate::blocks::queue::{Address, column, columns, decrement, pointer, split};
+use crate::blocks::choice::Choice;
+use crate::blocks::queue::{Address, column, decrement, pointer};
 use crate::blocks::timed::Timed;
 use crate::codec::plain::shifts::{Shifts, Towards};
 use crate::codec::tap::Tap;
 use crate::lists::push_new;
-use crate::protocol::header::{Field, Header, Source};
+use crate::protocol::header::Header;
 use crate::protocol::layouts::Presence;
-use crate::rtl::{Expr, concat, one_hot, ones, zeros};
+use crate::rtl::{Expr, any, concat, ones, zeros};
 
 /// The stage in which the memory is read.
 const READ: usize = SEQUENCER + 1;
 const ENTRY_BITS: usize = 4;
-/// Registers behind one copy of an enable.
-const ENABLE_LOAD: usize = 96;
-
-/// What a link works out from the length and the opcode.
-pub struct Derived {
-    pub fields: Vec<(&'static Field, Timed)>,
-    /// In the sequencer's stage: no good packet has this length or these headers.
-    pub impossible: Expr,
-}
 
 pub struct Frame {
     /// The next value of the frame's register, so that a masked copy can be loaded beside it.
@@ -43,12 +37,13 @@ struct Placement {
     tap: Tap,
 }
 
+/// Something that can go into a lane: when it does, in the stage before, and the byte.
+type Source = (Expr, Expr);
+
 struct Assembler<'a> {
     builder: &'a Builder<'a>,
-    derived: &'a Derived,
+    images: Images<'a>,
     shifts: Shifts,
-    write: Address,
-    entry: Timed,
     /// In the sequencer's stage.
     shift: Expr,
 }
@@ -70,27 +65,30 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
     let shift = front.header_words.slice(0, bytes.ilog2() as usize - 2);
     let assembler = Assembler {
         builder,
-        derived,
+        images: Images {
+            builder,
+            derived,
+            write: Address::new(m, "in_write", write.gate(!m.rst())),
+            entry: Timed::new("entry", SEQUENCER, entry),
+        },
         shifts: Shifts::new(layouts, *bytes),
-        write: Address::new(m, "in_write", write.gate(!m.rst())),
-        entry: Timed::new("entry", SEQUENCER, entry),
         shift,
     };
-    let (trailing, leading): (Vec<_>, Vec<_>) = placements(builder)
+    let (trailing, mut leading): (Vec<_>, Vec<_>) = placements(builder)
         .into_iter()
         .partition(|placement| matches!(placement.tap, Tap::Payload(_)));
 
     let payload = assembler.payload();
-    let trailing = {
+    let aligned = {
         let scope = m.nest(
             "inner_headers",
-            "Headers that keep their distance to the payload, and go through its rotator.",
+            "Joins the payload and the headers that keep their distance to it, and so go through its rotator.",
         );
-        scope.latency(0);
-        m.wire("inner_headers", assembler.headers(&trailing, READ))
+        scope.latency(1);
+        let lanes = assembler.lanes(&trailing, READ, payload);
+        Timed::reg(m, "aligned", READ + 1, lanes)
     };
     m.section("Rotating the payload to the end of the headers.");
-    let aligned = Timed::reg(m, "aligned", READ + 1, payload | trailing);
     let shift = Timed::new(
         "shift",
         SEQUENCER,
@@ -101,20 +99,30 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
         .rotate(m, &aligned, &shift, Towards::HighLanes);
 
     let stage = rotated.stage;
-    let headers = {
-        let scope = m.nest("outer_headers", "Headers at fixed places.");
-        scope.latency(0);
-        m.wire("outer_headers", assembler.headers(&leading, stage - 1))
-    };
+    let fixed = m.nest("outer_headers", "Headers at fixed places.");
+    fixed.latency(stage - READ);
+    let mut headers = Vec::new();
+    if stage > READ + 1 {
+        leading.retain(|placement| layouts.is_extended(&placement.header));
+        headers = outer::beats(&assembler.images, stage);
+    }
+    let (held, stored): (Vec<_>, Vec<_>) = leading
+        .into_iter()
+        .partition(|placement| assembler.images.is_held(&placement.header));
+    let [held, stored] =
+        [held, stored].map(|own| assembler.lanes(&own, stage - 1, vec![Vec::new(); *bytes]));
+    let held = passing
+        .into_iter()
+        .fold(held, |held, passing| held | passing.data.at(m, stage - 1));
+    headers.extend([held, stored].map(|lanes| Timed::reg(m, "headers", stage, lanes).value));
+    drop(fixed);
+
     m.section("The frame.");
     scope.latency(stage + 1 - SEQUENCER);
-    let headers = passing.into_iter().fold(headers, |headers, passing| {
-        headers | passing.data.at(m, stage - 1)
-    });
-    let headers = Timed::reg(m, "headers", stage, headers).value;
+    let payload = m.wire("rotated_payload", rotated.value);
     let next = m.wire(
         "frame_next",
-        m.wire("rotated_payload", rotated.value) | headers,
+        headers.iter().fold(payload, |all, more| all | more),
     );
     Frame {
         data: Timed::reg(m, "frame", stage + 1, &next),
@@ -167,7 +175,7 @@ impl Assembler<'_> {
     }
 
     /// In stage [`READ`]: the payload bytes of the output beat, still in their input lanes.
-    fn payload(&self) -> Expr {
+    fn payload(&self) -> Vec<Vec<Source>> {
         let Builder {
             m,
             sequencer,
@@ -176,23 +184,17 @@ impl Assembler<'_> {
         } = self.builder;
         m.section("The payload lanes of the input memory. Those that wrap around are read one beat later.");
         let (now, after) = (sequencer.is_row(0), sequencer.is_row(1));
-        let earlier = m.wire(
-            "previous_entry",
-            now.mux(decrement(&self.entry.value), &self.entry.value),
-        );
+        let (write, entry) = (&self.images.write, &self.images.entry.value);
+        let earlier = m.wire("previous_entry", now.mux(decrement(entry), entry));
         let continues = m.wire("continues", &now & !&sequencer.first);
-        concat(self.shifts.groups().into_iter().map(|lanes| {
+        Vec::from_iter(self.shifts.groups().into_iter().flat_map(|lanes| {
             let (name, wraps) = (format!("lane{}", lanes.start), self.wraps(lanes.start));
-            let read = Address::new(
-                m,
-                &format!("{name}_entry"),
-                wraps.mux(&earlier, &self.entry.value),
-            );
+            let read = Address::new(m, &format!("{name}_entry"), wraps.mux(&earlier, entry));
             let data = column(
                 m,
                 &name,
                 &ones(1),
-                &self.write,
+                write,
                 &read,
                 &input.data.slice(8 * lanes.start, 8 * lanes.len()),
             );
@@ -200,28 +202,23 @@ impl Assembler<'_> {
                 .lanes
                 .slice(lanes.start, lanes.len())
                 .gate(wraps.mux(&after, &now));
-            let in_use = m.reg(
-                &format!("{name}_in_use"),
-                in_use | (wraps & &continues).repeat(lanes.len()),
-            );
-            concat((0..lanes.len()).map(|lane| data.byte(lane).gate(in_use.bit(lane))))
+            let in_use = in_use | (wraps & &continues).repeat(lanes.len());
+            let in_use = m.wire(&format!("{name}_in_use"), in_use);
+            (0..lanes.len()).map(move |lane| vec![(in_use.bit(lane), data.byte(lane))])
         }))
     }
 
-    /// In `stage`: the bytes that these placements put into the beat.
-    fn headers(&self, placements: &[Placement], stage: usize) -> Expr {
+    /// In `stage`: the bytes that these placements put into the beat, or else `others` do.
+    fn lanes(&self, placements: &[Placement], stage: usize, others: Vec<Vec<Source>>) -> Expr {
         let Builder { m, bytes, .. } = self.builder;
         let has = self.builder.has(stage - 1);
-        let read = Address::new(
-            m,
-            &format!("header_entry_s{stage}"),
-            self.entry.at(m, stage - 1),
-        );
         let mut headers = Vec::new();
         for placement in placements {
             push_new(&mut headers, &placement.header);
         }
-        let images = self.images(&headers, &read, stage);
+        // A multiplexer's first inputs have the longest way through it.
+        headers.sort_by_key(|header| !self.images.is_held(header));
+        let images = self.images.of(&headers, stage);
 
         // For each lane and each header byte that can lie in it, when it does.
         let mut lanes: Vec<BTreeMap<(usize, usize), Expr>> = vec![BTreeMap::new(); *bytes];
@@ -236,19 +233,26 @@ impl Assembler<'_> {
                 *when = &*when | (&is_there & self.passes(tap, stage - 1));
             }
         }
-        let lane = |(lane, sources): (usize, BTreeMap<(usize, usize), Expr>)| {
-            let source = |((index, byte), when): ((usize, usize), Expr)| {
-                (
-                    m.reg(&format!("send_{}_{byte}", headers[index].name), when),
-                    images[index].byte(byte),
-                )
-            };
-            m.wire(
-                &format!("header_lane{lane}_s{stage}"),
-                one_hot(8, sources.into_iter().map(source)),
-            )
+        let lane = |(lane, (own, others)): (usize, (BTreeMap<_, Expr>, Vec<Source>))| {
+            let name = |part: &str| format!("lane{lane}_{part}_s{stage}");
+            let is_used = any([
+                m.reg(&name("has_header"), any(own.values())),
+                m.reg(
+                    &name("has_payload"),
+                    any(others.iter().map(|(when, _)| when)),
+                ),
+            ]);
+            let source =
+                |((index, byte), when): ((usize, usize), _)| (when, images[index].byte(byte));
+            let sources = others.into_iter().chain(own.into_iter().map(source));
+            let (conditions, options): (Vec<_>, Vec<_>) = sources.unzip();
+            if options.is_empty() {
+                return zeros(8);
+            }
+            let chosen = Choice::new(m, &name("from"), conditions).pick(options);
+            m.wire(&name("byte"), chosen.gate(is_used))
         };
-        concat(lanes.into_iter().enumerate().map(lane))
+        concat(lanes.into_iter().zip(others).enumerate().map(lane))
     }
 
     fn is_there(&self, Placement { header, tap }: &Placement, has: &Presence) -> Expr {
@@ -278,69 +282,4 @@ impl Assembler<'_> {
             }
         }
     }
-
-    /// In stage [`READ`]: what the ports had, through two ranks of registers.
-    fn held(&self, free_next: &Expr, given: &[Expr]) -> Vec<Expr> {
-        let Builder { m, stall, .. } = self.builder;
-        let rank = |fields: &Expr| {
-            let taken = m.reg_if("fields_taken", m.copy("take_fields", free_next), fields);
-            m.reg_if(
-                "fields",
-                m.copy("pass_fields", stall.enable(SEQUENCER)),
-                taken,
-            )
-        };
-        split(
-            &stored_once(&concat(given), |bits| {
-                concat(bits.chunks(ENABLE_LOAD).iter().map(rank))
-            }),
-            given,
-        )
-    }
-
-    /// In `stage`: each header as it goes on the wire.
-    fn images(&self, headers: &[&Header], read: &Address, stage: usize) -> Vec<Expr> {
-        let Builder {
-            m, order, stall, ..
-        } = self.builder;
-        let given = |header: &&Header| {
-            header.image(|field| match field.source {
-                Source::Derived => zeros(field.width()),
-                _ => order.fields.get(field),
-            })
-        };
-        let given: Vec<Expr> = headers.iter().map(given).collect();
-        let stored = match &stall.fields_free_next {
-            Some(free_next) => self.held(free_next, &given),
-            None => columns(m, "fields", &ones(1), &self.write, read, &given),
-        };
-        let derived = |field: &Field| {
-            let found = self
-                .derived
-                .fields
-                .iter()
-                .find(|(known, _)| *known == field);
-            (field.source == Source::Derived)
-                .then(|| found.expect("the link derives it").1.at(m, stage))
-        };
-        let image = |(header, stored): (&&Header, &Expr)| {
-            m.wire(&header.name, header.overlay(stored, derived))
-        };
-        headers.iter().zip(&stored).map(image).collect()
-    }
-}
-
-/// `value` through `store`, which is given each bit that is not a constant once.
-fn stored_once(value: &Expr, store: impl FnOnce(Expr) -> Expr) -> Expr {
-    let (bits, mut distinct) = (value.chunks(1), Vec::new());
-    let places: Vec<_> = bits
-        .iter()
-        .map(|bit| (!bit.is_constant()).then(|| push_new(&mut distinct, bit)))
-        .collect();
-    let stored = store(concat(distinct));
-    concat(
-        bits.iter()
-            .zip(places)
-            .map(|(bit, place)| place.map_or_else(|| bit.clone(), |place| stored.bit(place))),
-    )
 }

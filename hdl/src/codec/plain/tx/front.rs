@@ -63,15 +63,8 @@ impl<'a> Stall<'a> {
             &enables[1],
             m.reg_if("first_s1", &enables[0], &is_first),
         );
-        let fields_free = is_narrow.then(|| m.state("fields_free", lit(1, 1)));
-        let may_enter = fields_free
-            .as_ref()
-            .map_or(lit(1, 1), |free| free | !&is_first);
-        let ready = if is_narrow {
-            m.wire("ready", &enables[0] & &may_enter)
-        } else {
-            m.copy("ready", &run_next)
-        };
+        let ready_next = m.later_wire("ready_next", 1);
+        let ready = m.copy("ready", &ready_next);
         let takes = m.wire("takes", &ready & &input.valid);
         m.assign(&input.ready, ready);
         let is_first_next = m.wire("is_first_next", takes.mux(&input.last, &is_first));
@@ -79,19 +72,24 @@ impl<'a> Stall<'a> {
         let load = if is_narrow {
             m.wire("load_s1", &enables[0] & &is_first)
         } else {
-            m.copy("load_s1", &run_next & is_first_next)
+            m.copy("load_s1", &run_next & &is_first_next)
         };
-        m.next_if(&valid[0], &enables[0], &input.valid & may_enter);
+        let enters = if is_narrow { &takes } else { &input.valid };
+        m.next_if(&valid[0], &enables[0], enters);
         m.next_if(&valid[1], &enables[1], &valid[0]);
-        let fields_free_next = fields_free.map(|free| {
-            let next = free.mux(
-                !(&enables[0] & &input.valid & &is_first),
-                &enables[2] & &valid[1] & &first,
-            );
+        let fields_free_next = is_narrow.then(|| {
+            let free = m.state("fields_free", lit(1, 1));
+            let next = free.mux(!(&takes & &is_first), &enables[2] & &valid[1] & &first);
             let next = m.wire("fields_free_next", next | m.rst());
             m.next(&free, &next);
             next
         });
+        // Even there `tready` is a register, since a source may have many behind it.
+        let may_enter = fields_free_next.as_ref().map(|free_next| {
+            let fills = enables[0].mux(&takes, &valid[0]) & enables[1].mux(&valid[0], &valid[1]);
+            (&run_next | !fills) & (free_next | !is_first_next) | m.rst()
+        });
+        m.assign(&ready_next, may_enter.unwrap_or(run_next.clone()));
         Self {
             m,
             takes,

@@ -2,8 +2,9 @@
 
 use super::builder::Builder;
 use super::finish::both_crcs;
-use super::frame::{Derived, Frame};
+use super::frame::Frame;
 use super::front::SEQUENCER;
+use super::images::Derived;
 use super::link::LinkLayer;
 use super::trailer::Ending;
 use crate::codec::ports::Order;

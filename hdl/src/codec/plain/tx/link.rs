@@ -1,7 +1,8 @@
 //! What a link layer adds to the builder.
 
 use super::builder::Builder;
-use super::frame::{Derived, Frame};
+use super::frame::Frame;
+use super::images::Derived;
 use super::trailer::Ending;
 use crate::blocks::timed::Timed;
 use crate::protocol::layouts::Presence;

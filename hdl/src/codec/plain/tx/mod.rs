@@ -10,9 +10,10 @@ mod finish;
 mod frame;
 mod front;
 mod ib;
-
+mod images;
 mod link;
 mod opa;
+mod outer;
 mod output;
 mod parts;
 mod roce;

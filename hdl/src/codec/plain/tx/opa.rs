@@ -2,8 +2,9 @@
 
 use super::builder::Builder;
 use super::finish::icrc;
-use super::frame::{Derived, Frame};
+use super::frame::Frame;
 use super::front::SEQUENCER;
+use super::images::Derived;
 use super::link::{Beside, LinkLayer};
 use super::trailer::Ending;
 use crate::blocks::timed::Timed;

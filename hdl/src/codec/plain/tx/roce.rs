@@ -2,8 +2,9 @@
 
 use super::builder::Builder;
 use super::finish::icrc;
-use super::frame::{Derived, Frame};
+use super::frame::Frame;
 use super::front::SEQUENCER;
+use super::images::Derived;
 use super::link::LinkLayer;
 use super::parts::IP_CHECKSUM;
 use super::trailer::Ending;
@@ -162,11 +163,11 @@ impl LinkLayer for Roce {
         let is_short = layouts.when_framed(&builder.has(SEQUENCER), |framing| {
             Some(framing.overhead() < ETHERNET_MIN_BYTES)
         });
-        let is_bare = builder.carried(
-            "is_bare",
-            Self::transport_bytes(builder).is(BTH.bytes + ICRC_BYTES),
-            2,
-        );
+        // That goes by the beats that have come, which in a spoiled packet are not those stated.
+        let Builder { stall, front, .. } = builder;
+        let is_bare = stall.packet("is_bare", 2, front.extended_words.is(0));
+        let is_bare = is_bare & &front.first & front.final_bytes.is(0);
+        let is_bare = builder.carried("is_bare", is_bare, 2);
         let needs_pad = is_bare
             .map("needs_pad", |is_bare| is_bare & is_short)
             .at(m, stage - 1);

@@ -4,7 +4,7 @@
 //! grow as the product of framings and lanes, so a first step brings the packet's segments to fixed
 //! places. That pays only if packets are so long that two pairs can share it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::payload::{Extent, Payload, anchor};
 use super::segments::Segments;
@@ -83,35 +83,40 @@ impl<'a> Gatherer<'a> {
         });
         let early =
             |first: Lane, before: usize| p.lane(begins.stage, first.index + TWO_PAIRS - 1 - before);
+        // A packet with all its headers has at most one segment of each number in a group, and the
+        // last such one is its own. So one multiplexer finds the lane, and another the group.
+        let count = kinds.layouts.longest().div_ceil(SEGMENT_BYTES);
+        let found = p.reg_per("found", wire.stage - 1, TWO_PAIRS, |first| {
+            concat((0..count).map(|nth| {
+                let is_it = |lane: usize| {
+                    let early = p.lane(first.stage - 1, first.index + lane);
+                    early.get(&self.segments.nth).bit(nth)
+                };
+                let is_last = |lane: usize| is_it(lane) & !any((lane + 1..TWO_PAIRS).map(is_it));
+                Choice::new(p.m, "found_from", (0..TWO_PAIRS).map(is_last))
+                    .pick((0..TWO_PAIRS).map(|lane| first.on(lane).get(&self.segments.data)))
+            }))
+        });
+        let anchors = BTreeSet::from_iter(self.anchors.iter().copied());
         let head = p.reg_per("head", wire.stage, TWO_PAIRS, |first| {
-            let segment = |nth: usize| {
-                let anchors: BTreeSet<usize> = self
-                    .anchors
-                    .iter()
-                    .copied()
-                    .filter(|&anchor| anchor >= nth)
-                    .collect();
-                let ways = || {
-                    anchors
-                        .iter()
-                        .flat_map(|&anchor| (0..TWO_PAIRS).map(move |before| (anchor, before)))
+            concat((0..count).map(|nth| {
+                let mut groups = BTreeMap::new();
+                for &own in anchors.range(nth..) {
+                    for before in 0..TWO_PAIRS {
+                        // The wire side is one lane ahead of the user side.
+                        let back = (before + 1 + own - nth) / TWO_PAIRS;
+                        let lane = early(first, before);
+                        let is_there = lane.get(begins) & lane.get(&anchor).is(own);
+                        groups.entry(back).or_insert_with(Vec::new).push(is_there);
+                    }
+                }
+                let read = |back: &usize| {
+                    let group = first.back(&found, back * TWO_PAIRS);
+                    group.slice(8 * SEGMENT_BYTES * nth, 8 * SEGMENT_BYTES)
                 };
-                let distances: BTreeSet<usize> =
-                    ways().map(|(anchor, before)| anchor + before).collect();
-                let is_at = |distance: &usize| {
-                    any(ways()
-                        .filter(|(own, before)| own + before == *distance)
-                        .map(|(own, before)| {
-                            early(first, before).get(begins)
-                                & early(first, before).get(&anchor).is(own)
-                        }))
-                };
-                let read =
-                    |distance: &usize| first.on(TWO_PAIRS - 1).back(wire, distance + 1 - nth);
-                Choice::new(p.m, "head_from", distances.iter().map(is_at))
-                    .pick(distances.iter().map(read))
-            };
-            concat((0..kinds.layouts.longest().div_ceil(SEGMENT_BYTES)).map(segment))
+                Choice::new(p.m, "head_from", groups.values().map(any))
+                    .pick(groups.keys().map(read))
+            }))
         });
         let extended = |layout: &Layout| layout.bytes() - kinds.layouts.framing_of(layout).bytes();
         let bytes = kinds.layouts.all.iter().map(extended).max().unwrap_or(0);

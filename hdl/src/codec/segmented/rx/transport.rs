@@ -54,14 +54,21 @@ impl Transport {
         });
         let table = p.m.nest("opcodes", "The opcode table, once for each lane.");
         table.latency(1);
-        let read = p.reg("bth_read", opcode.stage, |lane| {
-            let has = kinds.outer(p.m, &lane.get(framing));
-            let has_bth = layouts.has_bth(&has);
-            let (tail, known) = kinds.decode(p.m, &lane.get(&opcode), &lane.get(&to_management));
-            concat([tail, concat([!known, lane.get(&flags)]).gate(has_bth)])
+        // The whole row has one register, or Yosys moves the opcode's behind the table.
+        let row = p.reg("opcode_row", opcode.stage, |lane| {
+            kinds.row(p.m, &lane.get(&opcode), &lane.get(&to_management))
         });
         drop(table);
-        let held = p.hold("bth", &arrives, read.stage, |lane| lane.get(&read));
+        let has_bth = p.reg("has_bth", stage, |lane| {
+            layouts.has_bth(&kinds.outer(p.m, &lane.get(framing)))
+        });
+        let held = p.hold("bth", &arrives, row.stage, |lane| {
+            let (tail, known) = kinds.decode(&lane.get(&row));
+            concat([
+                tail,
+                concat([!known, lane.get(&flags)]).gate(lane.get(&has_bth)),
+            ])
+        });
         let [tail, bad_opcode, bad_tver, pad] = held.parts([
             ("tail", kinds.tail_bits()),
             ("bad_opcode", 1),

@@ -3,10 +3,10 @@
 //! A header set goes to the pair in which its packet starts, and a payload segment to its lane.
 //! What spills from there is picked up by the lanes that follow, in this row or the next.
 
-use super::banks::Banks;
+use super::banks::{Banks, PerRow};
 use super::headers::Request;
 use super::parts::{FRAME, MARKS, PAYLOAD_NETWORK, PAYLOAD_QUEUES, SHIFT};
-use super::plan::{LEAST_OFFSET, Notes, Plan};
+use super::plan::{LEAST_OFFSET, Notes, Plan, orphan_lanes};
 use super::segments::Segments;
 use super::sets::{Sets, unit};
 use crate::blocks::choice::Choice;
@@ -16,7 +16,7 @@ use crate::codec::segmented::sizes::{EMPTY_BITS, SEGMENT_BYTES, SEGMENT_WORDS};
 use crate::protocol::headers::ETH;
 use crate::protocol::layouts::Layouts;
 use crate::protocol::limits::ETHERNET_MIN_BYTES;
-use crate::rtl::{Expr, any, concat, lit, one_hot, zeros};
+use crate::rtl::{Expr, any, concat, flag, lit, one_hot, zeros};
 
 /// The lanes that a segment and its trailer can reach.
 const REACH: usize = 3;
@@ -71,20 +71,20 @@ fn route(segments: &Segments, rows: &Pipe, row: &Expr, plan: &Plan) -> Routed {
         plan.notes.pack(lane)
     });
     let banks = Banks::new(
-        "lane",
+        ("lane", PerRow::One),
         (p, rows),
         payload.stage,
         &beat.marks.inside,
         [&plan.segment_place, &notes],
         row,
     );
-    let heads = banks.carry("payload", &payload, 2);
+    let heads = banks.heads_of(&banks.read("payload", &payload, 1));
     let heads = rows.groups("head", heads.stage, 1, |lane| {
-        concat([lane.get(&banks.notes), lane.get(&heads)])
+        concat([lane.get(&banks.heads.notes), lane.get(&heads)])
     });
 
     let scope = p.m.enter(PAYLOAD_NETWORK);
-    let (hit, routed) = banks.spread("spread", &heads);
+    let (hit, routed) = banks.heads.spread(rows, "spread", &heads);
     scope.latency(routed.stage - heads.stage);
     let [notes, data] = routed.parts([("notes", notes.width()), ("routed", payload.width())]);
     let notes = Notes::unpack(&notes);
@@ -159,7 +159,7 @@ pub fn frame(
     let closes = rows.wire("closes", stage, |lane| {
         lane.get(hit) & lane.get(&notes.last)
     });
-    let [icrc_at, end_at] = trailer_places(rows, &routed, &closes);
+    let [icrc_at, end_at] = trailer_places(rows, layouts, &routed, &closes);
     let [has_icrc, spoiled] =
         rows.hold_all(["row_has_icrc", "row_spoiled"], &closes, stage, |lane| {
             [lane.get(&notes.has_icrc), lane.get(&notes.spoiled)]
@@ -249,12 +249,13 @@ fn move_words(rows: &Pipe, layouts: &Layouts, routed: &Routed) -> Lanes {
 }
 
 /// For each word of a lane, whether the ICRC starts there, and whether the trailer ends there.
-fn trailer_places(rows: &Pipe, routed: &Routed, closes: &Lanes) -> [Lanes; 2] {
-    let notes = &routed.notes;
+fn trailer_places(rows: &Pipe, layouts: &Layouts, routed: &Routed, closes: &Lanes) -> [Lanes; 2] {
+    let (notes, stretched) = (&routed.notes, orphan_lanes(layouts));
+    let reach = stretched.unwrap_or(REACH);
     let place = |name: &str, is_at: &dyn Fn(Lane, usize) -> Expr| {
         let ahead = rows.reg(&format!("{name}_ahead"), closes.stage, |lane| {
             let has_trailer = lane.get(closes) & !lane.get(&routed.passes);
-            concat((0..REACH * SEGMENT_WORDS).map(|word| &has_trailer & is_at(lane, word)))
+            concat((0..reach * SEGMENT_WORDS).map(|word| &has_trailer & is_at(lane, word)))
         });
         let ahead = ahead.control();
         rows.reg(name, ahead.stage, |lane| {
@@ -262,7 +263,7 @@ fn trailer_places(rows: &Pipe, routed: &Routed, closes: &Lanes) -> [Lanes; 2] {
                 lane.back(&ahead, back)
                     .slice(back * SEGMENT_WORDS, SEGMENT_WORDS)
             };
-            (0..REACH)
+            (0..reach)
                 .map(from)
                 .fold(zeros(SEGMENT_WORDS), |sum, words| sum | words)
         })
@@ -277,8 +278,9 @@ fn trailer_places(rows: &Pipe, routed: &Routed, closes: &Lanes) -> [Lanes; 2] {
             lane.get(&notes.has_icrc) & starts(lane, word, 0)
         }),
         place("end_at", &|lane, word| {
-            lane.get(&notes.has_icrc)
-                .mux(starts(lane, word, 1), starts(lane, word, 0))
+            let is_far_end = |lanes| flag(word + 1 == lanes * SEGMENT_WORDS);
+            let bare = stretched.map_or_else(|| starts(lane, word, 0), is_far_end);
+            lane.get(&notes.has_icrc).mux(starts(lane, word, 1), bare)
         }),
     ]
 }

@@ -1,29 +1,23 @@
-//! The header ports, and the headers of each packet as they go on the wire.
+//! The header ports, and what follows from them.
 
-use super::parts::{HEADERS, TAKE};
+use super::parts::TAKE;
 use super::segments::Segments;
-use crate::blocks::choice::Choice;
 use crate::codec::ports::{Order, when};
 use crate::codec::segmented::bus::PER_PAIR;
-use crate::codec::segmented::kinds::Kinds;
-use crate::codec::segmented::lanes::{Lane, Lanes, Pipe};
+use crate::codec::segmented::lanes::{Lanes, Pipe};
 use crate::codec::segmented::sizes::PAIR;
-use crate::lists::push_new;
-use crate::protocol::header::{Field, Header, Source};
+use crate::protocol::header::Field;
 use crate::protocol::headers::BTH;
 use crate::protocol::layouts::{Layouts, Presence};
 use crate::protocol::transport::{Extended, pad_count};
-use crate::rtl::{Bundle, Expr, Module, any, concat, ones, zeros};
-
-/// Bits that are multiplexed together. Every header's offset is a multiple.
-const CHUNK: usize = 16;
+use crate::rtl::{Bundle, Expr, Module, concat, ones};
 
 /// Bits of a length that may be within the limit.
 const SHORT_LENGTH_BITS: usize = 13;
 
 /// The ports with one value for each pair of segments.
 pub struct Inputs {
-    pairs: Vec<Order>,
+    pub pairs: Vec<Order>,
     /// When they are loaded into stage 0.
     pub loads: Expr,
 }
@@ -76,7 +70,7 @@ pub struct Request {
     pub payload_len: Lanes,
     /// In stage 1.
     pub derived: Vec<Derived>,
-    /// A field that comes too late for the image, and is put in as that leaves its queue.
+    /// A field that comes too late for the image, and is ORed in as that leaves its queue.
     pub late: Option<Derived>,
     /// No good packet has this length or these headers.
     pub impossible: Lanes,
@@ -104,7 +98,8 @@ impl Decoded {
             let (outer, is_lacking) = link(order);
             let dest_qp = order.fields.get(&BTH.dest_qp);
             let to_management = kinds.layouts.opcodes.to_management(&dest_qp);
-            let (tail, known) = kinds.decode(p.m, &order.fields.get(&BTH.opcode), &to_management);
+            let row = kinds.row(p.m, &order.fields.get(&BTH.opcode), &to_management);
+            let (tail, known) = kinds.decode(&row);
             let is_unknown = !known & kinds.layouts.has_bth(&outer);
             let too_long = order.payload_len.above(SHORT_LENGTH_BITS).any();
             concat([
@@ -181,104 +176,4 @@ impl Decoded {
             impossible,
         }
     }
-}
-
-/// `image` with the `value` of a field, wherever the `framing` has it.
-pub fn patched(kinds: &Kinds, image: &Expr, framing: &Expr, field: &Field, value: &Expr) -> Expr {
-    let mut bits = image.chunks(1);
-    for (number, own) in kinds.layouts.framings.iter().enumerate() {
-        let places = own
-            .find(field)
-            .into_iter()
-            .flat_map(|(offset, field)| field.place(offset));
-        for (at, bit) in places.zip(value.chunks(1)) {
-            bits[at] = framing.is(number).mux(bit, &bits[at]);
-        }
-    }
-    concat(bits)
-}
-
-/// The headers from the packet's first byte on. What follows them is undefined.
-pub fn image(segments: &Segments, inputs: &Inputs, request: &Request) -> Lanes {
-    let Segments { p, kinds, .. } = segments;
-    let (m, layouts) = (p.m, &kinds.layouts);
-    let scope = m.enter(HEADERS);
-    scope.latency(2);
-    let image = |lane: Lane| {
-        let value = |field: &Field| match field.source {
-            Source::Derived => {
-                let found = request.derived.iter().find(|(known, _)| *known == field);
-                lane.get(&found.expect("the link derives it").1)
-            }
-            _ => lane.get(&inputs.take(p, field)),
-        };
-        let emitted: Vec<_> = layouts
-            .headers
-            .iter()
-            .map(|header| (header, header.image(value)))
-            .collect();
-        let run = |headers: &[Header]| {
-            let bits = |header| {
-                &emitted
-                    .iter()
-                    .find(|(known, _)| *known == header)
-                    .expect("listed")
-                    .1
-            };
-            concat(headers.iter().map(bits))
-        };
-        let pair = lane.index / PAIR;
-        let scope = m.nest(
-            &format!("pair{pair}"),
-            "The headers of one pair of lanes: first those after the BTH, then all.",
-        );
-        scope.latency(2);
-        let early = p.lane(0, lane.index);
-        let (tail, framing) = (
-            early.get(&request.kind).slice(0, kinds.tail_bits()),
-            early.get(&request.framing),
-        );
-        let tail = overlay(
-            m,
-            "tail",
-            &tail,
-            kinds.tails.iter().map(|tail| run(tail)).collect(),
-        );
-        let framed = layouts.framings.iter().map(|framing| {
-            concat([
-                run(&framing.headers),
-                framing.bth().map_or(zeros(0), |_| tail.clone()),
-            ])
-        });
-        m.reg(
-            &format!("image_{pair}"),
-            overlay(m, "framed", &framing, framed.collect()),
-        )
-    };
-    Lanes::new("image", 2, p.groups("image", 1, PAIR, image).values)
-}
-
-/// `options[index]`, a cycle after `index`, and anything past that option's end.
-fn overlay(m: &Module, name: &str, index: &Expr, options: Vec<Expr>) -> Expr {
-    let options: Vec<Vec<Expr>> = options.iter().map(|option| option.chunks(CHUNK)).collect();
-    let chunk = |at: usize| {
-        let mut distinct = Vec::new();
-        let users: Vec<_> = options
-            .iter()
-            .map(|option| Some(push_new(&mut distinct, option.get(at)?)))
-            .collect();
-        let uses = |which: usize| {
-            let users = users
-                .iter()
-                .enumerate()
-                .filter(|(_, uses)| **uses == Some(which));
-            any(users.map(|(option, _)| index.is(option)))
-        };
-        let choice = Choice::new(m, &format!("{name}_from"), (0..distinct.len()).map(uses));
-        m.wire(
-            &format!("{name}_byte{}", at * CHUNK / 8),
-            choice.pick(distinct.into_iter().cloned()),
-        )
-    };
-    concat((0..options.iter().map(Vec::len).max().unwrap_or(0)).map(chunk))
 }

@@ -18,11 +18,17 @@ pub struct Beat {
     pub loads: Expr,
 }
 
+/// Whether an idle cycle between packets counts as an empty beat, of which enough send off the row.
+/// The first does not, since a parser's output can slip by a cycle while it waits for a verdict.
+fn is_gap(p: &Pipe, is_idle: Expr) -> Expr {
+    p.m.control("was_idle", &is_idle) & is_idle
+}
+
 impl Beat {
     /// Assigns `valid`, which starts a beat down the pipe. `has_room` must be a register.
     pub fn direct(p: &Pipe, bus: &Bus, has_room: &Expr, valid: &Expr) -> Self {
         let m = p.m;
-        m.section("The input registers. An idle cycle between packets counts as an empty beat, which sends off the row.");
+        m.section("The input registers.");
         m.assign(&bus.ready, has_room);
         let taken = m.control("taken", &bus.valid & has_room);
         let idle = m.control("idle", !&bus.valid);
@@ -45,7 +51,7 @@ impl Beat {
             error: never,
             loads: ones(1),
         };
-        m.assign(valid, taken | idle & !&beat.marks.is_open);
+        m.assign(valid, taken | is_gap(p, idle & !&beat.marks.is_open));
         beat
     }
 
@@ -88,7 +94,7 @@ impl Beat {
         );
         let yields = &moves & own(|side| &side.has_end) | !&is_open & !enable.any();
         m.next(&turn, &turn ^ (other_waits & yields));
-        m.assign(valid, moves | !is_open & !is_full);
+        m.assign(valid, moves | is_gap(p, !is_open & !is_full));
 
         let lanes = |name: &str, vector: &Expr| p.register(&Lanes::split(name, 0, vector, p.lanes));
         let either = |name: &str, port: fn(&Bus) -> Option<&Expr>| {

@@ -9,7 +9,9 @@ mod assemble;
 mod banks;
 mod headers;
 mod ib;
+mod image;
 mod input;
+mod networks;
 mod output;
 mod parts;
 mod plan;
@@ -65,7 +67,7 @@ pub fn design(config: &Config) -> Design<()> {
     };
     scope.latency(request.impossible.stage + 1);
     drop(scope);
-    let image = headers::image(&segments, &inputs, &request);
+    let image = image::image(&segments, &inputs, &request);
     let plan = Plan::new(&segments, &request);
 
     let scope = m.enter(ROWS);

@@ -1,19 +1,22 @@
 //! The place of each input segment on the wire.
 //!
 //! A segment takes one lane, a first one more for its headers, and a last one at least one more
-//! for its spill and trailer. Two rules follow, on which the queues and the network rely: within
-//! a row, two segments are at least as far apart as they were at the input, and no two packets
-//! that have header ports started in the same pair. The extra lane of a last segment makes up for
-//! one disabled segment behind it. Any other gap would break the rules, so it starts a new row.
+//! for its spill and trailer. The queues and the network rely on one rule: within a row, two
+//! segments are at least as far apart as they were at the input. A gap between two payloads keeps
+//! it if the trailer and the headers between them are no shorter, as is so in a parser's output.
+//! After a longer gap, the packet starts a new row.
 
 use super::headers::Request;
 use super::parts::{CHECK, PLACES, PLAN};
 use super::segments::Segments;
+use crate::blocks::queue::increment;
 use crate::codec::segmented::framing::due;
 use crate::codec::segmented::lanes::{Lane, Lanes};
 use crate::codec::segmented::scan::{Scan, add};
 use crate::codec::segmented::sizes::{EMPTY_BITS, PAIR, QUEUE_BITS, SEGMENT_BYTES, SEGMENT_WORDS};
-use crate::protocol::layouts::Layout;
+use crate::protocol::headers::ETH;
+use crate::protocol::layouts::{Layout, Layouts};
+use crate::protocol::limits::ETHERNET_MIN_BYTES;
 use crate::rtl::{Expr, any, bits_for, concat, lit, zeros};
 
 /// A payload segment starts from this many words to three more after the start of its lane. From
@@ -24,6 +27,19 @@ pub const LEAST_OFFSET: usize = 3;
 fn lead_and_offset(layout: &Layout) -> (usize, usize) {
     let words = layout.bytes() / 4 - LEAST_OFFSET;
     (words / SEGMENT_WORDS, words % SEGMENT_WORDS)
+}
+
+/// Whether two packets with headers can start in one row.
+pub fn starts_share_rows(Segments { p, kinds, .. }: &Segments) -> bool {
+    let mut layouts = kinds.layouts.all.iter();
+    layouts.any(|layout| lead_and_offset(layout).0 + 2 < p.lanes)
+}
+
+/// On Ethernet, the lanes that the last segment of a spoiled packet without headers takes. They make
+/// it a frame of the least size.
+pub fn orphan_lanes(layouts: &Layouts) -> Option<usize> {
+    let lanes = ETHERNET_MIN_BYTES.div_ceil(SEGMENT_BYTES);
+    layouts.has(&ETH).then_some(lanes)
 }
 
 /// What travels with a payload segment.
@@ -82,6 +98,8 @@ impl Notes {
 /// A place is a lane in its low bits and a row above them.
 pub struct Plan {
     pub notes: Notes,
+    /// For each pair, the whole words of its packet's headers.
+    pub header_words: Lanes,
     pub segment_place: Lanes,
     /// For each pair, the place of its packet's first header byte.
     pub header_place: Lanes,
@@ -102,6 +120,11 @@ impl Plan {
         };
         let lead = of_layout("pair_lead", &|layout| lead_and_offset(layout).0);
         let offset = of_layout("pair_offset", &|layout| lead_and_offset(layout).1);
+        let header_words = p.reg_per("header_words", lead.stage, PAIR, |lane| {
+            let words = concat([lane.get(&offset).resize(2), lane.get(&lead)]);
+            let bits = bits_for(kinds.layouts.longest() / 4);
+            add(&words.resize(bits), &lit(bits, LEAST_OFFSET))
+        });
         let has_icrc = of_layout("pair_has_icrc", &|layout| {
             kinds.layouts.framing_of(layout).has_icrc().into()
         });
@@ -114,10 +137,10 @@ impl Plan {
             lane.get(&lead)
                 .gate(lane.get(&marks.first) & !lane.get(&is_orphan))
         });
-        let names = ["offset", "has_icrc", "began_second"];
-        let [offset, has_icrc, began_second] = p.hold_all(names, &marks.first, stage, |lane| {
+        let names = ["offset", "has_icrc"];
+        let [offset, has_icrc] = p.hold_all(names, &marks.first, stage, |lane| {
             let has_icrc = lane.get(&has_icrc) & !lane.get(&is_orphan);
-            [lane.get(&offset).resize(2), has_icrc, is_second(lane)]
+            [lane.get(&offset).resize(2), has_icrc]
         });
         let ending = p.reg("ending", offset.stage, |lane| {
             let index = concat([
@@ -125,35 +148,46 @@ impl Plan {
                 lane.get(&offset),
                 lane.get(&beat.empty).above(2),
             ]);
-            m.table("ending_row", &index, Notes::TRAILER_BITS + 2, |index| {
-                Some(ending(index))
-            })
-        });
-        let [trailer, spill] = ending.parts([("trailer", Notes::TRAILER_BITS), ("spill", 2)]);
-        let weight = p.reg("weight", ending.stage, |lane| {
+            let row = |index| Some(ending(&kinds.layouts, index));
+            let row = m.table("ending_row", &index, Notes::TRAILER_BITS + OWN_BITS, row);
             let has_trailer = lane.get(&marks.last) & !lane.get(&beat.is_bypass);
-            let own = has_trailer.mux(lane.get(&spill), lane.get(&marks.inside).resize(2));
+            let own = has_trailer.mux(
+                row.above(Notes::TRAILER_BITS),
+                lane.get(&marks.inside).resize(OWN_BITS),
+            );
+            concat([row.slice(0, Notes::TRAILER_BITS), own])
+        });
+        let [trailer, own] =
+            ending.parts([("trailer", Notes::TRAILER_BITS), ("own_lanes", OWN_BITS)]);
+        let weight = p.reg("weight", own.stage, |lane| {
             add(
                 &lane.get(&lead).resize(WEIGHT_BITS),
-                &own.resize(WEIGHT_BITS),
+                &lane.get(&own).resize(WEIGHT_BITS),
             )
         });
-        let breaks = p.reg("breaks_row", began_second.stage, |lane| {
-            let is_made_up_for =
-                is_second(lane) & lane.back(&marks.last, 1) & !lane.back(&began_second, 1);
-            !lane.get(&marks.inside) & (!is_made_up_for | lane.get(&beat.is_bypass))
-        });
+        let breaks = breaks(segments, &lead, &own);
         scope.latency(weight.stage - stage);
         let spoiled = spoiled(segments, request, &is_orphan);
-        let (start, rows_done) = places(segments, &weight, &breaks);
+        let Places {
+            start,
+            skip,
+            rows_done,
+        } = places(segments, &weight, &breaks);
         let scope = m.enter(PLACES);
         scope.latency(start.stage + 1 - weight.stage);
+        let past_headers = p.reg("past_headers", skip.stage, |lane| {
+            let bits = skip.width().max(lead.width()) + 1;
+            add(&lane.get(&skip).resize(bits), &lane.get(&lead).resize(bits))
+        });
         let segment_place = p.reg("segment_place", start.stage, |lane| {
-            lane.get(&start) + lane.get(&lead).resize(start.width())
+            lane.get(&start) + lane.get(&past_headers).resize(start.width())
         });
         let header_place = p.reg_per("header_place", start.stage, PAIR, |lane| {
-            lane.get(&marks.first)
-                .mux(lane.get(&start), lane.on(1).get(&start))
+            let own = |lanes| {
+                lane.get(&marks.first)
+                    .mux(lane.get(lanes), lane.on(1).get(lanes))
+            };
+            own(&start) + own(&skip).resize(start.width())
         });
         let last = marks.last.clone();
         let passing = p.groups("passing", stage, 1, |lane| {
@@ -176,25 +210,51 @@ impl Plan {
                 passing,
             },
             rows_done: m.control("rows_done", rows_done),
+            header_words,
             segment_place,
             header_place,
         }
     }
 }
 
+/// Bits of the lanes that a segment takes, with and without its headers.
 const WEIGHT_BITS: usize = 4;
+const OWN_BITS: usize = 3;
+
+/// Whether a lane starts a new row, a cycle after `own`. Once a gap is too long for any headers, its
+/// own lanes do, which sends off the packet before it.
+fn breaks(segments: &Segments, lead: &Lanes, own: &Lanes) -> Lanes {
+    let Segments { p, kinds, beat } = segments;
+    let leads = kinds.layouts.all.iter().map(|it| lead_and_offset(it).0);
+    let longest = leads.max().unwrap_or(0);
+    let own = own.clone().control();
+    let is_taken = p.wire("is_taken", own.stage, |lane| {
+        // By a segment, or by the trailer of the latest one.
+        let [here, before, earlier] = [0, 1, 2].map(|back| lane.back(&own, back));
+        here.any() | before.any().mux(!before.below(2), !earlier.below(3))
+    });
+    let is_taken = is_taken.control();
+    p.reg("breaks_row", own.stage, |lane| {
+        let lead = lane.get(lead);
+        let reaches = |back: usize| lane.back(&is_taken, back) & !lead.below(back - 1);
+        let is_bridged = any((1..=longest + 1).map(reaches));
+        let is_near = any((0..=longest).map(|back| lane.back(&is_taken, back)));
+        lane.get(&beat.marks.first).mux(!is_bridged, !is_near)
+    })
+}
 
 /// For a last segment, where its trailer starts and the lanes that both take. The index holds
 /// whether there is an ICRC, the offset, and the empty words.
-fn ending(index: usize) -> Expr {
+fn ending(layouts: &Layouts, index: usize) -> Expr {
     let (icrc_words, offset, empty) = (index & 1, index >> 1 & 3, index >> 3);
     let after_pad = LEAST_OFFSET + offset + SEGMENT_WORDS.saturating_sub(empty);
     // Only a spoiled packet is so short that it needs stretching into the next lane.
     let trailer = after_pad.max(SEGMENT_WORDS - icrc_words);
     let lanes = (trailer + icrc_words) / SEGMENT_WORDS + 1;
+    let stretched = orphan_lanes(layouts).filter(|_| icrc_words == 0);
     concat([
         lit(Notes::TRAILER_BITS, trailer - LEAST_OFFSET),
-        lit(2, lanes),
+        lit(OWN_BITS, stretched.unwrap_or(lanes)),
     ])
 }
 
@@ -232,8 +292,15 @@ fn spoiled(segments: &Segments, request: &Request, is_orphan: &Lanes) -> Lanes {
     spoiled
 }
 
-/// The place at which each segment's lanes begin, and the row after the beat in that stage.
-fn places(segments: &Segments, weight: &Lanes, breaks: &Lanes) -> (Lanes, Expr) {
+struct Places {
+    /// Where the segment before has ended, and the lanes that a new row leaves empty after that.
+    start: Lanes,
+    skip: Lanes,
+    /// The row after the beat in the stage of `start`.
+    rows_done: Expr,
+}
+
+fn places(segments: &Segments, weight: &Lanes, breaks: &Lanes) -> Places {
     let p = segments.p;
     let _scope = p.m.enter(PLACES);
     p.m.section("The running sum of lanes within a row, then that of rows.");
@@ -250,17 +317,25 @@ fn places(segments: &Segments, weight: &Lanes, breaks: &Lanes) -> (Lanes, Expr) 
     let more = usize::from(segments.kinds.layouts.longest() > 8 * SEGMENT_BYTES && p.lanes <= 4);
     let crossings = p.reg("rows_crossed", column.stage, |lane| {
         let bits = WEIGHT_BITS.max(lane_bits) + 1;
-        let reach = add(
-            &lane.get(&column).resize(bits),
-            &lane.get(weight).resize(bits),
+        let (breaks, column) = (lane.get(breaks), lane.get(&column));
+        let from = breaks.mux(
+            concat([zeros(lane_bits), column.any()]),
+            column.resize(lane_bits + 1),
         );
-        let is_cut_short = lane.get(breaks) & lane.get(&column).any();
-        reach.above(lane_bits).resize(2 + more) | is_cut_short.resize(2 + more)
+        let reach = add(&from.resize(bits), &lane.get(weight).resize(bits));
+        reach.above(lane_bits).resize(2 + more)
+    });
+    let skip = p.reg("skipped_lanes", column.stage, |lane| {
+        increment(&!lane.get(&column)).gate(lane.get(breaks))
     });
     // Otherwise a beat crosses at most two rows for each lane. A queue holds no more than its beats.
     let beat_bits = bits_for(2 * p.lanes) + more;
     let element = |lane: Lane| (zeros(1), lane.get(&crossings).resize(beat_bits));
     let rows = sum(beat_bits - 1 + QUEUE_BITS).run(p, "wire_row", crossings.stage, element);
     let place = |lane: Lane| concat([lane.get(&column), lane.get(&rows.before)]);
-    (p.wire("place", rows.before.stage, place), rows.carry)
+    Places {
+        start: p.wire("place", rows.before.stage, place),
+        skip,
+        rows_done: rows.carry,
+    }
 }

@@ -39,7 +39,12 @@ pub fn request(segments: &Segments, inputs: &Inputs) -> Request {
     let late = kinds.layouts.has(&IPV4).then(|| {
         (
             &IPV4.checksum,
-            checksum(segments, inputs, &stated(Network::Ipv4.length())),
+            checksum(
+                segments,
+                inputs,
+                &stated(Network::Ipv4.length()),
+                &decoded.framing,
+            ),
         )
     });
     let mut derived = Vec::from_iter(Length::all().map(|length| (length.field, stated(length))));
@@ -53,8 +58,9 @@ pub fn request(segments: &Segments, inputs: &Inputs) -> Request {
     }
 }
 
-fn checksum(segments: &Segments, inputs: &Inputs, total_len: &Lanes) -> Lanes {
-    let p = segments.p;
+/// Zero for a packet without an IPv4 header.
+fn checksum(segments: &Segments, inputs: &Inputs, total_len: &Lanes, framing: &Lanes) -> Lanes {
+    let Segments { p, kinds, .. } = segments;
     let scope = p.m.enter(IP_CHECKSUM);
     let terms = |lane: Lane| ipv4::terms(|field| lane.get(&inputs.take(p, field)));
     let term = |index: usize| p.groups("ip_term", 0, PAIR, |lane| terms(lane).swap_remove(index));
@@ -66,5 +72,7 @@ fn checksum(segments: &Segments, inputs: &Inputs, total_len: &Lanes) -> Lanes {
         })
     });
     scope.latency(folded.stage + 1);
-    p.reg_per("ip_checksum", folded.stage, PAIR, |lane| !lane.get(&folded))
+    p.reg_per("ip_checksum", folded.stage, PAIR, |lane| {
+        (!lane.get(&folded)).gate(kinds.outer(p.m, &lane.get(framing)).of(&IPV4))
+    })
 }

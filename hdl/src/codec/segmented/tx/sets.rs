@@ -1,14 +1,16 @@
 //! Header sets, from their queues to the pairs in which their packets start.
 
-use super::banks::Banks;
-use super::headers::{Request, patched};
+use super::banks::{Banks, PerRow};
+use super::headers::Request;
+use super::image::{closed_up, placed};
 use super::parts::{HEADER_NETWORK, HEADER_QUEUES};
-use super::plan::Plan;
+use super::plan::{Plan, starts_share_rows};
 use super::segments::Segments;
 use crate::codec::segmented::lanes::{Lane, Lanes, Pipe};
 use crate::codec::segmented::sizes::{PAIR, SEGMENT_BYTES};
+use crate::protocol::headers::VLANS;
 use crate::protocol::layouts::{Layout, Layouts};
-use crate::rtl::{Expr, any, concat, ones, zeros};
+use crate::rtl::{Expr, any, concat, ones};
 
 /// A packet with more bytes of headers than this fills two pairs, so those bytes need only half as
 /// many ways through the network.
@@ -48,84 +50,85 @@ impl Sets {
         let occupied = p.groups("pair_starts", first.stage, PAIR, |lane| {
             (lane.get(first) | lane.on(1).get(first)) & !lane.get(&beat.is_bypass)
         });
-        let size = p.reg_per("header_size", 0, PAIR, |lane| {
-            kinds.number(m, "header_size_row", &lane.get(&request.kind), |layout| {
-                layout.bytes() / unit
-            })
+        let size = &plan.header_words;
+        let notes = p.groups("pair_notes", size.stage, PAIR, |lane| {
+            concat([size, &request.framing].map(|note| lane.get(note)))
         });
-        let nothing = p.groups("nothing", size.stage, PAIR, |_| zeros(0));
-        let late = request.late.as_ref().map_or(&nothing, |(.., value)| value);
-        let notes = p.groups("pair_notes", late.stage, PAIR, |lane| {
-            concat([&size, &request.framing, late].map(|note| lane.get(note)))
-        });
+        let per_row = match starts_share_rows(segments) {
+            true => PerRow::Two,
+            false => PerRow::One,
+        };
         let banks = Banks::new(
-            "pair",
+            ("pair", per_row),
             (p, rows),
             first.stage + 1,
             &occupied,
             [&plan.header_place, &notes],
             row,
         );
-        let [size, framing, late] = banks.notes.parts([
+        let heads = &banks.heads;
+        let [size, framing] = heads.notes.parts([
             ("head_size", size.width()),
             ("head_framing", request.framing.width()),
-            ("head_late", late.width()),
         ]);
-        let mut image = banks.carry("image", image, stage - 1);
-        if let Some((field, _)) = request.late {
+        let has_tags = kinds.layouts.has(&VLANS[0]);
+        let mut image = banks.read("image", image, stage - 2 - usize::from(has_tags));
+        if let Some((field, late)) = &request.late {
+            let late = banks.read("late", late, image.stage);
             image = rows.groups("whole_image", image.stage, PAIR, |lane| {
-                patched(
-                    kinds,
-                    &lane.get(&image),
-                    &lane.get(&framing),
-                    field,
-                    &lane.get(&late),
-                )
+                lane.get(&image) | placed(&kinds.layouts, image.width(), field, &lane.get(&late))
             });
         }
+        let image = banks.heads_of(&image);
 
         let scope = m.enter(HEADER_NETWORK);
         scope.latency(1);
-        let every = |_: Lane| ones(1);
-        let starts = rows.reg("header_starts", banks.hit.stage, |lane| {
-            let heads = banks.hit.values.iter().zip(&banks.lane.values);
+        let every = |_| ones(1);
+        let starts = rows.reg("header_starts", heads.hit.stage, |lane| {
+            let heads = heads.hit.values.iter().zip(&heads.lane.values);
             any(heads.map(|(hit, to)| hit & to.is(lane.index)))
         });
         let sideband = beat.sideband.as_ref().map(|given| {
             let of_pair = |lane: Lane| lane.get(first).mux(lane.get(given), lane.on(1).get(given));
-            let tags = banks.carry(
-                "sideband",
-                &p.reg_per("pair_sideband", first.stage, PAIR, of_pair),
-                stage - 1,
-            );
-            banks.cross("row_sideband", &tags, PAIR, every)
+            let tags = p.reg_per("pair_sideband", first.stage, PAIR, of_pair);
+            let tags = banks.heads_of(&banks.read("sideband", &tags, stage - 2));
+            heads.cross(rows, "row_sideband", &tags, PAIR, every)
         });
-        let has_short = kinds
+        let shortest = kinds
             .layouts
             .all
             .iter()
             .map(Layout::bytes)
-            .any(|bytes| bytes <= SHORT_BYTES);
-        let short_bits = if has_short {
+            .min()
+            .unwrap_or(0);
+        let has_byte = |size: &Expr, byte: usize| match byte < shortest {
+            true => ones(1),
+            false => !size.below((byte - kinds.layouts.phase()) / 4 + 1),
+        };
+        let short_bits = if shortest <= SHORT_BYTES {
             image.width().min(8 * SHORT_BYTES)
         } else {
             0
         };
         let [short, long] =
             image.parts([("short", short_bits), ("long", image.width() - short_bits)]);
-        let is_long = |lane: Lane| {
-            !lane.get(&size).below(short_bits / 8 / unit + 1) | !Expr::from_bits([has_short])
-        };
-        let image = [
-            banks.cross("row_short", &short, PAIR, every),
-            banks.cross("row_long", &long, 2 * PAIR, is_long),
-        ];
+        let sizes = rows.at(&size, image.stage - 1).values;
+        let is_long = |head: usize| has_byte(&sizes[head], short_bits / 8);
+        let mut long = heads.cross(rows, "row_long", &long, 2 * PAIR, is_long);
+        if has_tags {
+            let framing = rows.at(&framing, starts.stage);
+            let framing = heads.cross(rows, "long_framing", &framing, 2 * PAIR, every);
+            let scope = m.nest("tags", "Takes out the VLAN tags that a packet lacks.");
+            scope.latency(1);
+            long = closed_up(rows, &kinds.layouts, &long, &framing);
+        }
+        let image = [heads.cross(rows, "row_short", &short, PAIR, every), long];
         let [size, framing] = [("row_size", &size), ("row_framing", &framing)]
-            .map(|(name, note)| banks.cross(name, &rows.at(note, starts.stage), PAIR, every));
+            .map(|(name, note)| heads.cross(rows, name, &rows.at(note, starts.stage), PAIR, every));
         let scope = m.nest("covers", "Marks the words that each header takes.");
         scope.latency(1);
         let covers = rows.reg("header_covers", size.stage, |lane| {
-            let covers = |at: usize| lane.get(&starts) & !lane.get(&size).below(at + 1);
+            let covers = |at: usize| lane.get(&starts) & has_byte(&lane.get(&size), at * unit);
             concat((0..kinds.layouts.longest() / unit).map(covers))
         });
         Self {

@@ -1,18 +1,18 @@
 //! The CRCs of the packets that end in a row: one unit for each pair of lanes.
 //!
-//! A packet's sum runs on to the end of the row, so the zeros after its pad are undone: those past
-//! the pair by a fixed matrix, and those within it in three steps. The VCRC is summed without the
-//! ICRC, which is folded in afterwards.
+//! A packet's sum runs on to the end of the row, so the zeros after its pad are undone. A matrix
+//! turns the sum into a sequence of bits, in which a word of zeros is a shift by one. Another turns a
+//! window on that back. The VCRC is summed without the ICRC, whose share the last matrix adds.
 
 use super::assemble::Frame;
 use super::parts;
-use crate::blocks::crc::{ICRC, VCRC, xor};
+use crate::blocks::crc::{ICRC, VCRC, constant, xor};
 use crate::codec::segmented::crc::{Covered, Sums};
 use crate::codec::segmented::kinds::Kinds;
 use crate::codec::segmented::lanes::{Lane, Lanes, Pipe};
-use crate::codec::segmented::sizes::{PAIR, SEGMENT_WORDS};
+use crate::codec::segmented::sizes::{PAIR, SEGMENT_BYTES, SEGMENT_WORDS};
 use crate::protocol::limits::ICRC_BYTES;
-use crate::rtl::{Expr, concat, lit, one_hot, ones};
+use crate::rtl::{Expr, concat, lit, one_hot, ones, select};
 
 pub const PAIR_WORDS: usize = PAIR * SEGMENT_WORDS;
 const WORD_BITS: usize = PAIR_WORDS.ilog2() as usize;
@@ -57,47 +57,38 @@ pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
     });
     let [has_icrc, spoiled] = flags.parts([("trailer_has_icrc", 1), ("trailer_spoiled", 1)]);
 
-    let unwind = |sums: Sums| {
-        let Sums {
-            crc,
-            accumulator,
-            lanes,
-        } = sums;
+    // The register where the pad ends, in the basis of the sequence.
+    let unwind = |Sums {
+                      crc,
+                      accumulator,
+                      lanes,
+                  }| {
+        let name = |part: &str| format!("{}_{part}", crc.name);
         m.section(&format!(
             "The {} without the zeros after the pad.",
             crc.name.to_uppercase()
         ));
-        let name = format!("{}_undone", crc.name);
-        let ended = rows.reg_per(&format!("{}_ended", crc.name), lanes.stage, PAIR, |first| {
+        let ended = rows.reg_per(&name("ended"), lanes.stage, PAIR, |first| {
             of_trailer(first, &lanes)
         });
-        let past_pair = rows.reg_per(&name, ended.stage, PAIR, |first| {
-            let words = (rows.lanes - first.index) * SEGMENT_WORDS - (PAIR_WORDS - 1);
-            let matrix = crc
-                .zeros(phase as isize - 4 * words as isize)
-                .after(&accumulator.to_plain);
+        let sequence = rows.reg_per(&name("sequence"), ended.stage, PAIR, |first| {
+            let bytes = (rows.lanes - first.index) * SEGMENT_BYTES;
+            let to_pair = crc.zeros(phase as isize - bytes as isize);
+            let matrix = crc.sequence(crc.bits + PAIR_WORDS - 1).after(&to_pair);
+            let name = name(&format!("sequence{}", first.index / PAIR));
             xor::shared(
                 m,
-                &format!("{name}_pair{}", first.index / PAIR),
-                &matrix,
+                &name,
+                &matrix.after(&accumulator.to_plain),
                 &first.get(&ended),
             )
         });
-        (0..WORD_BITS).fold(past_pair, |sum, bit| {
-            let (name, matrix) = (format!("{name}{bit}"), crc.zeros(-4 << bit));
-            rows.reg_per(&name, sum.stage, PAIR, |first| {
-                let sum = first.get(&sum);
-                first.get(&word).bit(bit).mux(
-                    &sum,
-                    xor::shared(
-                        m,
-                        &format!("{name}_pair{}", first.index / PAIR),
-                        &matrix,
-                        &sum,
-                    ),
-                )
-            })
-        })
+        let window = rows.reg_per(&name("window"), sequence.stage, PAIR, |first| {
+            let sequence = first.get(&sequence);
+            let options = (0..PAIR_WORDS).map(|by| sequence.slice(by, crc.bits));
+            select(&first.get(&word), &Vec::from_iter(options))
+        });
+        (window, crc.sequence(crc.bits).inverse())
     };
     let covered = Covered {
         data: &frame.data,
@@ -107,12 +98,14 @@ pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
         is_summed: &|_, _| ones(1),
         is_covered: &|_, _| ones(1),
     };
-    let icrc = unwind(Sums::icrc(rows, kinds, &covered));
+    let (icrc, to_icrc) = unwind(Sums::icrc(rows, kinds, &covered));
+    scope.latency(icrc.stage + 1 - frame.data.stage);
+    let pair = |name: &str, first: Lane| format!("{name}{}", first.index / PAIR);
     let seal = |first: Lane, sum: Expr| &sum ^ (!first.get(&spoiled)).repeat(sum.width());
     let sealed = rows.reg_per("icrc", icrc.stage, PAIR, |first| {
-        seal(first, first.get(&icrc))
+        let name = pair("plain_icrc", first);
+        seal(first, xor::shared(m, &name, &to_icrc, &first.get(&icrc)))
     });
-    scope.latency(sealed.stage - frame.data.stage);
     // An ICRC that starts in mid-word also ends the trailer. After a whole one comes the VCRC.
     let [start, mut end] = sealed.parts([
         ("icrc_start", ICRC.bits - 8 * phase),
@@ -120,24 +113,29 @@ pub fn crcs(rows: &Pipe, kinds: &Kinds, frame: &Frame) -> Trailers {
     ]);
     if phase == 0 {
         let scope = m.enter(parts::VCRC);
-        let vcrc = unwind(Sums::vcrc(rows, &frame.start, &frame.data));
+        let (vcrc, to_vcrc) = unwind(Sums::vcrc(rows, &frame.start, &frame.data));
         m.section(
             "The VCRC runs on over the ICRC. Both go out inverted, unless the packet is spoiled.",
         );
         let over_icrc = VCRC.data(ICRC_BYTES);
+        let inversion = over_icrc.apply(ICRC.ones());
         // Otherwise inverting both would give a right VCRC again.
-        assert_ne!(over_icrc.apply(ICRC.ones()), VCRC.ones());
-        let both = rows.reg_per("vcrc_with_icrc", icrc.stage, PAIR, |first| {
-            !first.get(&icrc) ^ first.get(&vcrc).resize(ICRC.bits)
+        assert_ne!(inversion, VCRC.ones());
+        let own = rows.reg_per("plain_vcrc", vcrc.stage, PAIR, |first| {
+            xor::shared(m, &pair("plain_vcrc", first), &to_vcrc, &first.get(&vcrc))
         });
-        end = rows.reg_per("vcrc", both.stage, PAIR, |first| {
+        let share = over_icrc.after(&to_icrc);
+        let past_icrc = VCRC.zeros(ICRC_BYTES as isize);
+        end = rows.reg_per("vcrc", icrc.stage, PAIR, |first| {
+            let both = concat([first.get(&icrc), first.get(&own)]);
             let folded = xor::shared(
                 m,
-                &format!("vcrc_folded_pair{}", first.index / PAIR),
-                &over_icrc,
-                &first.get(&both),
+                &pair("vcrc_folded", first),
+                &share.beside(&past_icrc),
+                &both,
             );
-            seal(first, first.get(&has_icrc).mux(folded, first.get(&vcrc)))
+            let folded = folded ^ constant(VCRC.bits, inversion);
+            seal(first, first.get(&has_icrc).mux(folded, first.get(&own)))
         });
         scope.latency(end.stage - frame.data.stage);
     }
