@@ -1,9 +1,11 @@
 //! Area and logic depth on UltraScale+, as Yosys maps a design.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
+use crate::submodules::owners;
 use crate::tool::YOSYS;
 use crate::yosys::{self, Bit, Cell, Module};
 use crate::{Design, Error, Folder};
@@ -26,6 +28,38 @@ pub struct Area {
     pub lut_levels: usize,
     /// The tool and version that gave these figures.
     pub tools: String,
+    /// The share of each instance in the top module, largest first. Logic counts with a register or
+    /// a memory that it feeds. The rest is the top's own, or drives its outputs.
+    pub submodules: Vec<Share>,
+}
+
+/// What one submodule takes, with all below it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Share {
+    /// Its instance.
+    pub name: String,
+    /// LUTs, with those used as memory or shift registers.
+    pub luts: usize,
+    /// The LUTs used as memory or shift registers.
+    pub of_which_memory: usize,
+    /// Flip-flops.
+    pub ffs: usize,
+    /// Block RAMs and UltraRAMs.
+    pub brams: usize,
+    /// DSP slices.
+    pub dsps: usize,
+}
+
+impl Share {
+    fn add(&mut self, cell: &Cell) {
+        let is = |prefix| usize::from(cell.kind.starts_with(prefix));
+        self.luts += is("LUT") + memory_luts(&cell.kind);
+        self.of_which_memory += memory_luts(&cell.kind);
+        self.ffs += is("FD");
+        self.brams += is("RAMB") + is("URAM");
+        self.dsps += is("DSP");
+    }
 }
 
 /// Maps a design to UltraScale+ cells and counts them.
@@ -38,17 +72,28 @@ pub fn area_of_files(top: &str, files: &[&str], folder: &Folder) -> Result<Area,
     let command = format!("synth_xilinx -family xcup -flatten -noiopad -noclkbuf -top {top}");
     yosys::synthesize(&yosys, files, &command, folder)?;
     let module = yosys::read_netlist(top, folder)?;
-    let kinds = || module.cells.values().map(|cell| cell.kind.as_str());
-    let count = |prefix| kinds().filter(|kind| kind.starts_with(prefix)).count();
-    let memory = kinds().map(memory_luts).sum();
+    let (mut whole, mut shares) = (Share::default(), BTreeMap::<_, Share>::new());
+    for (owner, cell) in owners(&module) {
+        whole.add(cell);
+        if let Some(name) = owner {
+            shares.entry(name).or_default().add(cell);
+        }
+    }
+    let named = |(name, share): (&str, Share)| Share {
+        name: name.into(),
+        ..share
+    };
+    let mut submodules = Vec::from_iter(shares.into_iter().map(named));
+    submodules.sort_by_key(|share| Reverse(share.luts));
     Ok(Area {
-        luts: count("LUT") + memory,
-        of_which_memory: memory,
-        ffs: count("FD"),
-        brams: count("RAMB") + count("URAM"),
-        dsps: count("DSP"),
+        luts: whole.luts,
+        of_which_memory: whole.of_which_memory,
+        ffs: whole.ffs,
+        brams: whole.brams,
+        dsps: whole.dsps,
         lut_levels: lut_levels(&module)?,
         tools: yosys.label(),
+        submodules,
     })
 }
 

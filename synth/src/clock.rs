@@ -11,6 +11,14 @@ const GOAL_MHZ: &str = "250";
 
 /// Places and routes a design on an ECP5-5G 85F, with a register on every port.
 pub fn clock(design: Design, seed: u32, folder: &Folder) -> Result<Routed, Error> {
+    clocks(design, folder)?(seed)
+}
+
+/// As [`clock`]: maps a design once, and returns what places and routes it with any seed.
+pub fn clocks<'a>(
+    design: Design,
+    folder: &'a Folder,
+) -> Result<impl Fn(u32) -> Result<Routed, Error> + use<'a>, Error> {
     let (yosys, nextpnr) = (YOSYS.find()?, NEXTPNR.find()?);
     let file = design.write(folder)?;
     yosys::synthesize(&yosys, &[], &format!("read_verilog -lib {file}"), folder)?;
@@ -19,7 +27,7 @@ pub fn clock(design: Design, seed: u32, folder: &Folder) -> Result<Routed, Error
     let command = "synth_ecp5 -top harness";
     yosys::synthesize(&yosys, &[&file, "harness.v"], command, folder)?;
     let args: Vec<_> = PART.split(' ').chain(["--freq", GOAL_MHZ]).collect();
-    nextpnr::route(&yosys, &nextpnr, &args, seed, folder)
+    Ok(move |seed| nextpnr::route(&yosys, &nextpnr, &args, seed, folder))
 }
 
 /// A measuring jig, no part of any design: it registers each port, so that paths to ports are timed.

@@ -16,14 +16,17 @@ mod clock;
 mod folder;
 mod nextpnr;
 mod progress;
+mod submodules;
 #[doc(hidden)]
 pub mod tool;
 mod yosys;
 
 use std::path::PathBuf;
 
-pub use area::{Area, area};
+pub use area::{Area, Share, area};
 pub use clock::clock;
+#[doc(hidden)]
+pub use clock::clocks;
 pub use folder::Folder;
 pub use nextpnr::{ClockRate, Hop, Routed, Usage};
 #[doc(hidden)]

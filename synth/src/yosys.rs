@@ -1,6 +1,6 @@
 //! Runs Yosys scripts and reads the netlists that they write.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 
@@ -17,7 +17,7 @@ const ABC_SETTINGS: &str = "scratchpad -set abc9.nomfs 1\nscratchpad -set abc9.v
 pub struct Module {
     /// In the order of their declaration.
     pub ports: serde_json::Map<String, serde_json::Value>,
-    pub cells: HashMap<String, Cell>,
+    pub cells: BTreeMap<String, Cell>,
 }
 
 #[derive(Deserialize)]
@@ -26,7 +26,29 @@ pub struct Cell {
     pub kind: String,
     #[serde(default)]
     pub port_directions: HashMap<String, String>,
-    pub connections: HashMap<String, Vec<Bit>>,
+    pub connections: BTreeMap<String, Vec<Bit>>,
+    #[serde(default)]
+    pub attributes: Attributes,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Attributes {
+    pub src: Option<String>,
+    /// On the cell that stands for a flattened instance.
+    pub module_src: Option<String>,
+}
+
+impl Cell {
+    /// The bits on the pins of one direction.
+    pub fn pins<'a>(&'a self, direction: &'a str) -> impl Iterator<Item = &'a Bit> {
+        let points = move |pin: &str| {
+            self.port_directions
+                .get(pin)
+                .is_some_and(|it| it == direction)
+        };
+        let own = self.connections.iter().filter(move |(pin, _)| points(pin));
+        own.flat_map(|(_, bits)| bits)
+    }
 }
 
 #[derive(Deserialize, PartialEq, Eq, Hash)]
@@ -50,7 +72,8 @@ pub fn synthesize(
     let script = format!("{ABC_SETTINGS}\n{reads}{commands}\nwrite_json {NETLIST}\n");
     folder.remove(NETLIST)?;
     folder.write("synth.ys", &script)?;
-    yosys.run(&["-s", "synth.ys"], folder, "yosys.log")
+    // Read from a file, the same commands map a little differently, and no longer as the peers' did.
+    yosys.run(&["-p", script.trim_end()], folder, "yosys.log")
 }
 
 /// The module `top` of the last netlist written.

@@ -78,6 +78,16 @@ fn area_is_a_row_for_each_chosen_core_and_the_work_is_kept() {
         row["luts"].as_u64() > Some(100) && row["lut_levels"].as_u64() > Some(1),
         "{row}"
     );
+    let shares = row["submodules"].as_array().unwrap();
+    assert!(
+        shares.iter().any(|share| share["name"] == "icrc_inst"),
+        "{row}"
+    );
+    let luts = shares.iter().map(|share| share["luts"].as_u64().unwrap());
+    assert!(
+        row["luts"].as_u64().unwrap() - luts.sum::<u64>() < 20,
+        "{row}"
+    );
     for file in ["ib_rx.v", "synth.ys", "yosys.log", "netlist.json"] {
         assert!(
             dir.path().join("kept/ib_rx-xcup").join(file).exists(),

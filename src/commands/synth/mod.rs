@@ -4,6 +4,7 @@ mod board;
 mod report;
 
 use std::io::{self, Write};
+use std::mem;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -15,6 +16,8 @@ use self::report::{print_area, print_area_heading, print_critical_path, print_us
 use crate::core_options::CoreOptions;
 use crate::guard::Guard;
 use crate::io::output;
+
+const MOST_SEEDS: i64 = 100;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,6 +51,9 @@ pub struct Args {
     /// The placer's seed
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(..=i64::from(i32::MAX)))]
     seed: u32,
+    /// On ecp5, route with this many seeds, counting up from --seed
+    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "board", value_parser = clap::value_parser!(u32).range(1..=MOST_SEEDS))]
+    seeds: u32,
     /// Keep sources, scripts, netlists and logs in this folder
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
@@ -115,22 +121,25 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let config = args.core.config(Link::Ib)?;
     let out = &mut output::Stream;
-    for (index, &which) in args.cores.iter().enumerate() {
+    let mut is_first = true;
+    for &which in &args.cores {
         let core = which.generate(&config)?;
-        let row = Row {
-            core: which,
-            module: &core.module,
-            target: args.target,
-            width: config.width,
-            options: config.flags(),
-            figures: measure(&core, &args)?,
-        };
-        if args.json {
-            writeln!(out, "{}", serde_json::to_string(&row)?)?;
-        } else {
-            print_row(out, &row, index == 0)?;
-        }
-        out.flush()?;
+        measure(&core, &args, |figures| {
+            let row = Row {
+                core: which,
+                module: &core.module,
+                target: args.target,
+                width: config.width,
+                options: config.flags(),
+                figures,
+            };
+            if args.json {
+                writeln!(out, "{}", serde_json::to_string(&row)?)?;
+            } else {
+                print_row(out, &row, mem::take(&mut is_first))?;
+            }
+            Ok(out.flush()?)
+        })?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -146,10 +155,10 @@ fn print_row(out: &mut impl Write, row: &Row, is_first: bool) -> io::Result<()> 
         }
         Figures::Clock(routed) => {
             if is_first {
-                let (tools, seed) = (&routed.tools, routed.seed);
-                writeln!(out, "ECP5-5G 85F, {} ({tools}, seed {seed})", row.options)?;
+                writeln!(out, "ECP5-5G 85F, {} ({})", row.options, routed.tools)?;
             }
-            writeln!(out, "\n{}: {:.2} MHz", row.module, routed.mhz)?;
+            let (mhz, seed) = (routed.mhz, routed.seed);
+            writeln!(out, "\n{}: {mhz:.2} MHz with seed {seed}", row.module)?;
             print_usage(out, routed)?;
             print_critical_path(out, routed)?;
         }
@@ -157,7 +166,12 @@ fn print_row(out: &mut impl Write, row: &Row, is_first: bool) -> io::Result<()> 
     Ok(())
 }
 
-fn measure(core: &Core, args: &Args) -> anyhow::Result<Figures> {
+/// Reports each result as soon as it is known.
+fn measure(
+    core: &Core,
+    args: &Args,
+    mut report: impl FnMut(Figures) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     let folder = |target| -> anyhow::Result<Folder> {
         let Some(dir) = &args.output else {
             return Ok(Folder::temporary()?);
@@ -176,9 +190,11 @@ fn measure(core: &Core, args: &Args) -> anyhow::Result<Figures> {
         Target::Xcup => "xcup",
         Target::Ecp5 => "ecp5",
     })?;
-    let _progress = watch(&folder);
-    Ok(match args.target {
-        Target::Xcup => Figures::Area(ibforge_synth::area(design, &folder)?),
-        Target::Ecp5 => Figures::Clock(ibforge_synth::clock(design, args.seed, &folder)?),
-    })
+    let progress = watch(&folder);
+    let mut report = |figures| progress.suspend(|| report(figures));
+    if matches!(args.target, Target::Xcup) {
+        return report(Figures::Area(ibforge_synth::area(design, &folder)?));
+    }
+    let route = ibforge_synth::clocks(design, &folder)?;
+    (args.seed..args.seed + args.seeds).try_for_each(|seed| report(Figures::Clock(route(seed)?)))
 }

@@ -24,15 +24,24 @@ pub fn watch(folder: &Folder) -> ProgressBar {
 
 pub fn print_area_heading(out: &mut impl Write) -> io::Result<()> {
     let columns = "   LUTs  as memory      FFs  BRAMs  DSPs  LUT levels";
-    writeln!(out, "{:<16}{columns}", "module")
+    writeln!(out, "{:<20}{columns}", "module")
 }
 
 pub fn print_area(out: &mut impl Write, module: &str, area: &Area) -> io::Result<()> {
     writeln!(
         out,
-        "{module:<16}{:>7}{:>11}{:>9}{:>7}{:>6}{:>12}",
+        "{module:<20}{:>7}{:>11}{:>9}{:>7}{:>6}{:>12}",
         area.luts, area.of_which_memory, area.ffs, area.brams, area.dsps, area.lut_levels
-    )
+    )?;
+    for share in &area.submodules {
+        let name = share.name.trim_end_matches("_inst");
+        writeln!(
+            out,
+            "  {name:<18}{:>7}{:>11}{:>9}{:>7}{:>6}",
+            share.luts, share.of_which_memory, share.ffs, share.brams, share.dsps
+        )?;
+    }
+    Ok(())
 }
 
 pub fn print_usage(out: &mut impl Write, routed: &Routed) -> io::Result<()> {

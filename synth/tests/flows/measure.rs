@@ -24,6 +24,40 @@ fn area_counts_luts_shift_registers_and_levels() {
 }
 
 #[test]
+fn each_submodule_gets_its_registers_and_the_logic_before_them() {
+    let nested = "
+module narrow(input clk, input [3:0] word, output reg odd);
+  always @(posedge clk) odd <= ^word;
+endmodule
+module outer(input clk, input [3:0] word, output odd);
+  narrow deep(clk, word, odd);
+endmodule
+module store(input clk, input [4:0] at, input [4:0] from, input d, output q);
+  reg bits [0:31];
+  always @(posedge clk) bits[at] <= d;
+  assign q = bits[from];
+endmodule
+module top(input clk, input [35:0] word, input early, output [2:0] odd, output late, output reg own);
+  parity wide(clk, word, early, odd[0], late);
+  outer few(clk, word[3:0] ^ early, odd[1]);
+  store kept(clk, word[4:0], word[9:5], early, odd[2]);
+  always @(posedge clk) own <= odd[0] & odd[1];
+endmodule";
+    let area = area(Design::new("top", &format!("{PARITY}{nested}")), &folder()).unwrap();
+    let share = |name| area.submodules.iter().find(|it| it.name == name).unwrap();
+    let [wide, few, kept] = ["wide", "few", "kept"].map(share);
+    assert_eq!((area.submodules.len(), &area.submodules[0]), (3, wide));
+    assert_eq!((wide.ffs, few.ffs, kept.ffs, area.ffs), (1, 1, 0, 3));
+    assert!(wide.luts >= 7 && few.luts >= 1, "{area:?}");
+    assert!(
+        kept.luts > 0 && kept.luts == kept.of_which_memory,
+        "{area:?}"
+    );
+    // The top has its AND gate, and the shift register that drives an output.
+    assert_eq!(area.luts - wide.luts - few.luts - kept.luts, 2, "{area:?}");
+}
+
+#[test]
 fn the_critical_path_runs_from_a_registered_port_and_adds_up_to_the_period() {
     let routed = clock(Design::new("parity", PARITY), 3, &folder()).unwrap();
     let path = &routed.critical_path;
