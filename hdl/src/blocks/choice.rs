@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::lists::push_new;
-use crate::rtl::{Expr, Module, any, bits_for, concat, lit, one_hot, ones, select};
+use crate::rtl::{Expr, Module, any, bits_for, concat, lit, one_hot, select};
 
 /// The inputs of a multiplexer in one LUT6.
 const LUT: usize = 4;
@@ -33,24 +33,15 @@ fn tree<T>(options: impl IntoIterator<Item = T>, mut join: impl FnMut(Vec<T>) ->
 impl Choice {
     /// At most one of the `conditions` may hold. If none does, the first option is picked.
     pub fn new(m: &Module, name: &str, conditions: impl IntoIterator<Item = Expr>) -> Self {
-        Self::loading(m, name, &ones(1), conditions)
+        Self::coded(m, name, Self::encode(conditions))
     }
 
-    /// As [`Choice::new`], by the latest cycle with `enable`.
-    fn loading(
-        m: &Module,
-        name: &str,
-        enable: &Expr,
-        conditions: impl IntoIterator<Item = Expr>,
-    ) -> Self {
+    fn encode(conditions: impl IntoIterator<Item = Expr>) -> Expr {
         let conditions: Vec<Expr> = conditions.into_iter().collect();
         let count = conditions.len();
         let cases = conditions.into_iter().enumerate();
         let cases = cases.map(|(option, when)| (when, Self::code(count, option)));
-        let code = one_hot(Self::code(count, 0).width(), cases);
-        Self {
-            selects: m.reg_if(name, enable, code),
-        }
+        one_hot(Self::code(count, 0).width(), cases)
     }
 
     /// A choice by a [`Choice::code`].
@@ -87,11 +78,11 @@ impl Choice {
     }
 }
 
-/// The option whose condition held in the latest cycle with `enable`, and anything past its end.
+/// The option whose condition held when `register` was last loaded, and anything past its end.
 pub fn overlay(
     m: &Module,
     name: &str,
-    enable: &Expr,
+    register: impl Fn(&str, Expr) -> Expr,
     cases: impl IntoIterator<Item = (Expr, Expr)>,
 ) -> Expr {
     let cases = cases.into_iter();
@@ -105,12 +96,9 @@ pub fn overlay(
             let own = users.iter().filter(|(used, _)| *used == which);
             any(own.map(|(_, when)| *when))
         };
-        let choice = Choice::loading(
-            m,
-            &format!("{name}_from"),
-            enable,
-            (0..distinct.len()).map(uses),
-        );
+        let code = Choice::encode((0..distinct.len()).map(uses));
+        let selects = register(&format!("{name}_from"), code);
+        let choice = Choice { selects };
         m.wire(
             &format!("{name}_byte{}", at * CHUNK / 8),
             choice.pick(distinct.into_iter().cloned()),

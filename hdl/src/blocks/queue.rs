@@ -46,7 +46,10 @@ impl Address {
     fn for_bits(&self, m: &Module, slice: usize, bits: usize) -> Expr {
         let copy = &mut self.copies.borrow_mut()[slice];
         let kept = copy.take().filter(|(_, load)| load + bits <= self.bank);
-        let (register, load) = kept.unwrap_or_else(|| (m.copy(&self.name, &self.next), 0));
+        let (register, load) = kept.unwrap_or_else(|| match self.bank {
+            SMALL_BANK => (m.address_copy(&self.name, &self.next), 0),
+            _ => (m.copy(&self.name, &self.next), 0),
+        });
         *copy = Some((register.clone(), load + bits));
         register
     }

@@ -288,7 +288,7 @@ impl Module {
     pub fn hand_on(&self, name: &str, value: Expr) -> Expr {
         let mut follows_plain = false;
         value.nets(&mut |net, _| {
-            follows_plain |= self.netlist.borrow().signals[self.own(net)].kind != Kind::KeptReg;
+            follows_plain |= !self.netlist.borrow().signals[self.own(net)].kind.is_kept();
         });
         let register = self.reg(name, value);
         if follows_plain {
@@ -315,6 +315,14 @@ impl Module {
             return next;
         }
         let register = self.declare(name, next.width(), Kind::KeptReg);
+        self.next(&register, next);
+        register
+    }
+
+    /// A [`Module::copy`] of a read address. Unless it has an initial value, Yosys takes it into
+    /// the memory's port, and later puts one register back for all the copies.
+    pub fn address_copy(&self, name: &str, next: &Expr) -> Expr {
+        let register = self.declare(name, next.width(), Kind::KeptInitialisedReg);
         self.next(&register, next);
         register
     }

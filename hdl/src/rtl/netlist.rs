@@ -91,12 +91,20 @@ pub enum Kind {
     KeptReg,
     /// A register that starts as zeros.
     InitialisedReg,
+    /// Both of those.
+    KeptInitialisedReg,
     Memory {
         depth: usize,
         style: RamStyle,
     },
     /// An instance or an assertion, which has a name and no value.
     Statement,
+}
+
+impl Kind {
+    pub fn is_kept(&self) -> bool {
+        matches!(self, Self::KeptReg | Self::KeptInitialisedReg)
+    }
 }
 
 pub struct Signal {

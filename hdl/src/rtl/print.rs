@@ -237,7 +237,7 @@ impl<'a> Printer<'a> {
             _ if self.netlist.scope_of(signal.net().index) != self.scope => ("", "wire"),
             Kind::Port | Kind::Wire | Kind::Feed | Kind::Statement => ("", "wire"),
             Kind::Reg | Kind::InitialisedReg => ("", "reg "),
-            Kind::KeptReg => ("(* keep = \"true\" *) ", "reg "),
+            Kind::KeptReg | Kind::KeptInitialisedReg => ("(* keep = \"true\" *) ", "reg "),
             Kind::Memory {
                 style: RamStyle::Block,
                 ..
@@ -384,7 +384,7 @@ impl<'a> Printer<'a> {
                     continue;
                 }
             };
-            let traits = |signal: &Signal| (signal.clock, signal.kind == Kind::KeptReg);
+            let traits = |signal: &Signal| (signal.clock, signal.kind.is_kept());
             let fits = |process: &Process| {
                 (
                     traits(process.first),
@@ -420,7 +420,7 @@ impl<'a> Printer<'a> {
             if !resets.is_empty() {
                 block = names.branch(&clock.rst, resets, block);
             }
-            let attribute = if first.kind == Kind::KeptReg {
+            let attribute = if first.kind.is_kept() {
                 "(* keep *) "
             } else {
                 ""
@@ -441,7 +441,9 @@ impl<'a> Printer<'a> {
         let (name, width) = (self.name(signal), signal.value.width());
         let i = format!("{name}_i");
         match signal.kind {
-            Kind::InitialisedReg => Some(format!("initial {name} = {width}'h0;")),
+            Kind::InitialisedReg | Kind::KeptInitialisedReg => {
+                Some(format!("initial {name} = {width}'h0;"))
+            }
             Kind::Memory {
                 depth,
                 style: RamStyle::Distributed,

@@ -10,7 +10,7 @@ use crate::blocks::timed::Timed;
 use crate::lists::push_new;
 use crate::protocol::framings::Framing;
 use crate::protocol::header::Header;
-use crate::rtl::{Expr, concat, ones, zeros};
+use crate::rtl::{Expr, concat, zeros};
 
 /// Registers of `stage`, which is three after the sequencer's: the bytes of these headers in each
 /// beat that can have some, or zeros unless it is that beat.
@@ -37,17 +37,19 @@ pub fn beats(images: &Images, stage: usize) -> Vec<Expr> {
         layouts.when_framed(&builder.has(stage), |framing| Some(holds(framing)))
     };
 
+    // One select for a whole header would have close to a thousand loads.
+    let copy = |name: &str, code: Expr| m.copy(name, code);
     let case = |rest: &&[Header]| (when(read - 1, &|it| it.parts().1 == *rest), run(rest, read));
     let rest = Timed::new(
         "rest",
         read,
-        overlay(m, "rest", &ones(1), rests.iter().map(case)),
+        overlay(m, "rest", copy, rests.iter().map(case)),
     );
     let case = |head: &&[Header]| {
         let whole = concat([run(head, stage - 1), rest.at(m, stage - 1)]);
         (when(stage - 2, &|it| it.parts().0 == *head), whole)
     };
-    let framed = overlay(m, "framed", &ones(1), heads.iter().map(case));
+    let framed = overlay(m, "framed", copy, heads.iter().map(case));
 
     let longest = layouts.framings.iter().map(Framing::bytes).max();
     let sends = |byte: usize| {

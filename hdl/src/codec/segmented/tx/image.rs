@@ -50,7 +50,12 @@ pub fn image(segments: &Segments, inputs: &Inputs, request: &Request) -> Lanes {
         scope.latency(1);
         p.reg_per(name, stage, PAIR, |lane| {
             let name = format!("{name}{}", lane.index / PAIR);
-            overlay(m, &name, enable, cases(lane))
+            overlay(
+                m,
+                &name,
+                |name, code| m.reg_if(name, enable, code),
+                cases(lane),
+            )
         })
     };
 
@@ -120,7 +125,7 @@ pub fn closed_up(rows: &Pipe, layouts: &Layouts, image: &Lanes, framing: &Lanes)
         overlay(
             rows.m,
             &name,
-            &ones(1),
+            |name, code| rows.m.reg(name, code),
             layouts.framings.iter().enumerate().map(case),
         )
     })
