@@ -8,6 +8,7 @@ IBFORGE := $(or $(CARGO_TARGET_DIR),target)/debug/ibforge
 PERFORMANCE := .tools/bin/python tools/performance.py --ibforge $(IBFORGE)
 # Long runs repay the optimised build.
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/ibforge
+PROVED := '--width 64 --rx-buffer 8192' '--width 64 --link roce' '--segmented' '--segmented --link roce'
 PYTHON_SOURCES = $(shell find . -name '*.py' -not -path '*/tests/*' -not -path './.tools/*' \
 	-not -path '*/target/*' -not -path './build/*')
 
@@ -99,7 +100,10 @@ build/guest/initramfs: tools/interop/build-guest.sh
 	tools/interop/build-guest.sh build/guest
 
 prove: synth-tools ibforge ## Prove the formal properties [FAULTS=1: see each proof fail on a broken core]
-	.tools/bin/python tools/prove.py --ibforge $(IBFORGE) $(or $(OPTIONS),--width 64 --rx-buffer 8192) $(if $(FAULTS),--faults)
+	for options in $(if $(OPTIONS),'$(OPTIONS)',$(PROVED)); do \
+		echo "$$options"; \
+		.tools/bin/python tools/prove.py --ibforge $(IBFORGE) $$options $(if $(FAULTS),--faults) || exit; \
+	done
 
 prove-short: synth-tools ibforge ## The engine's alone, as CI runs them
 	.tools/bin/python tools/prove.py --ibforge $(IBFORGE) --width 64 --jobs 1 \
@@ -132,8 +136,8 @@ fuzz: ## Fuzz the readers and the model [SECONDS=60]
 	@command -v cargo-fuzz >/dev/null || cargo install --locked cargo-fuzz --version '^0.13'
 	fuzz/run.sh $(SECONDS)
 
-synth: synth-tools ibforge ## Rebuild the table in docs/performance.md [ROWS=regex] [STEPS=area,clock,latency] [FROM=file]
-	$(PERFORMANCE) update $(if $(ROWS),--rows='$(ROWS)') $(if $(STEPS),--steps '$(STEPS)') $(if $(FROM),--from '$(FROM)')
+synth: synth-tools ibforge ## Rebuild the table in docs/performance.md [ROWS=regex] [STEPS=area,clock,latency] [FROM=file] [SLOW=1]
+	$(PERFORMANCE) update $(if $(ROWS),--rows='$(ROWS)') $(if $(STEPS),--steps '$(STEPS)') $(if $(FROM),--from '$(FROM)') $(if $(SLOW),--slow)
 
 bitstream: synth-tools ibforge ## Build the self-test or an application for a board [BOARD=ecpix5] [APP=rping|stream]
 	$(IBFORGE) synth --board $(BOARD) $(if $(APP),--app $(APP)) -o build/$(basename $(notdir $(BOARD)))$(if $(APP),-$(APP)) $(OPTIONS)
@@ -148,7 +152,7 @@ constraints: ibforge ## Rewrite constraints/ from the board files
 	done
 	for file in build/constraints/*/*.lpf build/constraints/*/*.xdc; do cp $$file constraints/; done
 
-check-area: synth-tools ibforge ## Fail if the 512-bit cores have outgrown that table
+check-area: synth-tools ibforge ## Fail if the 512-bit InfiniBand cores or the RoCE parser have outgrown that table
 	$(PERFORMANCE) check
 
 check-install: sim-tools ## Check `cargo install`, from a path and from git, and `cargo package`

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import generated
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -16,27 +18,48 @@ class Claim:
     depth: int = 20
 
 
+# As a depth: the prover is to search for invariants.
+SEARCH = 0
 HANDSHAKE = ["valid_resets", "valid_holds", "payload_holds"]
-EARLY_POP = (r"(out_pop = out_valid) & \w+", r"\1")
+RATE = ["rate_*", "takes_every_beat"]
+EARLY_POP = (r"((?:out|queue)_pop = \w+_valid) & m_axis_tready", r"\1")
+ALWAYS_READY = (r" ready <= [^;]*_used[^;]*;", " ready <= 1'b1;")
+SHY = (r"( ready <= )(?=[^;]*?(\w+_used))([^;]*);", r"\1~\2[1] & (\3);")
+NO_LIMIT = (r"has_room = [^;]*out_used[^;]*;", "has_room = 1'b1;")
+COUNT = ["count_*", "none_is_*"]
 RX = [
-    Claim("queue", ["queue_*"], [], (r"ready <= ~out_used\[3\] &", "ready <= ~out_used[3] |")),
-    Claim("handshake", HANDSHAKE, ["queue"], (r"(lane0_entry) <= entry;", r"\1 <= entry + 4'h4;"), 4),
+    Claim("queue", ["queue_*"], [], ALWAYS_READY, 24),
+    Claim("handshake", HANDSHAKE, ["queue"], (r"(lane0_entry) <= entry;", r"\1 <= entry + 4'h4;"), 8),
     Claim("tkeep", ["keep_*"], ["queue"], (r"(out_keep_s\d+ <= )last_s\d+", r"\1valid_s0")),
-    Claim("line rate", ["rate_*", "takes_every_beat"], ["queue"], (r"(ready <= ~out_used\[3\])", r"\1 & ~out_used[1]")),
+    Claim("line rate", RATE, ["queue"], SHY),
     Claim("drain", ["drain_*"], ["queue"], (r"(out_pop = out_valid & m_axis_tready)", r"\1 & valid_s0")),
-    Claim("count", ["count_*", "none_is_*"], ["queue", "tkeep", "drain"], (r" \| \(valid_s\d+ & last_s\d+\);", ";")),
+    Claim("count", COUNT, ["queue", "tkeep", "drain"], (r" \| \(valid_s\d+ & last_s\d+\);", ";")),
 ]
 TX = [
-    Claim("queue", ["queue_*"], [], (r"has_room = ~\(&out_used\[3:2\]\)", "has_room = ~&out_used[3:0]")),
+    Claim("queue", ["queue_*"], [], NO_LIMIT),
     Claim("handshake", HANDSHAKE, ["queue"], EARLY_POP, 4),
-    Claim("tkeep", ["keep_*"], ["queue"], (r"(out_mark_s\d+ <= )~ends_s\d+ \|", r"\1")),
-    Claim("count", ["count_*", "none_is_*"], ["queue"], (r"(ends_s4 <= last_s3) & is_final", r"\1")),
+    Claim("tkeep", ["keep_*"], ["queue"], (r"~ends_s\d+ \| ", "")),
+    Claim("drain", ["drain_*"], ["queue"], (r"(out_pop = out_valid & m_axis_tready)", r"\1 & valid_s4")),
+    Claim("count", COUNT, ["queue", "drain"], (r"(ends_s4 <= last_s3) & is_final", r"\1")),
 ]
+# On RoCE the search does not end within minutes.
+NO_HANG = Claim("no hang", ["hangs_*"], [], (r"last_s2 & \(spill == 2'h1\)", "1'b0"), SEARCH)
+SEGMENTED_RX = [
+    Claim("queue", ["queue_*"], [], ALWAYS_READY, 28),
+    Claim("handshake", HANDSHAKE, ["queue"], EARLY_POP, 8),
+    Claim("line rate", RATE, ["queue"], SHY, 28),
+    Claim("drain", ["drain_*"], ["queue"], (r"(queue_pop = queue_valid & m_axis_tready)", r"\1 & push_d1"), 28),
+    Claim("count", COUNT, ["queue", "drain"], (r"(queue_tail_step = push_d\d+)", r"\1 & push_d1")),
+]
+SEGMENTED_TX = [
+    Claim("queue", ["queue_*"], [], (r"(issue <= [^;]*?)out_used\[4\]", r"\g<1>1'b0"), 28),
+    Claim("handshake", HANDSHAKE, ["queue"], EARLY_POP, 8),
+]
+OVERWRITE = (r"(assign writes = \w+) & ~beats_full", r"\1")
 PORT = [
-    Claim("queues", ["queue_*"], [], TX[0].fault),
+    Claim("queues", ["queue_*", *RATE], [], NO_LIMIT),
     Claim("handshake", HANDSHAKE, ["queues"], (r"(advance = )~rx_buffer_valid", r"\1beats_full"), 4),
-    Claim("line rate", ["rate_*", "takes_every_beat"], ["queues"], RX[3].fault),
-    Claim("buffer", ["rx_beats.*", "rx_drops.*"], [], (r"(assign writes = \w+) & ~beats_full", r"\1"), 2),
+    Claim("buffer", ["rx_beats.*", "rx_drops.*", "ring_neighbours", "ring_empty"], [], OVERWRITE, 2),
     Claim("memory", ["memory_*"], [], (r"(rx_buffer_beat_ram\[)beats_read", r"\1beats_write"), 2),
     Claim(
         "descriptors",
@@ -46,7 +69,7 @@ PORT = [
         2,
     ),
 ]
-CORES = {"rx": RX, "tx": TX, "port": PORT}
+CORES = {"rx": RX, "tx": [*TX, NO_HANG], "port": PORT}
 
 # The engine is proved part by part, each with any inputs that keep the promises of the part before.
 EAGER_BURST = (r"(burst_valid <= ~burst_valid \? cutting : )\S+;", r"\g<1>1'b0;")
@@ -95,3 +118,12 @@ ENGINE_OPTIONS = [
     "2",
 ]
 CLAIMS = CORES | ENGINE
+
+
+def claims_of(core: str, verilog: str) -> list[Claim]:
+    if generated.is_plain_infiniband(verilog):
+        return CLAIMS[core]
+    if generated.is_segmented(verilog):
+        # The counts of the properties have room for four lanes.
+        return {"rx": SEGMENTED_RX, "tx": SEGMENTED_TX}.get(core, []) if generated.width(verilog) == 512 else []
+    return {"rx": RX, "tx": TX}.get(core, []) if generated.link(verilog) == "roce" else []

@@ -9,19 +9,35 @@ from pathlib import Path
 MODULE = re.compile(r"^module (\w+) \(.*?^endmodule", re.MULTILINE | re.DOTALL)
 
 
-def cores(ibforge: str, options: list[str], names: list[str]) -> dict[str, str]:
-    """The file of each module in `names`, such as `rx`."""
+def files(ibforge: str, options: list[str]) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         command = [ibforge, "generate", "--no-sim", "--name", "ib", "-o", folder, *options]
         if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
             sys.exit(2)
-        paths = {name: Path(folder) / f"ib_{name}.v" for name in names}
-        return {name: path.read_text() for name, path in paths.items() if path.exists()}
+        return {path.name: path.read_text() for path in Path(folder).glob("*.*")}
+
+
+def cores(ibforge: str, options: list[str], names: list[str]) -> dict[str, str]:
+    """The file of each module in `names`, such as `rx`."""
+    written = files(ibforge, options)
+    return {name: written[f"ib_{name}.v"] for name in names if f"ib_{name}.v" in written}
 
 
 def width(verilog: str) -> int:
     """The bus width, from the options that a file opens with."""
     return int(re.findall(r"Options:.*--width (\d+)", verilog)[0])
+
+
+def is_segmented(verilog: str) -> bool:
+    return bool(re.search("Options:.*--segmented", verilog))
+
+
+def link(verilog: str) -> str:
+    return str(re.findall(r"Options:.*--link (\w+)", verilog)[0])
+
+
+def is_plain_infiniband(verilog: str) -> bool:
+    return link(verilog) == "ib" and not is_segmented(verilog)
 
 
 def modules(verilog: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Proves the properties in testbench/formal of the generated Verilog, for all time, by k-induction."""
+"""Proves the properties in testbench/formal of the generated Verilog, for all time."""
 
 import argparse
 import os
@@ -11,9 +11,23 @@ from pathlib import Path
 
 import formal
 import generated
-from claims import CLAIMS, CORES, ENGINE, ENGINE_OPTIONS, Claim
+from claims import CLAIMS, CORES, ENGINE, ENGINE_OPTIONS, SEARCH, Claim, claims_of
 
 PROPERTIES = Path(__file__).resolve().parent.parent / "testbench/formal"
+# For each file of properties, where the Verilog shows the stages that they count by.
+STAGES = {
+    "rx": {"CLAIM_STAGE": r"assign claims = \(?valid_s(\d+)", "WRITE_STAGE": r"if \(closes_s(\d+)\)"},
+    "tx": {"WRITE_STAGE": r"out_mark_s(\d+) <="},
+    "segmented_rx": {
+        "MARKS_STAGE": r"out_eop_s(\d+) <= out_eop;",
+        "WRITE_DELAY": r"queue_tail_step = push_d(\d+)",
+        "JUDGE_DELAY": r"judged_tail_step = push_d(\d+)",
+    },
+    "segmented_tx": {
+        "ROW_DELAY": r"out_tail_step = row_valid_d(\d+)",
+        "CRC_DELAY": r"crcs_tail_step = row_valid_d(\d+)",
+    },
+}
 
 
 def find(pattern: str, verilog: str) -> str:
@@ -27,32 +41,37 @@ def macros(core: str, name: str, verilog: str) -> dict[str, str]:
     """What a core's properties must be told about the module called `name`."""
     modules = generated.modules(verilog)
 
-    def payload(prefix: str) -> str:
-        ports = generated.outputs(modules[name])
-        return f"{{{', '.join(port for port in ports if port.startswith(prefix) and port[-5:] != 'valid')}}}"
+    def payload(prefix: str, unless: str = "m_bypass_") -> str:
+        ports = (port for port in generated.outputs(modules[name]) if port.startswith(prefix) and port[-5:] != "valid")
+        return f"{{{', '.join(port for port in ports if prefix == unless or not port.startswith(unless))}}}"
 
     if core in ENGINE:
         return {"M_WC_PAYLOAD": payload("m_wc_")}
     if core == "port":
         return {"M_RECV_PAYLOAD": payload("m_recv_"), "M_TX_PAYLOAD": payload("m_tx_")}
-    queue = modules[f"{name}_queue"]
+    own = "".join(text for module, text in modules.items() if f"{module}_".startswith(f"{name}_"))
 
-    def of_entry(port: str) -> str:
+    def of_entry(port: str, instance: str = "queue_inst") -> str:
         """The expression of an output, with entry i of each memory in place of its read port."""
-        output = " ".join(find(rf"assign {port} = ([^;]*);", queue).split())
-        return re.sub(r"(\w+)_q(_\d+)?\b", r"queue_inst.\1_ram\2[i]", output)
+        output = " ".join(find(rf"assign {port} = ([^;]*);", own).split())
+        return re.sub(r"(\w+)_q(_\d+)?\b", rf"{instance}.\1_ram\2[i]", output)
 
-    stages = {
-        "rx": {"CLAIM_STAGE": r"assign claims = \(?valid_s(\d+)", "WRITE_STAGE": r"if \(closes_s(\d+)\)"},
-        "tx": {"WRITE_STAGE": r"out_mark_s(\d+) <="},
-    }
-    return {
-        "M_PAYLOAD": payload("m_"),
-        "ENTRY_TKEEP(i)": of_entry("m_axis_tkeep"),
-        "ENTRY_TLAST(i)": of_entry("m_axis_tlast"),
-        "IS_IN_PORT": str(int("_port_" in name)),
-        **{macro: find(pattern, queue) for macro, pattern in stages[core].items()},
-    }
+    defined = {"M_PAYLOAD": payload("m_"), "IS_IN_PORT": str(int("_port_" in name))}
+    if "_bypass_axis_" in own:
+        defined |= {"HAS_BYPASS": "", "M_BYPASS_PAYLOAD": payload("m_bypass_")}
+    if generated.is_segmented(verilog):
+        if core == "rx":
+            defined["ENTRY_EOP(i)"] = of_entry("m_axis_tuser_eop", "queue_inst.entries_inst")
+    else:
+        defined |= {"ENTRY_TKEEP(i)": of_entry("m_axis_tkeep"), "ENTRY_TLAST(i)": of_entry("m_axis_tlast")}
+        if "m_bypass_axis_" in own:
+            defined["BYPASS_TLAST(i)"] = of_entry("m_bypass_axis_tlast", "bypass_inst")
+            defined["UNDECIDED_BEATS"] = str(find(r"is_undecided_s1 <= ([^;]*);", own).count("position_s0"))
+    return defined | {macro: find(pattern, own) for macro, pattern in STAGES[properties_of(core, verilog)].items()}
+
+
+def properties_of(core: str, verilog: str) -> str:
+    return f"segmented_{core}" if generated.is_segmented(verilog) else core
 
 
 def escaped(properties: str) -> str:
@@ -80,7 +99,7 @@ def write_design(work: Path, top: str, verilog: str) -> None:
         module, name, core = match[1], match[2], match[3]
         defined = macros(core, name, verilog).items()
         lines = [f"`undef {macro.split('(')[0]}\n`define {macro} {escaped(text)}\n" for macro, text in defined]
-        return f'{module}{"".join(lines)}`include "{core}.svh"\nendmodule'
+        return f'{module}{"".join(lines)}`include "{properties_of(core, verilog)}.svh"\nendmodule'
 
     cores = re.compile(rf"^(module (\w+?_({'|'.join(CLAIMS)}))\(.*?)^endmodule", re.MULTILINE | re.DOTALL)
     (work / "design.sv").write_text(cores.sub(extend, (work / "flat.v").read_text()))
@@ -92,7 +111,7 @@ def prove(core: str, verilog: str, claim: Claim) -> str | None:
     def cells(labels: list[str]) -> str:
         return " ".join(f"c:{label} c:*.{label}" for label in labels)
 
-    earlier = {lemma.name: lemma.labels for lemma in CLAIMS[core]}
+    earlier = {lemma.name: lemma.labels for lemma in claims_of(core, verilog)}
     lemmas = [label for name in claim.lemmas for label in earlier.get(name, [name])]
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
@@ -106,12 +125,13 @@ def prove(core: str, verilog: str, claim: Claim) -> str | None:
             {is_there}
             {f"chformal -assert2assume {cells(lemmas)}" if lemmas else ""}
             select -set claim {cells(claim.labels)}; chformal -assert -remove * @claim %d
-            opt_clean; memory_collect; techmap -map %forgetful; memory_map
+            opt_clean; memory_collect; techmap -map %forgetful * c:*marks_ram* %d; memory_map
             opt -fast -keepdc; techmap; opt_clean -purge; dffunmap; setundef -undriven -anyseq
             aigmap; opt_clean; write_aiger -zinit -I -B design.aig
         """
         formal.yosys(work, script)
-        return formal.induct(work / "design.aig", claim.depth)
+        graph = work / "design.aig"
+        return formal.reach(graph) if claim.depth == SEARCH else formal.induct(graph, claim.depth)
 
 
 def check(core: str, verilog: str, claim: Claim, with_fault: bool) -> bool:
@@ -138,12 +158,13 @@ def main() -> None:
     args, options = parser.parse_known_args()
     wanted = args.core or list(CLAIMS)
     sources = generated.cores(args.ibforge, options, [core for core in wanted if core in CORES])
-    if parts := [part for part in wanted if part in ENGINE]:
+    parts = [part for part in wanted if part in ENGINE]
+    if parts and all(generated.is_plain_infiniband(text) for text in sources.values()):
         engine = generated.cores(args.ibforge, options + ENGINE_OPTIONS, ["rdma"])["rdma"]
         sources |= {part: generated.with_submodules(engine, top_of(part)) for part in parts}
-    if not sources or not all(re.search("Options:(?!.*--segmented).*--link ib", text) for text in sources.values()):
-        sys.exit("the properties are written for InfiniBand on a plain bus")
-    work = [(core, verilog, claim, args.faults) for core, verilog in sources.items() for claim in CLAIMS[core]]
+    work = [(core, text, claim, args.faults) for core, text in sources.items() for claim in claims_of(core, text)]
+    if not work:
+        sys.exit("no properties are written for these options")
     work = [job for job in work if not args.claim or job[2].name in args.claim]
     if not work:
         sys.exit(f"no claim is called {' or '.join(args.claim)}")

@@ -2,7 +2,8 @@
 // row, and not written in between, is the same. Any other read gives any value. The real memory is
 // one case of that, so what is proved with this one holds for it.
 //
-// A memory that the properties look into has more read ports, and stays as it is.
+// A memory that the properties look into has more read ports, and stays as it is. So does the delay
+// line of the bypass's tkeep and tlast.
 (* techmap_celltype = "$mem_v2" *)
 module forgetful_memory (RD_CLK, RD_EN, RD_ARST, RD_SRST, RD_ADDR, RD_DATA, WR_CLK, WR_EN, WR_ADDR, WR_DATA);
     parameter ABITS = 1, WIDTH = 1, RD_PORTS = 1, WR_PORTS = 1, RD_CLK_ENABLE = 0;

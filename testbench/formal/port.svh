@@ -18,6 +18,11 @@ channel_rules #(34) read_response_rules (
 ring_rules #($bits(rx_buffer_inst.beats_read)) rx_beats (
     was_reset, rx_buffer_inst.beats_read, rx_buffer_inst.committed, rx_buffer_inst.beats_write, rx_buffer_inst.beats_full, rx_buffer_inst.writes
 );
+wire [$bits(rx_buffer_inst.beats_read)-1:0] after_read = rx_buffer_inst.beats_read + 1'b1, after_behind = rx_buffer_inst.behind + 1'b1;
+always @* if (was_reset) begin
+    ring_neighbours: assert (rx_buffer_inst.ahead == after_read && after_behind == rx_buffer_inst.beats_read);
+    ring_empty: assert (rx_buffer_inst.empty == (rx_buffer_inst.committed == rx_buffer_inst.beats_read));
+end
 drop_rules rx_drops (
     clk, rst, was_reset, rx3_valid, rx_buffer_inst.ends, rx_buffer_inst.writes, rx_buffer_inst.damaged, rx_buffer_inst.rx_buffer_stored
 );

@@ -3,25 +3,51 @@
 `include "reset.svh"
 
 // Cycles from the claim of an entry to its writing.
-localparam ASSEMBLY = `WRITE_STAGE - 3;
+localparam LAG = `WRITE_STAGE - 3;
 
-// Bit n: the sequencer issued a packet's last beat n + 1 cycles ago.
-reg [ASSEMBLY-1:0] ends_in_pipeline;
-always @(posedge clk) ends_in_pipeline <= rst ? 0 : {ends_in_pipeline, sequencer_inst.issues && sequencer_inst.last_s3 && sequencer_inst.is_final};
+wire packet_enters = s_axis_tvalid && s_axis_tready && s_axis_tlast;
+wire packet_is_issued = sequencer_inst.issues && sequencer_inst.last_s3 && sequencer_inst.is_final;
 wire [2:0] ends_in_front = {derive_inst.valid_s1 && derive_inst.last_s1, derive_inst.valid_s2 && derive_inst.last_s2, sequencer_inst.valid_s3 && sequencer_inst.last_s3};
+reg [2:0] packets_in_front;
+always @(posedge clk) packets_in_front <= rst ? 0 : packets_in_front + packet_enters - packet_is_issued;
 
-reg [ASSEMBLY-1:0] beats_in_pipeline;
-always @(posedge clk) beats_in_pipeline <= rst ? 0 : {beats_in_pipeline, sequencer_inst.issues};
+wire has_work = s_axis_tvalid || derive_inst.valid_s1 || derive_inst.valid_s2 || sequencer_inst.valid_s3;
+`ifdef HAS_BYPASS
+wire passes = s_bypass_axis_tvalid && s_bypass_axis_tready, frame_passes = passes && s_bypass_axis_tlast;
+`else
+wire passes = 0, frame_passes = 0;
+`endif
 
-reg [$bits(queue_inst.committed)-1:0] stored_end;
-always @(posedge clk) stored_end <= rst ? 0 : queue_inst.committed;
-wire [$bits(queue_inst.committed)-1:0] claimed_end = queue_inst.claimed, final_end = stored_end;
+wire is_quiet = !sequencer_inst.issues && !passes;
+wire end_is_stored;
+wire [$bits(queue_inst.claimed)-1:0] claimed_end = queue_inst.claimed, committed_end, stored_end, final_end = stored_end;
+earlier #(1, LAG) ends (clk, rst, packet_is_issued || frame_passes, end_is_stored);
+earlier #($bits(claimed_end), LAG - 1) claims (clk, rst, claimed_end, committed_end);
+earlier #($bits(claimed_end), 1) writes (clk, rst, queue_inst.committed, stored_end);
 
 `include "queue.svh"
 
+`ifdef HAS_BYPASS
+`ifdef PROVING_TKEEP
+// The bypass sends its frames as they are.
+always @* if (s_bypass_axis_tvalid) assume (is_packed(s_bypass_axis_tkeep, s_bypass_axis_tlast));
+`endif
+`endif
+
+// The cycles for which it has owed a beat to a queue with room, and the beats that one input beat has given.
+reg [3:0] owing;
+reg [4:0] beats_of_one;
+always @(posedge clk) begin
+    owing <= rst || !has_work || !is_quiet || !queue_inst.has_room ? 0 : owing + 1'b1;
+    beats_of_one <= rst || sequencer_inst.retires ? 0 : beats_of_one + sequencer_inst.issues;
+end
+
+wire [BITS-1:0] entries_committed = committed_end - queue_inst.out_head;
 always @* if (was_reset) begin
-    queue_pipeline: assert (entries_claimed == entries_stored + $countones(beats_in_pipeline));
-    count_inside: assert (
-        packets_inside == $countones(ends_in_front) + $countones(ends_in_pipeline) + $countones(entry_ends)
-    );
+    queue_pipeline: assert (queue_inst.committed == committed_end);
+    queue_committed: assert (entries_stored <= entries_committed && entries_committed <= entries_claimed);
+    count_front: assert (packets_in_front == $countones(ends_in_front));
+    if (has_drained) none_is_lost: assert (!holds_a_packet && queue_inst.has_room);
+    hangs_never: assert (owing <= 8);
+    hangs_on_no_beat: assert (beats_of_one < $bits(sequencer_inst.row));
 end
