@@ -41,6 +41,10 @@ class Mutant:
     def apply(self, verilog: str) -> str:
         return verilog[: self.start] + self.replacement + verilog[self.end :]
 
+    def is_constant(self, verilog: str) -> bool:
+        """Whether it changes a parameter, which nothing can switch at run time."""
+        return "localparam" in verilog[verilog.rindex("\n", 0, self.expression[0]) : self.expression[0]]
+
     def line(self, verilog: str) -> int:
         return verilog.count("\n", 0, self.start) + 1
 

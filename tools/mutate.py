@@ -1,4 +1,4 @@
-"""Measures the conformance suite: runs it on seeded single-point mutants of the generated Verilog.
+"""Measures the conformance suite and the port's tests on seeded single-point mutants of the generated Verilog.
 
 A mutant that survives must be explained in testbench/survivors.txt.
 """
@@ -19,6 +19,7 @@ from pathlib import Path
 
 import generated
 import mutants
+from port_tests import PortTests
 
 SURVIVORS = Path(__file__).resolve().parent.parent / "testbench/survivors.txt"
 CAUGHT, EXPLAINED, UNEXPLAINED = "caught", "explained", "UNEXPLAINED"
@@ -27,15 +28,16 @@ CAUGHT, EXPLAINED, UNEXPLAINED = "caught", "explained", "UNEXPLAINED"
 # The engine's parts, but for those that only move or address bytes and those that it has from the port.
 CONTROL = re.compile(
     r"ib_rdma_(transport|inbox|post|regions|store|retire|fetch|depart|complete)(?!\w*_(align|headers))"
+    # The port, but for its parser and builder.
+    r"|ib_port(?!_[rt]x(?!_buffer|_arbiter))"
 )
-
 
 # A constant cannot be switched at run time, and the other registers serve only assertions.
 NO_LOGIC = re.compile(r" *(localparam|(beat|burst|m_wc|m_event)_waited)")
 
 
 def is_control(module: str, statement: str) -> bool:
-    """Whether a statement of the engine decides something, and is not just a copy or a constant."""
+    """Whether a statement of the engine or the port decides something, and is not just a copy or a constant."""
     expression = re.split(r"<?= ", statement, maxsplit=1)[-1]
     return bool(CONTROL.match(module) and re.search(r"[&|^~?+<=-]", expression) and not NO_LOGIC.match(statement))
 
@@ -48,19 +50,21 @@ class Campaign:
     verilog: str
     work: Path
     cache: Path
-    # An engine takes a minute to compile, so one file holds all its mutants.
-    switchable: str | None = None
+    port_tests: PortTests | None = None
 
     def first_failure(self, number: int, mutant: mutants.Mutant | None, tests: str = "") -> str | None:
         """The test that fails with this mutant, or the coverage that it leaves open."""
         with tempfile.TemporaryDirectory(dir=self.work) as folder:
             (Path(folder) / "mutant.hex").write_text(f"{number:x}\n")
-            path = self.work / "switchable.v" if self.switchable else Path(folder) / "mutant.v"
-            if not path.exists():
-                path.write_text(self.switchable or (mutant.apply(self.verilog) if mutant else self.verilog))
+            path = self.work / "switchable.v"
+            if mutant and mutant.is_constant(self.verilog):
+                path = Path(folder) / "mutant.v"
+                path.write_text(mutant.apply(self.verilog))
+            environment = os.environ | {"IBFORGE_CACHE": str(self.cache)}
+            if self.port_tests:
+                return self.port_tests.first_failure(path, tests, folder, environment)
             command = [self.ibforge, "conform", "--dut", str(path), "--top", f"ib_{self.core}", *self.options]
             command += ["--fail-fast", "--no-save", "--json", "--jobs", "1", *["--test", tests] * bool(tests)]
-            environment = os.environ | {"IBFORGE_CACHE": str(self.cache)}
             done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=folder)
         if done.returncode not in (0, 1):
             sys.exit(f"the suite could not run: {done.stderr}")
@@ -84,12 +88,13 @@ class Campaign:
 
 
 def run(campaign: Campaign, args: argparse.Namespace) -> bool:
-    is_engine = campaign.core == "rdma"
-    drawing = mutants.draw(campaign.verilog, args.by, args.seed, *[is_control] * is_engine)
+    is_large = campaign.core in ("port", "rdma")
+    drawing = mutants.draw(campaign.verilog, args.by, args.seed, *[is_control] * is_large)
     numbered = dict(enumerate(islice(drawing, args.mutants), 1))
     drawn = {number: mutant for number, mutant in numbered.items() if not args.only or number in args.only}
-    if is_engine:
-        campaign.switchable = mutants.switchable(campaign.verilog, numbered)
+    # Compiling takes longer than testing, so one file holds all the mutants that it can.
+    switched = {number: mutant for number, mutant in numbered.items() if not mutant.is_constant(campaign.verilog)}
+    (campaign.work / "switchable.v").write_text(mutants.switchable(campaign.verilog, switched))
     if test := campaign.first_failure(0, None):
         sys.exit(f"ib_{campaign.core} fails {test} without any fault")
     results: Counter[str] = Counter()
@@ -105,7 +110,7 @@ def run(campaign: Campaign, args: argparse.Namespace) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other arguments are core options.")
     parser.add_argument("--ibforge", default="ibforge", help="the command to test with")
-    parser.add_argument("--core", choices=["rx", "tx", "rdma"], action="append", help="in place of rx and tx")
+    parser.add_argument("--core", choices=["rx", "tx", "port", "rdma"], action="append", help="in place of rx and tx")
     parser.add_argument("--mutants", type=int, default=200, help="how many of each core")
     parser.add_argument("--by", choices=["place", "statement"], default="place", help="what is drawn evenly")
     parser.add_argument("--seed", type=int, default=1)
@@ -122,8 +127,14 @@ def main() -> None:
         cache = (args.cache or Path(folder) / "cache").resolve()
         for core in args.core or ["rx", "tx"]:
             own = options + ["--rdma"] * (core == "rdma")
-            verilog = generated.cores(ibforge, own, [core])[core]
-            passed &= run(Campaign(ibforge, own + args.suite.split(), core, verilog, Path(folder), cache), args)
+            files = generated.files(ibforge, own)
+            if f"ib_{core}.v" not in files:
+                sys.exit(f"these options give no ib_{core}")
+            work = Path(tempfile.mkdtemp(dir=folder))
+            campaign = Campaign(ibforge, own + args.suite.split(), core, files[f"ib_{core}.v"], work, cache)
+            if core == "port":
+                campaign.port_tests = PortTests(files["ib_config.toml"])
+            passed &= run(campaign, args)
     sys.exit(not passed)
 
 

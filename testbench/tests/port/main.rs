@@ -36,7 +36,8 @@ const OTHERS: &[&str] = &[
     "width = 1024\nlink = 'roce'\nqps = 128",
 ];
 
-/// Every port under test. `IBFORGE_PORTS` may also be a configuration file's text.
+/// Every port under test. `IBFORGE_PORTS` may also be a configuration file's text, and then
+/// `IBFORGE_PORT_VERILOG` a file that stands in for that port.
 fn ports() -> &'static [PortDut] {
     static PORTS: LazyLock<Vec<PortDut>> = LazyLock::new(|| {
         let chosen = std::env::var("IBFORGE_PORTS");
@@ -45,8 +46,14 @@ fn ports() -> &'static [PortDut] {
             Ok(text) => vec![text],
             Err(_) => USUAL.to_vec(),
         };
-        let build =
-            |text: &&str| PortDut::generated(&Config::from_toml(text).unwrap(), false).unwrap();
+        let build = |text: &&str| {
+            let config = Config::from_toml(text).unwrap();
+            let mut core = ibforge_hdl::port(&config).unwrap();
+            if let Some(mutants) = std::env::var_os("IBFORGE_PORT_VERILOG") {
+                core.verilog = std::fs::read_to_string(mutants).unwrap();
+            }
+            PortDut::compile(&config, core, false).unwrap()
+        };
         texts.iter().map(build).collect()
     });
     &PORTS

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use ibforge_model::address::Mtu;
+use ibforge_model::address::{Gid, Mtu, PKey};
 use ibforge_model::{Opcode, Verdict};
 use ibforge_sim::stream::{Pace, Timing};
-use ibforge_testbench::port::Board;
+use ibforge_testbench::port::{Board, limits};
 use ibforge_testbench::scoreboard::Setup;
 
 use crate::{FULL, Fixture, HALTING, UC, UC_SMALL, UD, UD_SMALL, count, fixtures};
@@ -74,6 +74,43 @@ fn every_setting_of_the_port_counts() {
             )
             .finish()
             .unwrap();
+        }
+    }
+}
+
+#[test]
+fn every_entry_of_the_address_tables_counts() {
+    for mut port in fixtures() {
+        let (limits, settings) = (limits(&port.dut.target), &mut port.settings);
+        for entry in settings.gids.len()..limits.gids {
+            settings.gids.push(Gid(settings.gids[entry - 1].0 + 1));
+        }
+        for entry in settings.p_keys.len()..limits.p_keys {
+            settings.p_keys.push(PKey(0x8100 + entry as u16));
+        }
+        for entry in settings.groups().len()..limits.groups {
+            let groups = &mut settings.qps[UD].groups;
+            groups.push(Gid(groups[1].0 ^ (entry as u128) << 8));
+        }
+        assert_eq!(settings.groups().len(), limits.groups);
+        random_run(&mut port, FULL, 1500).finish().unwrap();
+    }
+}
+
+#[test]
+fn each_bit_of_a_length_can_put_it_over_the_mtu() {
+    for mut port in fixtures() {
+        for code in 1..=4 {
+            let mtu = Mtu::from_code(code).unwrap();
+            port.settings.mtu = mtu;
+            port.settings.qps.iter_mut().for_each(|qp| qp.mtu = None);
+            let mut board = port.start(FULL);
+            let bits = mtu.bytes().ilog2() as usize + 1;
+            for bit in 0..bits {
+                port.arrive(&mut board, UD, mtu.bytes() + (1 << bit));
+            }
+            board.drain().unwrap();
+            assert_eq!(count(&board.finish().unwrap(), "over_mtu"), bits as u32);
         }
     }
 }
