@@ -1,7 +1,7 @@
 """Keeps the table of docs/performance.md: measures its rows again, or checks the cores against it.
 
 The table is its own list of work. A row names a core and its options, so a new row needs only
-those two cells. A cell that holds a dash is never measured.
+those two cells. A clock that reads "not routed" is left so unless --slow is given.
 """
 
 import argparse
@@ -9,22 +9,28 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-HEADINGS = ["Core", "Options", "LUTs", "FFs", "LUT levels", "ECP5 MHz", "Latency"]
+HEADINGS = ["Core", "Options", "LUTs", "FFs", "Block RAMs", "LUT levels", "ECP5 MHz", "Lowest", "Latency"]
 # For each step, the columns that it fills and the keys of its result that they show.
 STEPS = {
-    "area": {"LUTs": "luts", "FFs": "ffs", "LUT levels": "lut_levels"},
-    "clock": {"ECP5 MHz": "mhz"},
+    "area": {"LUTs": "luts", "FFs": "ffs", "Block RAMs": "brams", "LUT levels": "lut_levels"},
+    "clock": {"ECP5 MHz": "mhz", "Lowest": "lowest"},
     "latency": {"Latency": "latency"},
 }
 TARGETS = {"area": "xcup", "clock": "ecp5"}
+SEEDS = {"area": [1], "clock": [1, 2, 3]}
+NOT_ROUTED, TOO_LARGE = "not routed", "does not fit"
+# What nextpnr says when the part has run out of something.
+NO_ROOM = re.compile("no BELs remaining|design is probably at utilisation limit|Failed to expand region")
 # Every link has a packet in this range.
 LATENCY_SIZES = "120-127"
-GUARDED_OPTIONS = "--width 512"
+GUARDED = ["rx --width 512", "tx --width 512", "rx --width 512 --link roce"]
 GUARDED_COLUMNS = ["LUTs", "LUT levels"]
 ALLOWED_GROWTH = 1.05
 
@@ -52,8 +58,8 @@ class Row:
     def text(self) -> str:
         return f"| {' | '.join(self.cells.values())} |"
 
-    def wants(self, step: str) -> bool:
-        return any(self.cells[column] != "-" for column in STEPS[step])
+    def is_slow(self, step: str) -> bool:
+        return any(self.cells[column] == NOT_ROUTED for column in STEPS[step])
 
     def fill(self, step: str, result: Result) -> None:
         for column, key in STEPS[step].items():
@@ -86,21 +92,51 @@ class Page:
         partial.replace(self.path)
 
 
-def run(ibforge: str, *args: str) -> list[Result]:
-    done = subprocess.run([ibforge, *args, "--json"], stdout=subprocess.PIPE, text=True)
+def run(ibforge: str, *args: str) -> str:
+    done = subprocess.run([ibforge, *args], capture_output=True, text=True)
     if done.returncode:
-        sys.exit(f"ibforge {' '.join(args)} failed")
-    return [json.loads(line) for line in done.stdout.splitlines()]
+        raise ValueError(f"ibforge {' '.join(args)} failed:\n{done.stderr}")
+    return done.stdout
+
+
+def results(text: str) -> list[Result]:
+    return [json.loads(line) for line in text.splitlines() if line.strip()]
+
+
+def summary(runs: list[Result]) -> Result:
+    """One result from those of each seed."""
+    rates = [result["mhz"] for result in runs if "mhz" in result]
+    return {"mhz": median_low(rates), "lowest": min(rates)} if rates else runs[0]
+
+
+def synthesize(ibforge: str, row: Row, step: str) -> Result:
+    command = ["synth", "--json", "--target", TARGETS[step], "--seeds", str(len(SEEDS[step])), "--core", row.core]
+    try:
+        return summary(results(run(ibforge, *command, *row.options.split())))
+    except ValueError as error:
+        if not NO_ROOM.search(str(error)):
+            raise
+        return {"mhz": TOO_LARGE, "lowest": TOO_LARGE}
+
+
+def latency(ibforge: str, row: Row) -> str:
+    options = row.options.split()
+    if row.core == "port":
+        with tempfile.TemporaryDirectory() as folder:
+            run(ibforge, "generate", "-o", folder, *options)
+            ways = re.findall(r"Latency of \w+, from .*\*\*(.*) cycles", (Path(folder) / "ib.md").read_text())
+        return f"{ways[0]} in, {ways[1]} out"
+    if row.core == "rdma":
+        lines = results(run(ibforge, "bench", "--json", "--rdma", "--packets", "100", *options))
+        cycles = [line["cycles"] for line in lines if line["test"] == "request_latency"]
+    else:
+        lines = results(run(ibforge, "bench", "--json", "--sizes", LATENCY_SIZES, *options))
+        cycles = [line["latency_cycles"] for line in lines if line["direction"] == row.core]
+    return str(cycles[0]) if min(cycles) == max(cycles) else f"{min(cycles)} to {max(cycles)}"
 
 
 def measure(ibforge: str, row: Row, step: str) -> Result:
-    options = row.options.split()
-    if step in TARGETS:
-        return run(ibforge, "synth", "--target", TARGETS[step], "--core", row.core, *options)[0]
-    lines = run(ibforge, "bench", "--sizes", LATENCY_SIZES, *options)
-    cycles = [line["latency_cycles"] for line in lines if line["direction"] == row.core]
-    least, most = min(cycles), max(cycles)
-    return {"latency": str(least) if least == most else f"{least} to {most}"}
+    return synthesize(ibforge, row, step) if step in TARGETS else {"latency": latency(ibforge, row)}
 
 
 def flags(options: str) -> set[str]:
@@ -108,36 +144,35 @@ def flags(options: str) -> set[str]:
     return {flag.strip() for flag in options.split("--")} - {"", "link ib", "width 512"}
 
 
-def recall(results: list[Result], row: Row, step: str) -> Result | None:
-    """The last result for this row and step, at the table's seed."""
-    wanted = (row.core, TARGETS.get(step, step), flags(row.options), 1)
-    for result in reversed(results):
-        found = (result.get("core"), result.get("target"), flags(result.get("options", "")), result.get("seed", 1))
-        if found == wanted:
-            return result
-    return None
+def recall(earlier: list[Result], row: Row, step: str) -> Result | None:
+    """From the last result of each of the table's seeds, if all are there."""
+    wanted = (row.core, TARGETS[step], flags(row.options))
+    own = (it for it in earlier if (it.get("core"), it.get("target"), flags(it.get("options", ""))) == wanted)
+    by_seed = {result.get("seed", 1): result for result in own}
+    return summary([by_seed[seed] for seed in SEEDS[step]]) if set(SEEDS[step]) <= set(by_seed) else None
 
 
 def update(page: Page, args: argparse.Namespace) -> None:
     rows = [row for row in page.rows if re.search(args.rows, row.label)]
     if not rows:
         sys.exit(f"no row matches {args.rows!r}; the rows are:\n" + "\n".join(row.label for row in page.rows))
-    lines = args.earlier.read_text().splitlines() if args.earlier else []
-    earlier = [json.loads(line) for line in lines if line.strip()]
+    earlier = results(args.earlier.read_text()) if args.earlier else []
     for row in rows:
-        for step in filter(row.wants, args.steps):
-            result = recall(earlier, row, step)
-            if result is None and args.earlier and step in TARGETS:
-                continue
-            row.fill(step, result or measure(args.ibforge, row, step))
-            page.save(row)
+        for step in args.steps:
+            if args.earlier and step in TARGETS:
+                result = recall(earlier, row, step)
+            else:
+                result = None if row.is_slow(step) and not args.slow else measure(args.ibforge, row, step)
+            if result:
+                row.fill(step, result)
+                page.save(row)
         print(row.text, flush=True)
 
 
 def check(page: Page, args: argparse.Namespace) -> None:
-    rows = [row for row in page.rows if row.core != "port" and flags(row.options) == flags(GUARDED_OPTIONS)]
-    if sorted(row.core for row in rows) != ["rx", "tx"]:
-        sys.exit(f"{page.path} needs one row for each core with the options {GUARDED_OPTIONS}")
+    rows = [row for row in page.rows if row.label in GUARDED]
+    if sorted(row.label for row in rows) != sorted(GUARDED):
+        sys.exit(f"{page.path} needs one row for each of: {', '.join(GUARDED)}")
     grown = False
     for row in rows:
         stated = {column: row.cells[column].replace(",", "") for column in GUARDED_COLUMNS}
@@ -167,6 +202,7 @@ def main() -> None:
     parser.add_argument("--page", type=Path, default=ROOT / "docs/performance.md")
     parser.add_argument("--rows", default="", help="only rows whose `rx --width 64` matches this expression")
     parser.add_argument("--steps", type=step_list, default=list(STEPS), help="only these of area,clock,latency")
+    parser.add_argument("--slow", action="store_true", help='also route the rows that read "not routed"')
     parser.add_argument(
         "--from", dest="earlier", type=Path, help="synthesize nothing: take the saved lines of `ibforge synth --json`"
     )
