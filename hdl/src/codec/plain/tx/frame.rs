@@ -61,7 +61,7 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
     let scope = m.enter(FRAME);
     m.section("The input memory's pointers.");
     let (_, write) = pointer(m, "in_entry", ENTRY_BITS, &stall.takes);
-    let (entry, _) = pointer(m, "entry_s3", ENTRY_BITS, &sequencer.retires);
+    let (entry, entry_next) = pointer(m, "entry_s3", ENTRY_BITS, &sequencer.retires);
     let shift = front.header_words.slice(0, bytes.ilog2() as usize - 2);
     let assembler = Assembler {
         builder,
@@ -70,6 +70,7 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
             derived,
             write: Address::new(m, "in_write", write.gate(!m.rst())),
             entry: Timed::new("entry", SEQUENCER, entry),
+            entry_next,
         },
         shifts: Shifts::new(layouts, *bytes),
         shift,
@@ -109,12 +110,22 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
     let (held, stored): (Vec<_>, Vec<_>) = leading
         .into_iter()
         .partition(|placement| assembler.images.is_held(&placement.header));
-    let [held, stored] =
-        [held, stored].map(|own| assembler.lanes(&own, stage - 1, vec![Vec::new(); *bytes]));
-    let held = passing
-        .into_iter()
-        .fold(held, |held, passing| held | passing.data.at(m, stage - 1));
-    headers.extend([held, stored].map(|lanes| Timed::reg(m, "headers", stage, lanes).value));
+    let lanes = |own: &[Placement]| assembler.lanes(own, stage - 1, vec![Vec::new(); *bytes]);
+    let mut parts = vec![lanes(&held)];
+    // Memory is slow to read, so no two network headers share the multiplexers behind it.
+    let are_networks =
+        |a: &Header, b: &Header| a != b && !layouts.is_extended(a) && !layouts.is_extended(b);
+    let apart = stored
+        .chunk_by(|a, b| !(assembler.images.is_narrow() && are_networks(&a.header, &b.header)));
+    parts.extend(apart.map(lanes));
+    if let Some(passing) = passing {
+        parts[0] = &parts[0] | passing.data.at(m, stage - 1);
+    }
+    headers.extend(
+        parts
+            .into_iter()
+            .map(|lanes| Timed::reg(m, "headers", stage, lanes).value),
+    );
     drop(fixed);
 
     m.section("The frame.");

@@ -27,12 +27,18 @@ pub struct Images<'a> {
     /// The input memory's entry that is being written, and that of the sequencer's beat.
     pub write: Address,
     pub entry: Timed,
+    /// The next value of `entry`.
+    pub entry_next: Expr,
 }
 
 impl Images<'_> {
+    pub fn is_narrow(&self) -> bool {
+        self.builder.stall.fields_free_next.is_some()
+    }
+
     /// Whether a header waits in registers, which are quicker to read than memory.
     pub fn is_held(&self, header: &Header) -> bool {
-        self.builder.stall.fields_free_next.is_some() && header.bytes < LONG_BYTES
+        self.is_narrow() && header.bytes < LONG_BYTES
     }
 
     /// `stage` is the one after the sequencer's, or on a wide bus a later one.
@@ -48,10 +54,8 @@ impl Images<'_> {
             let own = headers.iter().filter(|header| self.is_held(header) == held);
             Vec::from_iter(own.map(given))
         });
-        let entry = self.entry.at(m, stage - 1);
-        let read = Address::new(m, &format!("header_entry_s{stage}"), entry).hurried();
         let mut stored = [
-            columns(m, "fields", &ones(1), &self.write, &read, &in_memory).into_iter(),
+            self.stored(&in_memory, stage).into_iter(),
             self.held(&in_registers).into_iter(),
         ];
         let derived = |field: &Field| {
@@ -66,6 +70,26 @@ impl Images<'_> {
             m.wire(&header.name, image)
         };
         headers.iter().map(image).collect()
+    }
+
+    /// In `stage`: what the ports had, through the input memory.
+    fn stored(&self, given: &[Expr], stage: usize) -> Vec<Expr> {
+        let m = self.builder.m;
+        // The widest multiplexers follow the sequencer, so a register stands before them if it can.
+        let is_early = stage == SEQUENCER + 1 && self.builder.has_spare_registers();
+        let (stage, entry) = match is_early {
+            true => (SEQUENCER, self.entry_next.clone()),
+            false => (stage, self.entry.at(m, stage - 1)),
+        };
+        let read = Address::new(m, &format!("header_entry_s{stage}"), entry).hurried();
+        let stored = columns(m, "fields", &ones(1), &self.write, &read, given);
+        match is_early {
+            true => split(
+                &stored_once(&concat(stored), |bits| m.reg("fields_read", bits)),
+                given,
+            ),
+            false => stored,
+        }
     }
 
     /// In the stage after the sequencer's: what the ports had, through two ranks of registers.

@@ -14,9 +14,6 @@ use crate::rtl::{Expr, concat, ones};
 /// entry that is being filled.
 const ROOM_LAG: usize = 4;
 
-/// From this width on, the frame waits in flip-flops, of which the other logic leaves many spare.
-const WIDE_BYTES: usize = 32;
-
 /// The queue's head.
 pub struct Outgoing {
     pub valid: Expr,
@@ -43,9 +40,9 @@ pub fn queue(
     } = builder;
     let (stage, words) = (ending.end.stage, bytes / 4);
     m.section("The frame waits for its trailer, which is ORed into the lanes that were left zero.");
-    let data = match *bytes < WIDE_BYTES {
-        true => delay_line(m, "waiting", &frame.data.value, stage - frame.data.stage),
-        false => frame.data.at(m, stage),
+    let data = match builder.has_spare_registers() {
+        true => frame.data.at(m, stage),
+        false => delay_line(m, "waiting", &frame.data.value, stage - frame.data.stage),
     };
     let lanes = |name: &str, when: &Timed, lane: &Timed| {
         let (when, lane) = (when.at(m, stage - 1), lane.at(m, stage - 1));

@@ -70,7 +70,7 @@ impl Sequencer {
         let stop = concat(
             (0..=SPILL).map(|row| front.last.mux(spill.is(row), lit(1, usize::from(row == 0)))),
         );
-        let stop = stall.beat("stop_row", stage, stop);
+        let (stop_next, stop) = (stop.clone(), stall.beat("stop_row", stage, stop));
         // By the time that a later beat reads this, the packet's first has loaded it.
         let no_spill = stall.packet("no_spill", stage, spill.is(0));
         let trailer_row = m.wire(
@@ -88,11 +88,8 @@ impl Sequencer {
                 .mux(start.is(lead - i), lit(1, usize::from(i == lead)))
         }));
         let shifted = |flags: &Expr| concat([zeros(1), flags.slice(0, flags.width() - 1)]);
-        m.next_if(
-            &rows,
-            &go,
-            is_final.mux(from_start.resize(rows.width()), shifted(&rows)),
-        );
+        let rows_next = is_final.mux(from_start.resize(rows.width()), shifted(&rows));
+        m.next_if(&rows, &go, &rows_next);
         let header_beat = m.later_reg("header_beat", lead + 1);
         m.next_if(
             &header_beat,
@@ -106,7 +103,9 @@ impl Sequencer {
             select(&front.last, &front.fits.chunks(1))
         };
         let is_single = !&front.valid | front.first.mux(first_is_single, !&front.last | no_spill);
-        let final_follows = (&stop & shifted(&rows).above(lead)).any();
+        // Known a cycle ahead, since every enable waits for it.
+        let stops_next = is_final.mux(stop_next, stop) & shifted(&rows_next).above(lead);
+        let final_follows = m.reg_if("final_follows", &go, stops_next.any());
         let final_next = m.wire(
             "final_next",
             go.mux(is_final.mux(is_single, final_follows), &is_final),
