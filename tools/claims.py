@@ -58,7 +58,7 @@ SEGMENTED_TX = [
 OVERWRITE = (r"(assign writes = \w+) & ~beats_full", r"\1")
 PORT = [
     Claim("queues", ["queue_*", *RATE], [], NO_LIMIT),
-    Claim("handshake", HANDSHAKE, ["queues"], (r"(advance = )~rx_buffer_valid", r"\1beats_full"), 4),
+    Claim("handshake", HANDSHAKE, ["queues"], (r"(rx_buffer_out_loads = )~rx_buffer_out_valid", r"\1beats_full"), 4),
     Claim("buffer", ["rx_beats.*", "rx_drops.*", "ring_neighbours", "ring_empty"], [], OVERWRITE, 2),
     Claim("memory", ["memory_*"], [], (r"(rx_buffer_beat_ram\[)beats_read", r"\1beats_write"), 2),
     Claim(

@@ -14,13 +14,17 @@ always @(posedge clk) begin
     packets_begun <= rst ? 0 : packets_begun + rx_buffer_inst.reads_first;
 end
 
-wire is_mid_packet = m_recv_axis_tvalid && !m_recv_axis_tlast;
+// A beat is fetched from the ring a stage ahead of the ports, and its packet's descriptor follows.
+wire is_fetched = rx_buffer_inst.rx_buffer_valid;
+wire is_mid_packet = is_fetched && !rx_buffer_inst.rx_buffer_beat[LAST_BIT];
+wire is_mid_packet_out = m_recv_axis_tvalid && !m_recv_axis_tlast;
 wire [$bits(rx_buffer_inst.packets_read)-1:0] descriptors_waiting = rx_buffer_inst.packets_write - rx_buffer_inst.packets_read;
-count_t packets_waiting, beats_used, beats_visible, next_number;
+count_t packets_waiting, packets_fetched, beats_used, beats_visible, next_number;
 assign packets_waiting = packets_stored - packets_begun;
 assign beats_used = rx_buffer_inst.beats_write - rx_buffer_inst.beats_read;
 assign beats_visible = rx_buffer_inst.committed - rx_buffer_inst.beats_read;
-assign next_number = packets_begun - is_mid_packet;
+assign packets_fetched = packets_begun + (is_fetched && !is_mid_packet_out);
+assign next_number = packets_fetched - is_mid_packet;
 
 // `place` counts from the next beat to be read.
 function is_numbered_right(input slot_t place, input count_t number, input last);
@@ -65,6 +69,7 @@ always @* if (was_reset) begin
     numbered_slot: assert (slots[1].is_right);
     if (slots[1].place != 0 && slots[1].place < beats_used)
         numbered_in_turn: assert (slots[1].number == slots[0].number + slots[0].last);
-    if (beats_visible == 0) numbered_when_dry: assert (!is_mid_packet && packets_begun == packets_stored);
+    if (beats_visible == 0) numbered_when_dry: assert (!is_mid_packet && packets_fetched == packets_stored);
+    if (is_mid_packet_out) numbered_without_gap: assert (is_fetched);
     numbered_as_descriptors: assert (packets_waiting == descriptors_waiting);
 end

@@ -2,10 +2,13 @@
 
 use super::axis::Framed;
 use super::ram::{At, ring, stored_once};
+use super::stage::{Refill, stage};
 use crate::rtl::{Bundle, Expr, Module, Stream, concat, lit, ones, zeros};
 
 /// The latency of [`buffer`].
 pub const TIMING: &str = "2 cycles from a packet's last beat in to its first beat out";
+/// That of one with descriptors.
+pub const DESCRIBED_TIMING: &str = "3 cycles from a packet's last beat in to its first beat out";
 
 /// What goes into a buffer.
 pub struct Input<'a, B, D> {
@@ -150,18 +153,28 @@ pub fn buffer<B: Framed, D: Bundle>(
     );
 
     let waiting = packets.as_ref().map(|(_, ring)| &ring.write - &ring.read);
+    let mut output = Stream::new(m, name, &valid, &ready, beat);
+    if packets.is_some() {
+        m.section(
+            "A stage, which keeps the RAM of the beats out of the enable of the descriptors'.",
+        );
+        output = stage(m, &named("out"), Refill::AtOnce, output);
+    }
     let descriptor = packets.map(|(values, packets)| {
-        m.section("One descriptor for each packet, read with its first beat.");
+        m.section("One descriptor for each packet, read as its first beat enters that stage.");
         let following = m.wire("following_packet", packets.write.plus(1));
         m.next_if(&packets.write, &stored, &following);
         // Whole packets are stored, so the output runs dry only between two of them.
-        let first = m.wire("reads_first", &read & (!&valid | beat.last()));
+        let is_between = !&output.valid | &output.ready & output.payload.last();
+        let first = m.wire("reads_first", &valid & is_between);
         m.next(
             &packets.full,
             !&first & (&packets.full | &stored & Ring::laps(&following, &packets.read)),
         );
         m.next_if(&packets.read, &first, packets.read.plus(1));
-        packets.carry(m, &named("descriptor"), values, &stored, &first)
+        // The free entry takes that of a dropped packet too, so that the RAM waits for no verdict.
+        let write = m.wire("describes", &ends & !&packets.full);
+        packets.carry(m, &named("descriptor"), values, &write, &first)
     });
     Buffer {
         stored,
@@ -169,7 +182,7 @@ pub fn buffer<B: Framed, D: Bundle>(
         has_room,
         used,
         packets: waiting.map_or(zeros(1), |count| m.wire("packets_used", count)),
-        output: Stream::new(m, name, valid, &ready, beat),
+        output,
         descriptor,
     }
 }

@@ -15,7 +15,7 @@ pub fn same_pieces(a: &Expr, b: &Expr) -> Expr {
 }
 
 /// The value of the first case that holds, else zero, as a tree.
-fn first_or_zero(width: usize, cases: &[(Expr, Expr)]) -> Expr {
+pub fn first_or_zero(width: usize, cases: &[(Expr, Expr)]) -> Expr {
     match cases {
         [] => zeros(width),
         [(holds, value)] => value.gate(holds),

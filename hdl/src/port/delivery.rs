@@ -103,7 +103,7 @@ pub fn deliver(
         m, config, link, ..
     } = context;
     let scope = m.enter(RX_BUFFER);
-    scope.timing(buffer::TIMING);
+    scope.timing(buffer::DESCRIBED_TIMING);
     let axis = Axis::declare(
         m,
         End::Source,

@@ -76,8 +76,9 @@ pub fn track(
             enable: &set.enable,
             address: &set_index,
         };
+        // The marks hide a stale update.
         let by_traffic = At {
-            enable: &write,
+            enable: update,
             address: &index2,
         };
         m.reg_if(&own("marks"), at.enable, marks).parity().mux(

@@ -196,11 +196,11 @@ fn an_error_on_the_last_beat_costs_one_packet() {
         board.drain().unwrap();
         assert_eq!(verdicts(&board), [Verdict::PhyError, Verdict::Ok]);
 
-        // One more beat waits in the output register, so this leaves room for exactly one.
+        // Two more beats wait in the output registers, so this leaves room for exactly two.
         board.rig.recv().stalled = true;
         (0..buffer / 1024).for_each(|_| port.arrive(&mut board, UD, 1024));
-        port.arrive(&mut board, UD, beat + 1);
-        port.arrive(&mut board, UD, beat);
+        port.arrive(&mut board, UD, 2 * beat + 1);
+        port.arrive(&mut board, UD, 2 * beat);
         board.drain().unwrap();
         board.rig.recv().stalled = false;
         assert_eq!(count(&board.finish().unwrap(), "overflows"), 1);

@@ -1,5 +1,7 @@
 //! Where the bus points.
 
+use std::collections::BTreeMap;
+
 use super::map::{Block, Register, RegisterMap};
 use crate::blocks::lite::Bus;
 use crate::rtl::{Expr, Module, any, ones};
@@ -9,6 +11,8 @@ pub struct Decoder<'a> {
     pub bus: Bus,
     /// For each block, whether the bus addresses it; a cycle late.
     hits: Vec<Expr>,
+    /// The same for each entry of a staged block that is kept in flip-flops.
+    entry_hits: BTreeMap<&'static str, Vec<Expr>>,
     /// The same for any staged block.
     pub in_tables: Expr,
 }
@@ -28,10 +32,23 @@ impl<'a> Decoder<'a> {
             map,
             bus,
             hits: Vec::new(),
+            entry_hits: BTreeMap::new(),
             in_tables: ones(1),
         };
         let hit = |block: &Block| m.reg(&format!("in_{}", block.name), decoder.is_addressed(block));
         decoder.hits = map.blocks.iter().map(hit).collect();
+        let entries = |block: &Block| {
+            let hit = |entry| {
+                let is_it = decoder.is_addressed(block) & is_at(&decoder.place(block).0, entry);
+                m.reg(&format!("in_{}{entry}", block.name), is_it)
+            };
+            (
+                block.name,
+                (0..block.entries.unwrap_or(1)).map(hit).collect(),
+            )
+        };
+        let kept = map.staged().filter(|block| !block.is_elsewhere);
+        decoder.entry_hits = kept.map(entries).collect();
         decoder.in_tables = m.reg(
             "in_tables",
             any(map.staged().map(|block| decoder.is_addressed(block))),
@@ -65,6 +82,11 @@ impl<'a> Decoder<'a> {
             .iter()
             .position(|known| known.name == block.name);
         self.hits[position.expect("a block of the map")].clone()
+    }
+
+    /// As [`Decoder::hit`], for one entry.
+    pub fn entry_hit(&self, block: &Block, entry: usize) -> &Expr {
+        &self.entry_hits[block.name][entry]
     }
 
     pub fn is_written(&self, block: &Block, entry: usize, register: &Register) -> Expr {

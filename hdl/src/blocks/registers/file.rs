@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::decode::{Decoder, is_at};
+use super::decode::Decoder;
 use super::map::{Access, Block, ENTRY_BYTES, Register, RegisterMap};
 use super::table::{Store, Table};
 use super::values::{fill, squeeze};
@@ -100,7 +100,7 @@ impl<'a> RegisterFile<'a> {
 
     /// When a register of a staged entry takes its held word.
     fn loads(&self, block: &Block, entry: usize, register: &Register) -> Expr {
-        let here = self.decoder.hit(block) & is_at(&self.decoder.place(block).0, entry);
+        let here = self.decoder.entry_hit(block, entry);
         &self.clearing | &self.held[&register.offset].is_stored & here
     }
 
@@ -177,10 +177,11 @@ impl<'a> RegisterFile<'a> {
         ));
         let entry = self.decoder.place(block).0;
         let bits = entry.width() + 1;
-        let index = m.wire(
+        // It keeps step with the sweep, and is a cycle behind the bus.
+        let index = m.control(
             &format!("{}_index", block.name),
             self.clearing
-                .mux(self.sweep.resize(bits), entry.resize(bits)),
+                .mux(self.sweep.resize(bits).plus(1), entry.resize(bits)),
         );
         let store = |register: &'a Register| {
             let held = &self.held[&register.offset];
@@ -211,7 +212,11 @@ fn hold_words(m: &Module, decoder: &Decoder) -> BTreeMap<usize, Held> {
     let word = bus.address.slice(2, ENTRY_BYTES.ilog2() as usize - 2);
     let owner = m.control_if("held_entry", &write, &entry);
     let moved = m.reg("held_entry_differs", owner.differs(entry));
-    let commit = m.control("held_commit", &write & word.is(0));
+    // Each enable reaches across the chip, so its address is decoded a cycle ahead.
+    let is_word = |offset: usize| m.reg(&format!("is_word_{offset:02x}"), word.is(offset / 4));
+    let is_first = is_word(0);
+    let commits = m.wire("held_commits", &write & &is_first);
+    let commit = m.control("held_commit", &commits);
     let forget = m.wire("held_forget", &commit | &write & moved);
     let registers = || decoder.map.staged().flat_map(|block| &block.registers);
     let hold = |register: &Register| {
@@ -223,14 +228,18 @@ fn hold_words(m: &Module, decoder: &Decoder) -> BTreeMap<usize, Held> {
             agrees,
             "the tables have two reset values at offset {offset:#x}"
         );
-        let written = m.wire(&format!("{name}_write"), &write & word.is(offset / 4));
+        let written = match offset {
+            0 => commits.clone(),
+            _ => m.wire(&format!("{name}_write"), &write & is_word(offset)),
+        };
         let waits = m.state(&format!("{name}_waits"), zeros(1));
-        m.next(&waits, &written | &waits & !&forget);
+        let stays = m.wire(&format!("{name}_stays"), &written | &waits & !&forget);
+        m.next(&waits, &stays);
         let word = m.state(&name, lit(WORD_BITS, register.reset() as usize));
         m.next_if(&word, written, &bus.data);
         Held {
             word,
-            is_stored: m.wire(&format!("{name}_stored"), &commit & &waits),
+            is_stored: m.control(&format!("{name}_stored"), &commits & stays),
             waits,
         }
     };

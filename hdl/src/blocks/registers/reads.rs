@@ -32,7 +32,7 @@ fn addressed(m: &Module, name: &str, word: &Expr, words: &[Expr], hit: &Expr) ->
 impl RegisterFile<'_> {
     /// `sources` has a signal named after each register that the hardware moves. For a counter it is
     /// one bit for an event, or what to add. For a live register it is the value in the addressed
-    /// entry, a cycle late.
+    /// entry, at most two cycles late.
     pub fn finish(self, sources: &impl Bundle) {
         let (m, decoder, mut sources) = (self.m, &self.decoder, Sources::of(sources));
         let mut read_data = self.read_staged(&mut sources);
@@ -136,7 +136,7 @@ impl RegisterFile<'_> {
         let scope = m.nest("shadow", purpose);
         scope.latency(3);
         let slot = self.slot();
-        let write_slot = m.wire("shadow_slot", self.clearing.mux(&self.sweep, &slot));
+        let write_slot = m.control("shadow_slot", self.clearing.mux(self.sweep.plus(1), &slot));
         let word = decoder
             .place(decoder.map.staged().next().expect("a table"))
             .1;

@@ -9,7 +9,8 @@ use crate::rtl::{Bundle, Expr, Module};
 #[derive(Clone)]
 pub struct Store {
     pub enable: Expr,
-    /// The entry. Its top bit, for entries that only the hardware has, is set only after reset.
+    /// The entry, from the cycle before `enable`. Its top bit, for entries that only the hardware has,
+    /// is set only after reset.
     pub index: Expr,
     /// The register's fields, without the gaps between them.
     pub data: Expr,

@@ -120,7 +120,7 @@ pub fn filter(context: &Context, parser: &ParserPins) -> Filtered {
     drop(delay);
     scope.latency(latency);
 
-    let checks = check(
+    let (checks, is_refused) = check(
         context,
         &Stages {
             m,
@@ -135,12 +135,7 @@ pub fn filter(context: &Context, parser: &ParserPins) -> Filtered {
         judgement,
         sound,
     } = moving;
-    // This one is known the latest.
-    let early = Refusals {
-        bad_qp: zeros(1),
-        ..checks.refusals.clone()
-    };
-    let is_refused = m.reg("rx3_is_refused", early.packed().any());
+    let is_refused = m.reg("rx3_is_refused", is_refused);
     let checks = checks.registered(m, "rx3", &ones(1));
     Filtered {
         is_refused: is_refused | &checks.refusals.bad_qp,
@@ -206,7 +201,9 @@ bundle! {
 }
 
 /// From the parser's outputs, which are stage 0, and the headers of stage 1, to stage 2.
-fn check(context: &Context, to: &Stages, parser: &ParserPins, parsed: &Parsed) -> Checks {
+///
+/// Also gives a flag that is set if some refusal holds, but for `bad_qp`, which is known the latest.
+fn check(context: &Context, to: &Stages, parser: &ParserPins, parsed: &Parsed) -> (Checks, Expr) {
     let &Context {
         m, config, link, ..
     } = context;
@@ -271,22 +268,32 @@ fn check(context: &Context, to: &Stages, parser: &ParserPins, parsed: &Parsed) -
     let unicast_ok = !&to_group & !&joined & managed.mux(&operation.is_mad, &entry.takes);
     let multicast_ok = &to_group & &joined & &operation.is_ud;
     let qp_ok = to_all_qps.mux(multicast_ok, unicast_ok) & (!permissive | &to_qp0 & directed);
-    let by_target = |group: &Expr, qp1: &Expr, own: &Expr| {
-        to_all_qps.mux(group, &to_qp0 | to_qp1.mux(qp1, own))
-    };
+    let by_qp = |qp1: &Expr, own: &Expr| &to_qp0 | to_qp1.mux(qp1, own);
+    let p_key_ok = by_qp(&p_key.found, &entry.p_key_ok);
+    let q_key_ok = by_qp(&management_key, &entry.q_key_ok);
+    let is_foreign = &has_gid & !gid.found;
     let is_outside = &context.enforces_partitions & !&p_key.found & !&to_qp0;
-    Checks {
-        refusals: Refusals {
-            bad_opcode: !has_bth,
-            bad_dlid: !addressed,
-            bad_vl: !&vl_usable | on_vl15.differs(&to_qp0),
-            bad_dgid: &has_gid & !gid.found & !&groups.joined,
-            bad_qp: !qp_ok,
-            bad_pkey: !by_target(&groups.p_key_ok, &p_key.found, &entry.p_key_ok) | is_outside,
-            bad_qkey: !by_target(&groups.keys_ok, &management_key, &entry.q_key_ok),
-            over_mtu: operation.over_mtu,
-            bad_length: operation.wrong_size,
-        },
+    let refusals = Refusals {
+        bad_opcode: !has_bth,
+        bad_dlid: !addressed,
+        bad_vl: !&vl_usable | on_vl15.differs(&to_qp0),
+        bad_dgid: &is_foreign & !&groups.joined,
+        bad_qp: !qp_ok,
+        bad_pkey: !to_all_qps.mux(&groups.p_key_ok, &p_key_ok) | &is_outside,
+        bad_qkey: !to_all_qps.mux(&groups.keys_ok, &q_key_ok),
+        over_mtu: operation.over_mtu,
+        bad_length: operation.wrong_size,
+    };
+    // A group that takes a packet has its address and both keys, and no single QP takes a group's.
+    let early = Refusals {
+        bad_dgid: to_all_qps.mux(!&groups.keys_ok, is_foreign | !p_key_ok | !q_key_ok),
+        bad_qp: zeros(1),
+        bad_pkey: is_outside,
+        bad_qkey: zeros(1),
+        ..refusals.clone()
+    };
+    let checks = Checks {
+        refusals,
         target: Target {
             qp_index: concat([to_all_qps.mux(&groups.qp_index, low_bits), managed]),
             multicast: to_all_qps,
@@ -304,5 +311,6 @@ fn check(context: &Context, to: &Stages, parser: &ParserPins, parsed: &Parsed) -
             path_mtu: Mtu(to.two("mtu", &path_mtu.0)),
             words: to.two("words", link.words(m, held)),
         },
-    }
+    };
+    (checks, early.packed().any())
 }

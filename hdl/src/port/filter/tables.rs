@@ -1,12 +1,12 @@
 //! A packet against every entry of the GID, group and P_Key tables at once, from stage 0 to stage 2.
 
 use super::stages::{Stages, p_keys_match};
-use crate::blocks::compare::{index_of_first, same_pieces};
+use crate::blocks::compare::{first_or_zero, index_of_first, same_pieces};
 use crate::port::context::Context;
 use crate::port::settings::Gid;
 use crate::protocol::fields::Fields;
 use crate::protocol::headers::{BTH, DETH};
-use crate::rtl::{Bundle, Expr, any, bundle, select_or_zero, zeros};
+use crate::rtl::{Bundle, Expr, any, bundle};
 
 bundle! {
     /// What a table makes of a packet.
@@ -80,23 +80,20 @@ pub fn groups(context: &Context, to: &Stages, headers: &Fields, dgid: &Expr) -> 
         let p_key = p_keys_match(&group.p_key, &headers.get(&BTH.p_key));
         let q_key = same_pieces(&group.q_key, &headers.or_zeros(&DETH.q_key));
         joined.push(to.holds_gid(&name("hit"), &group.enable, &group.gid, dgid));
-        p_key_ok.push(&joined[i] & to.all_of(&name("p_key_ok"), p_key));
-        keys_ok.push(to.m.wire(
-            &name("takes"),
-            &p_key_ok[i] & to.all_of(&name("q_key_ok"), q_key),
-        ));
+        let [p_key, q_key] = [("p_key_terms", p_key), ("q_key_terms", q_key)]
+            .map(|(part, terms)| to.one(&name(part), terms).all());
+        p_key_ok.push(&joined[i] & to.two(&name("p_key_ok"), &p_key));
+        let has_keys = to.two(&name("keys_ok"), p_key & q_key);
+        keys_ok.push(to.m.wire(&name("takes"), &joined[i] & has_keys));
         qps.push(to.both(&name("qp_index"), &group.qp_index));
     }
     to.m.section("The first entry that takes the packet.");
     let index = to.m.wire("first_group", index_of_first(&keys_ok));
-    if qps.is_empty() {
-        // Without a GRH there is no multicast, and so no table.
-        qps.push(zeros(context.config.qp_bits()));
-    }
+    let takers = Vec::from_iter(keys_ok.iter().cloned().zip(qps));
     let membership = Membership {
         joined: any(joined),
         p_key_ok: any(p_key_ok),
-        qp_index: select_or_zero(&index, qps).gate(any(&keys_ok)),
+        qp_index: first_or_zero(context.config.qp_bits(), &takers),
         index,
         keys_ok: any(keys_ok),
     };

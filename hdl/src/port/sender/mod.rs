@@ -92,8 +92,10 @@ pub fn sender(context: &Context) -> Sender {
 
     m.section("Stage 1: the request and its QP stand here for the whole message.");
     let advance = &m.later_wire("advance", 1);
-    m.assign(&input.ready, advance & !&context.clearing);
-    let offered = m.wire("offered", &input.valid & !&context.clearing);
+    // A register of its own, since `clearing` has loads all over the chip.
+    let is_open = m.control("tx_is_open", !&context.clearing);
+    m.assign(&input.ready, advance & &is_open);
+    let offered = m.wire("offered", &input.valid & is_open);
     let takes = m.wire("takes", advance & &offered);
     let continues = m.state("continues", zeros(1));
     m.next_if(&continues, &takes, !&input.last);
