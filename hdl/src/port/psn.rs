@@ -9,7 +9,7 @@ use crate::rtl::{Expr, Module, RamStyle, concat, ones};
 
 /// When a packet or message moves.
 pub struct Steps<'a> {
-    /// It enters stage 1, and its QP's settings are read.
+    /// It enters stage 1, and its QP's settings are read. One that never shifts does no harm.
     pub lookup: At<'a>,
     /// It enters stage 2, which it holds until the next one does.
     pub shift: &'a Expr,
@@ -57,7 +57,10 @@ pub fn track(
         lookup.enable.mux(is_set(lookup.address), &stale1_now),
     );
     m.next(&stale2, shift.mux(&stale1_now, &stale2_now));
-    let write = m.wire("write", update & !&stale2_now);
+    // An update is known late in its cycle, so its mark is made in the next one.
+    let is_due = m.control("mark_is_due", update & !&stale2_now);
+    let due = m.reg("index3", &index2);
+    let write = m.wire("write", &is_due & !is_set(&due));
 
     let (new_set_mark, new_use_mark) = (
         m.later_wire("new_set_mark", 1),
@@ -65,10 +68,10 @@ pub fn track(
     );
     let style = RamStyle::Distributed;
     let set_marks = m.memory("set_marks", style, &set.enable, &set_index, &new_set_mark);
-    let use_marks = m.memory("use_marks", style, &write, &index2, &new_use_mark);
+    let use_marks = m.memory("use_marks", style, &write, &due, &new_use_mark);
     let mark = |marks: &Expr, index: &Expr| m.read("mark", marks, index);
     m.assign(&new_set_mark, !mark(&use_marks, &set_index));
-    m.assign(&new_use_mark, mark(&set_marks, &index2));
+    m.assign(&new_use_mark, mark(&set_marks, &due));
     let read = |reader: &str, at: At| {
         let own = |part: &str| format!("{reader}_{part}");
         let marks = concat([mark(&set_marks, at.address), mark(&use_marks, at.address)]);
@@ -81,19 +84,24 @@ pub fn track(
             enable: update,
             address: &index2,
         };
-        m.reg_if(&own("marks"), at.enable, marks).parity().mux(
+        let is_unmarked = m.reg_if(
+            &own("unmarked"),
+            at.enable,
+            &is_due & due.equals(at.address),
+        );
+        (m.reg_if(&own("marks"), at.enable, marks).parity() & !is_unmarked).mux(
             ram(m, &own("set"), by_software, &set.data, at),
             ram(m, &own("used"), by_traffic, &next, at),
         )
     };
 
     // The memories lack the updates of the two that are ahead in the pipeline.
-    let overtaken = update & !&stale2 & index2.equals(lookup.address);
-    let stored = m.reg_if("overtaken", lookup.enable, overtaken).mux(
+    let is_in_2 = m.wire("is_in_2", !&stale2 & index2.equals(lookup.address));
+    let stored = m.reg_if("overtaken", lookup.enable, update & &is_in_2).mux(
         m.reg_if("forwarded", lookup.enable, &next),
         read("stored", lookup),
     );
-    let follows = !&stale1 & index1.equals(lookup.address);
+    let follows = shift.mux(!&stale1 & index1.equals(lookup.address), is_in_2);
     let follows = m.reg_if("follows", lookup.enable, follows);
     let loads = m.wire("loads", shift & !follows);
     m.next_if(&current, &loads | update, loads.mux(stored, &next));

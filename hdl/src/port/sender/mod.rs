@@ -185,7 +185,7 @@ pub fn sender(context: &Context) -> Sender {
     let update = &m.wire("packet_leaves", &ready & &valid2 & &first);
     let psn = context.qps.send_psn(&Steps {
         lookup: At {
-            enable: &opens,
+            enable: &loads,
             address: &index,
         },
         shift: &shift,
