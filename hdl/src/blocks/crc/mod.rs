@@ -5,6 +5,7 @@ pub mod xor;
 
 pub use matrix::Matrix;
 
+use self::xor::Sharing;
 use crate::blocks::timed::Timed;
 use crate::rtl::{Expr, Module};
 
@@ -87,6 +88,7 @@ impl Crc {
 pub struct Accumulator {
     crc: Crc,
     bytes: usize,
+    sharing: Sharing,
     /// From the accumulator's basis to the CRC's own.
     pub to_plain: Matrix,
     pub from_plain: Matrix,
@@ -107,6 +109,7 @@ impl Accumulator {
         Self {
             crc,
             bytes,
+            sharing: Sharing::Usual,
             from_plain: to_plain.inverse(),
             to_plain,
         }
@@ -114,11 +117,12 @@ impl Accumulator {
 
     /// An accumulator for a CRC that has to be moved by whole words afterwards. Its register is a
     /// window on an LFSR's output, which a word of zeros slides by one bit.
-    pub fn sliding(crc: Crc, bytes: usize) -> Self {
+    pub fn sliding(crc: Crc, bytes: usize, sharing: Sharing) -> Self {
         let from_plain = crc.sequence(crc.bits);
         Self {
             crc,
             bytes,
+            sharing,
             to_plain: from_plain.inverse(),
             from_plain,
         }
@@ -138,7 +142,7 @@ impl Accumulator {
         let name = self.crc.name;
 
         let (stage, input) = (data.stage, &data.value);
-        let added = xor::pipelined(m, name, &self.from_plain.after(matrix), input);
+        let added = xor::pipelined(m, name, &self.from_plain.after(matrix), input, self.sharing);
         let ends = valid.at(m, stage) & last.at(m, stage);
         let restart = m.delay_control(&format!("{name}_end"), ends, xor::LATENCY - 1);
         let restart = m.reg(&format!("{name}_restart"), restart | m.rst());

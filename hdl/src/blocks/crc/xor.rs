@@ -11,9 +11,17 @@ const WIDE: usize = 25;
 /// Inputs among which terms are shared. Sharing across a whole wide beat saves more LUTs, but its
 /// wires run everywhere, and an ECP5 then fails to route.
 const WINDOW: usize = 128;
-/// From this many inputs on, the windows are half as large, and the first register takes the inputs
+/// From this many inputs on, the windows are smaller, and the first register takes the inputs
 /// rather than the terms. A long wire then has one end to reach, and the rest stay in their window.
 pub const CROWDED: usize = 512;
+
+/// How much a crowded matrix shares.
+#[derive(Clone, Copy)]
+pub enum Sharing {
+    Usual,
+    /// Windows half as large: a shorter path for more LUTs.
+    Little,
+}
 
 /// A matrix as two layers: XORs of a few inputs, then for each row the terms that it sums.
 pub struct Network {
@@ -138,7 +146,7 @@ pub const LATENCY: usize = 2;
 
 /// `matrix * input`, [`LATENCY`] cycles later. The result is an XOR of a few registers in each
 /// bit, for the caller to fold into its own next register.
-pub fn pipelined(m: &Module, name: &str, matrix: &Matrix, input: &Expr) -> Expr {
+pub fn pipelined(m: &Module, name: &str, matrix: &Matrix, input: &Expr, sharing: Sharing) -> Expr {
     let input = &m.wire(&format!("{name}_input"), input);
     let scope = m.nest_matrix(
         &format!("{name}_matrix"),
@@ -148,7 +156,12 @@ pub fn pipelined(m: &Module, name: &str, matrix: &Matrix, input: &Expr) -> Expr 
     // A window takes the same bits of every word. Rotators move whole words, so the datapath then
     // falls into slices that a placer can keep apart.
     let is_crowded = input.width() >= CROWDED;
-    let size = if is_crowded { WINDOW / 2 } else { WINDOW };
+    let size = match (is_crowded, sharing) {
+        (false, _) => WINDOW,
+        (true, Sharing::Usual) => WINDOW / 2,
+        // More windows would make the caller's sum of them the longer path.
+        (true, Sharing::Little) => (WINDOW / 4).max(input.width() / 16),
+    };
     let input = &if is_crowded {
         m.reg(&format!("{name}_near"), input)
     } else {

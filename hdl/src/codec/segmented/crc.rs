@@ -38,7 +38,7 @@ impl Sums {
             let matrix = accumulator.from_plain.after(&rest).after(&matrix);
             let input = concat([input, p.lane(stage, lane).get(first)]);
             let name = format!("{}_{lane}", crc.name);
-            xor::pipelined(p.m, &name, &matrix, &input)
+            xor::pipelined(p.m, &name, &matrix, &input, xor::Sharing::Usual)
         };
         let shares: Vec<Expr> = shares.into_iter().enumerate().map(share).collect();
         let beat = crc.zeros(bytes as isize).after(&accumulator.to_plain);

@@ -25,12 +25,12 @@ pub struct Builder<'a> {
     pub spoiled: Timed,
 }
 
-impl Builder<'_> {
-    /// On a wide bus the logic leaves many flip-flops unused.
-    pub fn has_spare_registers(&self) -> bool {
-        self.bytes >= 32
-    }
+/// On a wide bus the logic leaves many flip-flops unused.
+pub fn has_spare_registers(bytes: usize) -> bool {
+    bytes >= 32
+}
 
+impl Builder<'_> {
     /// The header flags in `stage`, which is the sequencer's or later.
     pub fn has(&self, stage: usize) -> Presence {
         let has = self.stall.carry_flags(&self.front.has, 1, SEQUENCER);

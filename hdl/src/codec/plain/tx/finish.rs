@@ -8,6 +8,7 @@ use super::builder::Builder;
 use super::frame::Frame;
 use super::front::SEQUENCER;
 use super::parts;
+use crate::blocks::crc::xor::Sharing;
 use crate::blocks::crc::{Accumulator, Crc, ICRC, Matrix, VCRC, constant, xor};
 use crate::blocks::timed::Timed;
 use crate::codec::icrc_mask::{cleared, masks};
@@ -27,7 +28,7 @@ struct Unwound {
 
 fn unwind(
     builder: &Builder,
-    crc: Crc,
+    (crc, sharing): (Crc, Sharing),
     matrix: &Matrix,
     start: u128,
     input: &Timed,
@@ -40,7 +41,7 @@ fn unwind(
         layouts,
         ..
     } = builder;
-    let (name, accumulator) = (crc.name, Accumulator::sliding(crc, *bytes));
+    let (name, accumulator) = (crc.name, Accumulator::sliding(crc, *bytes, sharing));
     let sum = accumulator.sum(m, matrix, start, input, &sequencer.valid, &sequencer.ends);
 
     // The last matrix undoes the whole beat, so the window slides forward to the lane.
@@ -89,7 +90,12 @@ fn unwind(
 }
 
 /// The ICRC's register, zero unless `present`, and held until the next packet's.
-fn unwound_icrc(builder: &Builder, frame: &Frame, present: &Timed) -> (Timed, Matrix) {
+fn unwound_icrc(
+    builder: &Builder,
+    frame: &Frame,
+    present: &Timed,
+    sharing: Sharing,
+) -> (Timed, Matrix) {
     let Builder {
         m,
         layouts,
@@ -121,7 +127,7 @@ fn unwound_icrc(builder: &Builder, frame: &Frame, present: &Timed) -> (Timed, Ma
     );
     let Unwound { window, to_plain } = unwind(
         builder,
-        ICRC,
+        (ICRC, sharing),
         &masks.matrix,
         masks.start,
         &input,
@@ -149,7 +155,12 @@ fn unwound_icrc(builder: &Builder, frame: &Frame, present: &Timed) -> (Timed, Ma
 /// The ICRC, on a link without a VCRC.
 pub fn icrc(builder: &Builder, frame: &Frame) -> Timed {
     let m = builder.m;
-    let (held, to_plain) = unwound_icrc(builder, frame, &Timed::new("has_icrc", 0, lit(1, 1)));
+    let (held, to_plain) = unwound_icrc(
+        builder,
+        frame,
+        &Timed::new("has_icrc", 0, lit(1, 1)),
+        Sharing::Usual,
+    );
     let _scope = m.enter(parts::ICRC);
     let inverts = !builder.spoiled.at(m, held.stage);
     Timed::reg(
@@ -169,12 +180,13 @@ pub fn both_crcs(builder: &Builder, frame: &Frame) -> (Timed, Timed) {
         ..
     } = builder;
     let has_icrc = Timed::new("has_bth", SEQUENCER, builder.has(SEQUENCER).of(&BTH));
-    let (icrc, icrc_to_plain) = unwound_icrc(builder, frame, &has_icrc);
+    // With two matrices on one frame, their sums are the longest path.
+    let (icrc, icrc_to_plain) = unwound_icrc(builder, frame, &has_icrc, Sharing::Little);
     let scope = m.enter(parts::VCRC);
     scope.latency(icrc.stage + 1 - frame.data.stage);
     let vcrc = unwind(
         builder,
-        VCRC,
+        (VCRC, Sharing::Little),
         &VCRC.data(*bytes),
         VCRC.ones(),
         &frame.data,

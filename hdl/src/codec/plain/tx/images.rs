@@ -1,6 +1,6 @@
 //! Each header as it goes on the wire. Its fields wait here for the beats that they go into.
 
-use super::builder::Builder;
+use super::builder::{Builder, has_spare_registers};
 use super::front::SEQUENCER;
 use crate::blocks::queue::{Address, columns, split};
 use crate::blocks::ram::stored_once;
@@ -76,7 +76,7 @@ impl Images<'_> {
     fn stored(&self, given: &[Expr], stage: usize) -> Vec<Expr> {
         let m = self.builder.m;
         // The widest multiplexers follow the sequencer, so a register stands before them if it can.
-        let is_early = stage == SEQUENCER + 1 && self.builder.has_spare_registers();
+        let is_early = stage == SEQUENCER + 1 && has_spare_registers(self.builder.bytes);
         let (stage, entry) = match is_early {
             true => (SEQUENCER, self.entry_next.clone()),
             false => (stage, self.entry.at(m, stage - 1)),

@@ -1,6 +1,6 @@
 //! The trailer joins the frame, and the output queue takes up backpressure.
 
-use super::builder::Builder;
+use super::builder::{Builder, has_spare_registers};
 use super::bypass::Passing;
 use super::frame::Frame;
 use super::front::SEQUENCER;
@@ -40,7 +40,7 @@ pub fn queue(
     } = builder;
     let (stage, words) = (ending.end.stage, bytes / 4);
     m.section("The frame waits for its trailer, which is ORed into the lanes that were left zero.");
-    let data = match builder.has_spare_registers() {
+    let data = match has_spare_registers(*bytes) {
         true => frame.data.at(m, stage),
         false => delay_line(m, "waiting", &frame.data.value, stage - frame.data.stage),
     };

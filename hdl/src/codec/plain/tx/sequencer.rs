@@ -4,6 +4,7 @@
 //! to two more, into which its rotated bytes and the trailer spill. Row 0 is the output beat in
 //! which the input beat's first byte lies.
 
+use super::builder::has_spare_registers;
 use super::front::{Front, SEQUENCER, Stall};
 use crate::blocks::extent::{lanes_below, sticky};
 use crate::blocks::timed::Timed;
@@ -41,6 +42,8 @@ pub struct Sequencer {
     final_next: Expr,
     header_beat: Expr,
     rows: Expr,
+    /// Where `rows` is a register of its own: its next value, if the sequencer has the turn.
+    rows_next: Option<Expr>,
 }
 
 impl Sequencer {
@@ -124,15 +127,19 @@ impl Sequencer {
         let lanes = front
             .last
             .mux(lanes_below(m, bytes, &front.final_bytes), ones(bytes));
+        let has_trailer = turn & (trailer_row & rows.above(lead)).any();
+        // A wide frame has so many loads that the turn is applied a cycle ahead.
+        let rows_next =
+            (has_spare_registers(bytes) && !turn.is_constant()).then(|| go.mux(rows_next, &rows));
+        let rows = match rows_next {
+            Some(_) => m.later_reg("row_in_turn", rows.width()),
+            None => rows.gate(turn),
+        };
         Self {
             valid: Timed::control("valid", stage, issues),
             first,
             ends: Timed::new("ends", stage, &last & &is_final & turn),
-            has_trailer: Timed::new(
-                "has_trailer",
-                stage,
-                turn & (trailer_row & rows.above(lead)).any(),
-            ),
+            has_trailer: Timed::new("has_trailer", stage, has_trailer),
             lanes: stall.beat("payload_lanes", stage, lanes),
             trailer_lane: lane("trailer_lane", &front.trailer_word),
             end_lane: lane("end_lane", &front.end_word),
@@ -144,7 +151,8 @@ impl Sequencer {
             go,
             final_next,
             header_beat: header_beat.gate(turn),
-            rows: rows.gate(turn),
+            rows,
+            rows_next,
         }
     }
 
@@ -152,6 +160,9 @@ impl Sequencer {
     pub fn grant(&self, stall: &Stall, turn: &Expr) {
         let (m, go) = (stall.m, &self.space & turn);
         m.next(&self.go, &go);
+        if let Some(next) = &self.rows_next {
+            m.next(&self.rows, next.gate(turn));
+        }
         m.assign(&stall.run_next, &self.final_next & go & !m.rst());
     }
 
