@@ -5,7 +5,6 @@ pub mod xor;
 
 pub use matrix::Matrix;
 
-use self::xor::Sharing;
 use crate::blocks::timed::Timed;
 use crate::rtl::{Expr, Module};
 
@@ -88,7 +87,7 @@ impl Crc {
 pub struct Accumulator {
     crc: Crc,
     bytes: usize,
-    sharing: Sharing,
+    sharing: xor::Sharing,
     /// From the accumulator's basis to the CRC's own.
     pub to_plain: Matrix,
     pub from_plain: Matrix,
@@ -109,7 +108,7 @@ impl Accumulator {
         Self {
             crc,
             bytes,
-            sharing: Sharing::Usual,
+            sharing: xor::Sharing::Usual,
             from_plain: to_plain.inverse(),
             to_plain,
         }
@@ -117,7 +116,7 @@ impl Accumulator {
 
     /// An accumulator for a CRC that has to be moved by whole words afterwards. Its register is a
     /// window on an LFSR's output, which a word of zeros slides by one bit.
-    pub fn sliding(crc: Crc, bytes: usize, sharing: Sharing) -> Self {
+    pub fn sliding(crc: Crc, bytes: usize, sharing: xor::Sharing) -> Self {
         let from_plain = crc.sequence(crc.bits);
         Self {
             crc,

@@ -25,11 +25,6 @@ pub struct Builder<'a> {
     pub spoiled: Timed,
 }
 
-/// On a wide bus the logic leaves many flip-flops unused.
-pub fn has_spare_registers(bytes: usize) -> bool {
-    bytes >= 32
-}
-
 impl Builder<'_> {
     /// The header flags in `stage`, which is the sequencer's or later.
     pub fn has(&self, stage: usize) -> Presence {

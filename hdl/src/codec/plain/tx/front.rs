@@ -18,6 +18,11 @@ pub const SEQUENCER: usize = 3;
 /// Cycles from taking a packet's header fields to handing them on, if nothing stalls.
 const TURNAROUND: usize = SEQUENCER;
 
+/// On a wide bus the logic leaves many flip-flops unused.
+pub fn has_spare_registers(bytes: usize) -> bool {
+    bytes >= 32
+}
+
 /// The enables of the stalling stages.
 pub struct Stall<'a> {
     pub m: &'a Module,

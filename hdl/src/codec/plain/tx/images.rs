@@ -1,7 +1,7 @@
 //! Each header as it goes on the wire. Its fields wait here for the beats that they go into.
 
-use super::builder::{Builder, has_spare_registers};
-use super::front::SEQUENCER;
+use super::builder::Builder;
+use super::front::{SEQUENCER, has_spare_registers};
 use crate::blocks::queue::{Address, columns, split};
 use crate::blocks::ram::stored_once;
 use crate::blocks::timed::Timed;

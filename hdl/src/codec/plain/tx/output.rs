@@ -1,9 +1,9 @@
 //! The trailer joins the frame, and the output queue takes up backpressure.
 
-use super::builder::{Builder, has_spare_registers};
+use super::builder::Builder;
 use super::bypass::Passing;
 use super::frame::Frame;
-use super::front::SEQUENCER;
+use super::front::{SEQUENCER, has_spare_registers};
 use super::trailer::Ending;
 use crate::blocks::axis::Beat;
 use crate::blocks::queue::{Address, Reader, address_bits, columns, delay_line, pointer};

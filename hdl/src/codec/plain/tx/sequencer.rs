@@ -4,8 +4,7 @@
 //! to two more, into which its rotated bytes and the trailer spill. Row 0 is the output beat in
 //! which the input beat's first byte lies.
 
-use super::builder::has_spare_registers;
-use super::front::{Front, SEQUENCER, Stall};
+use super::front::{Front, SEQUENCER, Stall, has_spare_registers};
 use crate::blocks::extent::{lanes_below, sticky};
 use crate::blocks::timed::Timed;
 use crate::protocol::layouts::{Layout, Layouts};
