@@ -92,9 +92,9 @@ class Page:
         partial.replace(self.path)
 
 
-def run(ibforge: str, *args: str) -> str:
+def run(ibforge: str, *args: str, may_miss: bool = False) -> str:
     done = subprocess.run([ibforge, *args], capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode and not (may_miss and "miss their targets" in done.stderr):
         raise ValueError(f"ibforge {' '.join(args)} failed:\n{done.stderr}")
     return done.stdout
 
@@ -121,13 +121,15 @@ def synthesize(ibforge: str, row: Row, step: str) -> Result:
 
 def latency(ibforge: str, row: Row) -> str:
     options = row.options.split()
+    if row.core == "port" and "--managed" in options:
+        return "set by credits"
     if row.core == "port":
         with tempfile.TemporaryDirectory() as folder:
             run(ibforge, "generate", "-o", folder, *options)
             ways = re.findall(r"Latency of \w+, from .*\*\*(.*) cycles", (Path(folder) / "ib.md").read_text())
         return f"{ways[0]} in, {ways[1]} out"
     if row.core == "rdma":
-        lines = results(run(ibforge, "bench", "--json", "--rdma", "--packets", "100", *options))
+        lines = results(run(ibforge, "bench", "--json", "--rdma", "--packets", "100", *options, may_miss=True))
         cycles = [line["cycles"] for line in lines if line["test"] == "request_latency"]
     else:
         lines = results(run(ibforge, "bench", "--json", "--sizes", LATENCY_SIZES, *options))
