@@ -105,9 +105,14 @@ impl Sequencer {
             select(&front.last, &front.fits.chunks(1))
         };
         let is_single = !&front.valid | front.first.mux(first_is_single, !&front.last | no_spill);
-        // Known a cycle ahead, since every enable waits for it.
-        let stops_next = is_final.mux(stop_next, stop) & shifted(&rows_next).above(lead);
-        let final_follows = m.reg_if("final_follows", &go, stops_next.any());
+        let follows = |stop: &Expr, rows: &Expr| (stop & shifted(rows).above(lead)).any();
+        // Every enable waits for this, so it is known a cycle ahead where they are many or share the turn.
+        let final_follows = if has_spare_registers(bytes) || !turn.is_constant() {
+            let next = follows(&is_final.mux(stop_next, stop), &rows_next);
+            m.reg_if("final_follows", &go, next)
+        } else {
+            follows(&stop, &rows)
+        };
         let final_next = m.wire(
             "final_next",
             go.mux(is_final.mux(is_single, final_follows), &is_final),
