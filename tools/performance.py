@@ -143,7 +143,7 @@ def measure(ibforge: str, row: Row, step: str) -> Result:
 
 def flags(options: str) -> set[str]:
     """The options in a form that ignores their order and the defaults."""
-    return {flag.strip() for flag in options.split("--")} - {"", "link ib", "width 512"}
+    return {flag.strip() for flag in options.split("--")} - {"", "link ib", "width 512", "rdma"}
 
 
 def recall(earlier: list[Result], row: Row, step: str) -> Result | None:

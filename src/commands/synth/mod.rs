@@ -95,6 +95,13 @@ impl Which {
             Self::Rdma => ibforge_hdl::rdma(config),
         }
     }
+
+    /// The flags that generate it. An engine's own are listed only beside `--rdma`.
+    fn options(self, config: &Config) -> String {
+        let mut config = config.clone();
+        config.rdma |= matches!(self, Self::Rdma);
+        config.flags()
+    }
 }
 
 #[derive(Serialize)]
@@ -130,7 +137,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                 module: &core.module,
                 target: args.target,
                 width: config.width,
-                options: config.flags(),
+                options: which.options(&config),
                 figures,
             };
             if args.json {
@@ -197,4 +204,16 @@ fn measure(
     }
     let route = ibforge_synth::clocks(design, &folder)?;
     (args.seed..args.seed + args.seeds).try_for_each(|seed| report(Figures::Clock(route(seed)?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_options_of_an_engine_name_its_services() {
+        let config = Config::from_toml("link = 'roce'\nservices = []").unwrap();
+        assert!(Which::Rdma.options(&config).contains("--services none"));
+        assert!(!Which::Rx.options(&config).contains("--rdma"));
+    }
 }
