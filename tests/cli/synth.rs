@@ -119,6 +119,7 @@ fn a_bitstream_exists_only_while_timing_is_met() {
     assert!(bitstream.exists());
     let log = fs::read_to_string(dir.path().join("out/nextpnr.log")).unwrap();
     assert!(log.contains("--um5g-85k --speed 8 --package CABGA554 --lpf ecpix5.lpf --freq 125"));
+    assert!(!log.contains("--no-tmdriv"), "{log}");
 
     let failed = build_at(&dir, 114.29, "");
     assert_eq!(failed.code, Some(1));
@@ -154,6 +155,8 @@ fn an_application_must_meet_each_of_its_clocks() {
         text.ends_with("-b ecpix5 out/ecpix5-stream.bit\n"),
         "{text}"
     );
+    let log = fs::read_to_string(dir.path().join("out/nextpnr.log")).unwrap();
+    assert!(log.contains("--placer static --no-tmdriv"), "{log}");
     // That is far above the core's 25 MHz.
     assert_eq!(build_at(&dir, 124.0, " --app stream").code, Some(1));
     assert!(!dir.path().join("out/ecpix5-stream.bit").exists());

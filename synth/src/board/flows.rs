@@ -10,6 +10,10 @@ use crate::area::area_of_files;
 use crate::tool::{ECPPACK, NEXTPNR, VIVADO, YOSYS};
 use crate::{Area, Error, Folder, Routed, nextpnr, yosys};
 
+/// An application is crowded, and its clocks have slack. The default placer leaves it longer wires, and
+/// a router that favours the slowest paths spends minutes on tearing up the others.
+const APP_PLACEMENT: [&str; 3] = ["--placer", "static", "--no-tmdriv"];
+
 /// What came of a build. There is a bitstream only if timing is met.
 pub enum Outcome {
     Routed {
@@ -101,7 +105,10 @@ impl Project {
         yosys::synthesize(&yosys, sources, &self.synthesis(), folder)?;
         let (lpf, mhz) = (&self.files[sources.len()].0, self.mhz.to_string());
         let args = ["--lpf", lpf, "--freq", &mhz, "--textcfg", "routed.config"];
-        let args: Vec<_> = part.iter().map(String::as_str).chain(args).collect();
+        let mut args: Vec<_> = part.iter().map(String::as_str).chain(args).collect();
+        if self.app.is_some() {
+            args.extend(APP_PLACEMENT);
+        }
         let routed = nextpnr::route(&yosys, &nextpnr, &args, seed, folder)?;
         let mut bitstream = None;
         let is_met = match self.app {
