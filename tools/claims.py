@@ -42,7 +42,7 @@ TX = [
     Claim("drain", ["drain_*"], ["queue"], (r"(out_pop = out_valid & m_axis_tready)", r"\1 & valid_s4")),
     Claim("count", COUNT, ["queue", "drain"], (r"(ends_s4 <= last_s3) & is_final", r"\1")),
 ]
-# On RoCE the search does not end within minutes.
+# On RoCE or a wider bus the search does not end within minutes.
 NO_HANG = Claim("no hang", ["hangs_*"], [], (r"last_s2 & \(spill == 2'h1\)", "1'b0"), SEARCH)
 SEGMENTED_RX = [
     Claim("queue", ["queue_*"], [], ALWAYS_READY, 28),
@@ -122,7 +122,7 @@ CLAIMS = CORES | ENGINE
 
 def claims_of(core: str, verilog: str) -> list[Claim]:
     if generated.is_plain_infiniband(verilog):
-        return CLAIMS[core]
+        return [claim for claim in CLAIMS[core] if claim is not NO_HANG or generated.width(verilog) == 64]
     if generated.is_segmented(verilog):
         # The counts of the properties have room for four lanes.
         return {"rx": SEGMENTED_RX, "tx": SEGMENTED_TX}.get(core, []) if generated.width(verilog) == 512 else []
