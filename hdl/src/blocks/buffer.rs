@@ -7,8 +7,8 @@ use crate::rtl::{Bundle, Expr, Module, Stream, concat, lit, ones, zeros};
 
 /// The latency of [`buffer`].
 pub const TIMING: &str = "2 cycles from a packet's last beat in to its first beat out";
-/// That of one with descriptors.
-pub const DESCRIBED_TIMING: &str = "3 cycles from a packet's last beat in to its first beat out";
+pub const TIMING_WITH_DESCRIPTORS: &str =
+    "3 cycles from a packet's last beat in to its first beat out";
 
 /// What goes into a buffer.
 pub struct Input<'a, B, D> {

@@ -103,7 +103,7 @@ pub fn deliver(
         m, config, link, ..
     } = context;
     let scope = m.enter(RX_BUFFER);
-    scope.timing(buffer::DESCRIBED_TIMING);
+    scope.timing(buffer::TIMING_WITH_DESCRIPTORS);
     let axis = Axis::declare(
         m,
         End::Source,

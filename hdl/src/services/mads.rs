@@ -98,7 +98,7 @@ pub fn mads(
 ) -> Mads {
     let (m, config, checks) = (port.m, port.config, &packet.checks);
     let scope = m.nest("mads", "Management packets wait here, with their senders.");
-    scope.timing(buffer::DESCRIBED_TIMING);
+    scope.timing(buffer::TIMING_WITH_DESCRIPTORS);
     let is_for_agents = &sorted.for_agents;
     let is_qp1 = checks.target.qp_index.bit(0);
     let sender = Entry {

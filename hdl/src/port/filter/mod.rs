@@ -285,13 +285,17 @@ fn check(context: &Context, to: &Stages, parser: &ParserPins, parsed: &Parsed) -
         bad_length: operation.wrong_size,
     };
     // A group that takes a packet has its address and both keys, and no single QP takes a group's.
-    let early = Refusals {
-        bad_dgid: to_all_qps.mux(!&groups.keys_ok, is_foreign | !p_key_ok | !q_key_ok),
-        bad_qp: zeros(1),
-        bad_pkey: is_outside,
-        bad_qkey: zeros(1),
-        ..refusals.clone()
-    };
+    let is_shut_out = to_all_qps.mux(!&groups.keys_ok, is_foreign | !p_key_ok | !q_key_ok);
+    let early = [
+        &refusals.bad_opcode,
+        &refusals.bad_dlid,
+        &refusals.bad_vl,
+        &is_shut_out,
+        &is_outside,
+        &refusals.over_mtu,
+        &refusals.bad_length,
+    ];
+    let is_refused = concat(early.into_iter().filter(|it| !it.is_constant())).any();
     let checks = Checks {
         refusals,
         target: Target {
@@ -312,5 +316,5 @@ fn check(context: &Context, to: &Stages, parser: &ParserPins, parsed: &Parsed) -
             words: to.two("words", link.words(m, held)),
         },
     };
-    (checks, early.packed().any())
+    (checks, is_refused)
 }

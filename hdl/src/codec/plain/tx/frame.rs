@@ -115,8 +115,8 @@ pub fn assemble(builder: &Builder, derived: &Derived, passing: Option<&Passing>)
     // Memory is slow to read, so no two network headers share the multiplexers behind it.
     let are_networks =
         |a: &Header, b: &Header| a != b && !layouts.is_extended(a) && !layouts.is_extended(b);
-    let apart = stored
-        .chunk_by(|a, b| !(assembler.images.is_narrow() && are_networks(&a.header, &b.header)));
+    let is_narrow = assembler.images.builder.stall.is_narrow();
+    let apart = stored.chunk_by(|a, b| !(is_narrow && are_networks(&a.header, &b.header)));
     parts.extend(apart.map(lanes));
     if let Some(passing) = passing {
         parts[0] = &parts[0] | passing.data.at(m, stage - 1);

@@ -108,6 +108,10 @@ impl<'a> Stall<'a> {
         }
     }
 
+    pub fn is_narrow(&self) -> bool {
+        self.fields_free_next.is_some()
+    }
+
     pub fn enable(&self, stage: usize) -> &Expr {
         &self.enables[stage - 1]
     }

@@ -32,13 +32,9 @@ pub struct Images<'a> {
 }
 
 impl Images<'_> {
-    pub fn is_narrow(&self) -> bool {
-        self.builder.stall.fields_free_next.is_some()
-    }
-
     /// Whether a header waits in registers, which are quicker to read than memory.
     pub fn is_held(&self, header: &Header) -> bool {
-        self.is_narrow() && header.bytes < LONG_BYTES
+        self.builder.stall.is_narrow() && header.bytes < LONG_BYTES
     }
 
     /// `stage` is the one after the sequencer's, or on a wide bus a later one.
