@@ -5,7 +5,7 @@ use super::counters::{Received, Verdicts};
 use super::delivery::{self, Delivery, Descriptor};
 use super::filter::{Filtered, Notes};
 use super::parts::DISPATCH;
-use super::psn::Steps;
+use super::psn::{Psn, Steps};
 use crate::blocks::ram::At;
 use crate::protocol::headers::BTH;
 use crate::protocol::transport::PSN_BITS;
@@ -57,6 +57,26 @@ fn verdict(m: &Module, packet: &Filtered) -> Expr {
     )
 }
 
+/// The PSN that the packet's QP expects, which moves on if `update` comes with the last beat.
+fn expected_psn(context: &Context, packet: &Filtered, update: &Expr) -> Psn {
+    let (m, following) = (context.m, &packet.checks.notes.following_psn);
+    let (shifts, update, following) = match &packet.spaced_valid2 {
+        // The verdict is known late in its cycle, and here the next packet leaves one more.
+        Some(valid2) => (
+            &packet.first1 & !valid2,
+            m.control("rx4_updates_psn", update),
+            m.reg("rx4_next_psn", following),
+        ),
+        None => (packet.first1.clone(), update.clone(), following.clone()),
+    };
+    let steps = Steps {
+        lookup: At::new(&packet.first1, &packet.qp_index1),
+        shift: &m.control("rx2_first", shifts),
+        update: &update,
+    };
+    context.qps.recv_psn(&steps, &following)
+}
+
 /// With a packet's last beat, `is_taken` keeps it from the user.
 pub fn dispatch(context: &Context, packet: &Filtered, is_taken: &Expr) -> Dispatched {
     let (m, checks, sound) = (context.m, &packet.checks, &packet.sound);
@@ -69,15 +89,7 @@ pub fn dispatch(context: &Context, packet: &Filtered, is_taken: &Expr) -> Dispat
     m.section("The PSN that a connected QP expects.");
     let sequenced = &good & &checks.notes.sequenced;
     let update = m.later_wire("recv_psn_update", 1);
-    let steps = Steps {
-        lookup: At {
-            enable: &packet.first1,
-            address: &packet.qp_index1,
-        },
-        shift: &m.control("rx2_first", &packet.first1),
-        update: &update,
-    };
-    let expected = context.qps.recv_psn(&steps, &checks.notes.following_psn);
+    let expected = expected_psn(context, packet, &update);
     let differs = expected.current.msb()
         & expected
             .current

@@ -286,6 +286,30 @@ fn a_packet_in_flight_does_not_undo_a_new_expected_psn() {
 }
 
 #[test]
+fn a_runt_at_its_heels_does_not_let_a_packet_undo_a_new_expected_psn() {
+    for mut port in fixtures().filter(Fixture::is_roce) {
+        let mut rig = port.start(FULL).rig;
+        let mut qp = port.settings.qps[UC].clone();
+        let index = limits(&port.dut.target).qp_index(qp.number);
+        for len in 1008..=1024 {
+            let packet = port.packet(UC, len);
+            let mut runt = port.traffic.wire(&packet);
+            // The shortest frame that counts as RoCE ends with the EtherType of v1.
+            runt.data.splice(12.., [0x89, 0x15]);
+            qp.recv_psn = Some(Psn(len as u32));
+            port.set_up(&mut rig, &qp);
+            // The packet starts before the set-up ends, and on a narrow bus it outlasts it.
+            rig.rx().push(port.traffic.wire(&packet));
+            rig.rx().push(runt);
+            rig.bench.settle().unwrap();
+            let psn = rig.read(port.at("qp", index, "recv_psn")).unwrap();
+            assert_eq!(psn, 1 << 24 | len as u32);
+        }
+        assert!(verdicts(&mut rig).contains(&Verdict::Ok));
+    }
+}
+
+#[test]
 fn a_reset_in_mid_packet_leaves_no_trace() {
     for mut port in fixtures() {
         let mut board = port.start(HALTING);

@@ -266,6 +266,21 @@ fn a_gap_is_flagged_once_and_a_read_takes_a_psn_for_each_response() {
 }
 
 #[test]
+fn the_first_psn_after_set_up_moves_on_for_a_packet_at_any_distance() {
+    for mut port in fixtures() {
+        for between in 0..8 {
+            let mut board = port.start(FULL);
+            port.arrive(&mut board, UC_SMALL, 0);
+            (0..between).for_each(|_| port.arrive(&mut board, UC, 0));
+            port.arrive(&mut board, UC_SMALL, 0);
+            let counts = board.finish().unwrap();
+            assert_eq!(count(&counts, "delivered"), between + 2);
+            assert_eq!(count(&counts, "psn_gaps"), 0, "{between} packets between");
+        }
+    }
+}
+
+#[test]
 fn a_write_must_agree_with_its_dma_length() {
     for mut port in fixtures() {
         let mut board = port.start(FULL);

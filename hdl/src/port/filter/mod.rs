@@ -77,6 +77,8 @@ pub struct Filtered {
     /// A first beat is in stage 1, with this entry of the QP table.
     pub first1: Expr,
     pub qp_index1: Expr,
+    /// Where only a runt can follow a packet at once: a beat is in stage 2.
+    pub spaced_valid2: Option<Expr>,
 }
 
 /// The filter never pauses its parser.
@@ -113,7 +115,9 @@ pub fn filter(context: &Context, parser: &ParserPins) -> Filtered {
         judgement: parser.judgement.clone(),
         sound: parser.judgement.verdict.equals(Verdict::Ok.code()),
     };
+    let mut spaced_valid2 = None;
     for stage in 1..=STAGES {
+        spaced_valid2 = spaced.is_some().then(|| valid.clone());
         moving = moving.registered(m, &format!("rx{stage}"), &valid);
         valid = m.control(&format!("rx{stage}_valid"), valid);
     }
@@ -146,6 +150,7 @@ pub fn filter(context: &Context, parser: &ParserPins) -> Filtered {
         parsed,
         checks,
         first1,
+        spaced_valid2,
         qp_index1: held
             .fields
             .get(&BTH.dest_qp)

@@ -119,7 +119,7 @@ pub fn sender(context: &Context) -> Sender {
     let first1 = m.control_if("tx1_first", advance, &opens);
     let beat = input.beat().registered(m, "tx1", &takes);
     let shift = m.wire("message_shifts", advance & &first1);
-    let position = position(m, &input, &given.length, &takes, &continues, &mtu);
+    let position = position(m, &input, &given.length, [&takes, &continues, &loads], &mtu);
     let envelope = envelope(context, &request, &origin, &position, &shift);
 
     m.section(

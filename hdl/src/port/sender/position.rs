@@ -21,12 +21,12 @@ bundle! {
 }
 
 /// Stage 0: a beat enters when `takes`, and `continues` says that it is not its message's first.
+/// `loads` is the enable of the request's registers.
 pub fn position(
     m: &Module,
     input: &Axis,
     length: &Expr,
-    takes: &Expr,
-    continues: &Expr,
+    [takes, continues, loads]: [&Expr; 3],
     mtu: &Mtu,
 ) -> Position {
     let scope = m.nest(
@@ -42,7 +42,7 @@ pub fn position(
         ones(bits),
     );
     m.next_if(&left, takes, continues.mux(&left, length) + step);
-    let empty = m.reg_if("empty", takes & !continues, length.is(0));
+    let empty = m.reg_if("empty", loads, length.is(0));
     let beat = m.later_reg("beat", MOST_BITS - lane_bits);
     m.next_if(&beat, takes, beat.plus(1).gate(continues));
     let last = m.reg_if("tlast", takes, &input.last);
