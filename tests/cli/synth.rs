@@ -156,7 +156,7 @@ fn an_application_must_meet_each_of_its_clocks() {
         "{text}"
     );
     let log = fs::read_to_string(dir.path().join("out/nextpnr.log")).unwrap();
-    assert!(log.contains("--placer static --no-tmdriv"), "{log}");
+    assert!(log.contains("--no-tmdriv"), "{log}");
     // That is far above the core's 25 MHz.
     assert_eq!(build_at(&dir, 124.0, " --app stream").code, Some(1));
     assert!(!dir.path().join("out/ecpix5-stream.bit").exists());

@@ -10,10 +10,6 @@ use crate::area::area_of_files;
 use crate::tool::{ECPPACK, NEXTPNR, VIVADO, YOSYS};
 use crate::{Area, Error, Folder, Routed, nextpnr, yosys};
 
-/// An application is crowded, and its clocks have slack. The default placer leaves it longer wires, and
-/// a router that favours the slowest paths spends minutes on tearing up the others.
-const APP_PLACEMENT: [&str; 3] = ["--placer", "static", "--no-tmdriv"];
-
 /// What came of a build. There is a bitstream only if timing is met.
 pub enum Outcome {
     Routed {
@@ -107,7 +103,8 @@ impl Project {
         let args = ["--lpf", lpf, "--freq", &mhz, "--textcfg", "routed.config"];
         let mut args: Vec<_> = part.iter().map(String::as_str).chain(args).collect();
         if self.app.is_some() {
-            args.extend(APP_PLACEMENT);
+            // Its clocks have slack, and to favour the slowest paths the router would tear up others for minutes.
+            args.push("--no-tmdriv");
         }
         let routed = nextpnr::route(&yosys, &nextpnr, &args, seed, folder)?;
         let mut bitstream = None;
