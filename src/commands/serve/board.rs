@@ -6,17 +6,16 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::thread;
 
-use ibforge_capture::text::Lines;
 use ibforge_hdl::App;
 use ibforge_model::Link;
 use ibforge_testbench::board::{Board, CYCLES_PER_US, Status, compile};
-use ibforge_testbench::rdma::command::{MAX_LINE_LEN, Refusal};
+use ibforge_testbench::rdma::command::Refusal;
 use mio::{Token, Waker};
 
 use super::events::Event;
 use super::printer::Printer;
 use super::wire::Wire;
-use super::{Args, open_cable, wire};
+use super::{Args, input, open_cable, wire};
 use crate::signals::{self, Stop};
 use crate::{boards, hardware};
 
@@ -53,22 +52,24 @@ pub fn run(args: &Args, name: &str, app: App) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The numbers of the lines of standard input that are not blank.
-fn commands() -> io::Result<Receiver<u64>> {
-    let (sender, numbers) = mpsc::sync_channel(0);
+/// An error for each line of standard input that is not blank.
+fn refusals() -> io::Result<Receiver<(u64, Refusal)>> {
+    let (sender, refusals) = mpsc::sync_channel(0);
     thread::Builder::new().spawn(move || {
-        let lines = Lines::new(io::stdin(), MAX_LINE_LEN).map_while(Result::ok);
-        let mut said = lines.zip(1..).filter(|(text, _)| !text.trim().is_empty());
-        said.try_for_each(|(_, number)| sender.send(number))
+        input::lines().try_for_each(|(text, number)| match text {
+            Ok(text) if text.trim().is_empty() => Ok(()),
+            Ok(_) => sender.send((number, Refusal::of_line("a board takes no commands"))),
+            Err(refusal) => sender.send((number, refusal)),
+        })
     })?;
-    Ok(numbers)
+    Ok(refusals)
 }
 
 impl Server {
     /// With `is_json`, it ends when standard input does.
     fn run(mut self, is_json: bool) -> anyhow::Result<()> {
-        let commands = is_json.then(commands).transpose()?;
-        let served = self.serve(commands.as_ref());
+        let refusals = is_json.then(refusals).transpose()?;
+        let served = self.serve(refusals.as_ref());
         let counts = self.wire.counters().into_iter();
         let counts = counts.chain([("cycles", self.board.cycle())]);
         self.printer.print(&Event::Counters(counts.collect()));
@@ -80,7 +81,7 @@ impl Server {
     }
 
     /// The board's time is that of its cycles, so it never sleeps.
-    fn serve(&mut self, commands: Option<&Receiver<u64>>) -> anyhow::Result<()> {
+    fn serve(&mut self, refusals: Option<&Receiver<(u64, Refusal)>>) -> anyhow::Result<()> {
         let (mut is_ready, mut shown) = (false, None::<Status>);
         while !self.stop.is_asked() && !self.printer.has_failed() {
             self.board.run(BATCH)?;
@@ -96,12 +97,9 @@ impl Server {
                 self.printer
                     .print(&Event::Ready(self.wire.cable.describe()));
             }
-            match commands.map(Receiver::try_recv) {
+            match refusals.map(Receiver::try_recv) {
                 Some(Err(TryRecvError::Disconnected)) => break,
-                Some(Ok(line)) => {
-                    let refusal = Refusal::of_line("a board takes no commands");
-                    self.printer.print(&Event::Error(line, refusal));
-                }
+                Some(Ok((line, refusal))) => self.printer.print(&Event::Error(line, refusal)),
                 _ => {}
             }
             self.wire.serve_phy(&mut self.board.phy)?;

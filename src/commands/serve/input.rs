@@ -14,6 +14,18 @@ use crate::io::lookalike;
 /// The bytes of commands that are read ahead, so that the end is seen behind one that waits.
 const READ_AHEAD: usize = 64 << 20;
 
+/// The lines with their numbers. They go on behind one that is not text, and end with any other error.
+pub fn lines() -> impl Iterator<Item = (Result<String, Refusal>, u64)> {
+    let is_fatal = |error: &io::Error| error.kind() != ErrorKind::InvalidData;
+    let (mut lines, mut has_failed) = (Lines::new(io::stdin(), MAX_LINE_LEN), false);
+    let next = move || {
+        let text = (!has_failed).then(|| lines.next())??;
+        has_failed = text.as_ref().is_err_and(is_fatal);
+        Some(text.map_err(Refusal::of_line))
+    };
+    std::iter::from_fn(next).zip(1..)
+}
+
 pub struct Line {
     pub number: u64,
     pub command: Result<Command, Refusal>,
@@ -55,10 +67,8 @@ impl Input {
     }
 
     fn read_all(&self, reader: &Reader, waker: &Waker) {
-        for (text, number) in Lines::new(io::stdin(), MAX_LINE_LEN).zip(1..) {
-            let is_fatal = |error: &io::Error| error.kind() != ErrorKind::InvalidData;
-            let is_last = text.as_ref().is_err_and(is_fatal);
-            let command = text.map_err(Refusal::of_line).and_then(|text| {
+        for (text, number) in lines() {
+            let command = text.and_then(|text| {
                 reader.read(&text).map_err(|mut refusal| {
                     let note = lookalike(&text).map(|what| format!("; the line has {what}"));
                     refusal.reason.extend(note);
@@ -68,9 +78,6 @@ impl Input {
             if let Some(command) = command.transpose() {
                 self.push(Line { number, command });
                 let _ = waker.wake();
-            }
-            if is_last {
-                return;
             }
         }
     }

@@ -169,5 +169,8 @@ fn the_same_design_is_served_on_a_cable() {
     assert_eq!(status.unwrap()["state"], "link");
     serve.tell(json!({"peek": 0, "length": 1}));
     serve.expect(json!({"event": "error", "line": 1, "message": "a board takes no commands"}));
+    serve.tell_bytes(b"\0\xff\n\nhello\n");
+    serve.expect(json!({"event": "error", "line": 2}));
+    serve.expect(json!({"event": "error", "line": 4, "message": "a board takes no commands"}));
     assert_eq!(serve.counters()["frames_out"], 1);
 }

@@ -109,7 +109,11 @@ impl Serve {
     }
 
     pub fn tell(&mut self, command: Value) -> &mut Self {
-        writeln!(self.stdin.as_ref().unwrap(), "{command}").unwrap();
+        self.tell_bytes(format!("{command}\n").as_bytes())
+    }
+
+    pub fn tell_bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.stdin.as_ref().unwrap().write_all(bytes).unwrap();
         self
     }
 
