@@ -144,6 +144,17 @@ fn a_bitstream_exists_only_while_timing_is_met() {
 }
 
 #[test]
+fn each_application_has_its_own_placement() {
+    for (app, flags) in [("stream", ""), ("rping", " --placer static")] {
+        let dir = tempdir().unwrap();
+        build_at(&dir, 130.0, &format!(" --app {app}")).success();
+        let log = fs::read_to_string(dir.path().join("out/nextpnr.log")).unwrap();
+        let end = format!("routed.config{flags} --no-tmdriv --timing-allow-fail");
+        assert!(log.contains(&end), "{log}");
+    }
+}
+
+#[test]
 fn an_application_must_meet_each_of_its_clocks() {
     let dir = tempdir().unwrap();
     let text = build_at(&dir, 130.0, " --app stream").success().text();
@@ -155,8 +166,6 @@ fn an_application_must_meet_each_of_its_clocks() {
         text.ends_with("-b ecpix5 out/ecpix5-stream.bit\n"),
         "{text}"
     );
-    let log = fs::read_to_string(dir.path().join("out/nextpnr.log")).unwrap();
-    assert!(log.contains("--no-tmdriv"), "{log}");
     // That is far above the core's 25 MHz.
     assert_eq!(build_at(&dir, 124.0, " --app stream").code, Some(1));
     assert!(!dir.path().join("out/ecpix5-stream.bit").exists());

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ibforge_hdl::Mac;
+use ibforge_hdl::{App, Mac};
 use ibforge_host::Generated;
 
 use super::Project;
@@ -90,6 +90,16 @@ impl Project {
         format!("setattr -mod -set keep_hierarchy 1 {fast}\n{command} -nowidelut")
     }
 
+    /// An application's clocks have slack, and to favour the slowest paths the router would tear up others
+    /// for minutes. Each has the placer that leaves it least congested: with the other it may not route.
+    fn placement(&self) -> Vec<&'static str> {
+        match self.app {
+            None => vec![],
+            Some(App::Rping) => vec!["--placer", "static", "--no-tmdriv"],
+            Some(_) => vec!["--no-tmdriv"],
+        }
+    }
+
     fn open_flow(
         &self,
         sources: &[&str],
@@ -101,11 +111,8 @@ impl Project {
         yosys::synthesize(&yosys, sources, &self.synthesis(), folder)?;
         let (lpf, mhz) = (&self.files[sources.len()].0, self.mhz.to_string());
         let args = ["--lpf", lpf, "--freq", &mhz, "--textcfg", "routed.config"];
-        let mut args: Vec<_> = part.iter().map(String::as_str).chain(args).collect();
-        if self.app.is_some() {
-            // Its clocks have slack, and to favour the slowest paths the router would tear up others for minutes.
-            args.push("--no-tmdriv");
-        }
+        let part = part.iter().map(String::as_str);
+        let args: Vec<_> = part.chain(args).chain(self.placement()).collect();
         let routed = nextpnr::route(&yosys, &nextpnr, &args, seed, folder)?;
         let mut bitstream = None;
         let is_met = match self.app {
