@@ -326,7 +326,7 @@ impl Port {
             None => is_congestion(bth.opcode) && self.settings.accept_cnp,
         };
         let (peer, sender) = (qp.peer, self.sender(packet));
-        let from_peer = (peer.lid == Lid(0) || peer.lid == sender.lid)
+        let from_peer = (packet.lrh.is_none() || [Lid(0), sender.lid].contains(&peer.lid))
             && (peer.gid.is_none() || peer.gid == sender.gid);
         require(suits && (from_peer || !qp.is_connected()), Verdict::BadQp)?;
         let is_member = qp.p_key.matches(p_key) && self.admits_partition(p_key);
