@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 # The others build ports of their own.
-GROUPS = ("control::", "receive::", "send::")
+GROUPS = ("bits::", "control::", "counters::", "receive::", "send::")
 
 
 class PortTests:

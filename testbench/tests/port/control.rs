@@ -17,10 +17,6 @@ impl Fixture {
         rig.post(&program_qp(&self.dut.registers, &limits(&self.dut.target), qp).unwrap());
     }
 
-    fn at(&self, block: &str, entry: usize, register: &str) -> u32 {
-        self.dut.address(block, entry, register).unwrap()
-    }
-
     /// Puts a packet on the wire input of a port that has no scoreboard.
     fn offer(&mut self, rig: &mut Rig, packet: &ibforge_model::Packet) {
         rig.rx().push(self.traffic.wire(packet));
@@ -324,32 +320,6 @@ fn a_reset_in_mid_packet_leaves_no_trace() {
             let counts = board.finish().unwrap();
             assert_eq!((count(&counts, "delivered"), board.sent.len()), (1, 1));
         }
-    }
-}
-
-#[test]
-fn standard_counters_saturate_and_a_write_clears_one() {
-    for mut port in fixtures().take(1) {
-        let mut board = port.start(FULL);
-        let mut packet = port.packet(UD, 0);
-        packet.set("bth", "p_key", 0x8123).unwrap();
-        let wire = port.traffic.wire(&packet);
-        for index in 0..65_540 {
-            board.arrive(index, wire.clone()).unwrap();
-            board.readings.clear();
-        }
-        let counts = board.finish().unwrap();
-        let names = ["bad_pkey", "p_key_violations", "port_rcv_constraint_errors"];
-        assert_eq!(
-            names.map(|name| count(&counts, name)),
-            [65_540, 0xffff, 0xff]
-        );
-        let addresses = [port.at("count", 0, names[1]), port.at("count", 0, names[2])];
-        board.rig.write(&[(addresses[0], 0x1234)]).unwrap();
-        assert_eq!(
-            addresses.map(|address| board.rig.read(address).unwrap()),
-            [0, 0xff]
-        );
     }
 }
 

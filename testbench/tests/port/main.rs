@@ -3,8 +3,10 @@
 //! Each port costs a Verilator build, so a few stand for all. `IBFORGE_PORTS=all` adds the other
 //! widths.
 
+mod bits;
 mod broken;
 mod control;
+mod counters;
 mod described;
 mod one_way;
 mod receive;
@@ -109,6 +111,10 @@ impl Fixture {
     fn start(&mut self, setup: Setup) -> Board<'static> {
         self.traffic = PortTraffic::new(&self.dut.target, &self.settings, setup.seed);
         Board::start(self.dut, &self.settings, setup, None).unwrap()
+    }
+
+    fn at(&self, block: &str, entry: usize, register: &str) -> u32 {
+        self.dut.address(block, entry, register).unwrap()
     }
 
     fn number(&self, position: usize) -> QpNumber {
