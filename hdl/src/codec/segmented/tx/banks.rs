@@ -205,14 +205,20 @@ impl<'a> Banks<'a> {
         Lanes::new(&format!("head_{name}"), stage, stored.collect())
     }
 
-    /// From what [`Banks::read`] gives: a cycle later, a value for each of the heads.
+    /// From what [`Banks::read`] gives: a cycle later, a value for each input of the network.
     pub fn heads_of(&self, read: &Lanes) -> Lanes {
         let mut heads = self.rows.register(read);
-        if let Some(keeps) = &self.keeps {
-            let keeps = self.rows.at(keeps, heads.stage).values;
-            let ahead = keeps.iter().zip(&heads.values);
-            let ahead = ahead.map(|(keeps, value)| self.rows.m.reg_if("ahead", keeps, value));
-            heads.values.extend(Vec::from_iter(ahead));
+        let Some(keeps) = &self.keeps else {
+            return heads;
+        };
+        let keeps = self.rows.at(keeps, heads.stage).values;
+        let ahead = keeps.iter().zip(&heads.values);
+        let ahead = ahead.map(|(keeps, value)| self.rows.m.reg_if("ahead", keeps, value));
+        heads.values.extend(Vec::from_iter(ahead));
+        // Picked ahead of a register, or synthesis copies this multiplexer into each that it feeds.
+        if let Some(direct) = self.heads.pick_shared(self.rows, "direct", read) {
+            let direct = self.rows.m.reg("direct", direct);
+            heads.values.splice(..read.values.len(), [direct]);
         }
         heads
     }

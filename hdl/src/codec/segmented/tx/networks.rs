@@ -1,5 +1,8 @@
 //! From the heads of the queues to the output lanes.
 
+use std::iter::once;
+use std::ops::Range;
+
 use super::banks::Heads;
 use crate::blocks::choice::Choice;
 use crate::codec::segmented::lanes::{Lanes, Pipe};
@@ -10,7 +13,37 @@ use crate::rtl::{Expr, any, one_hot, ones};
 const RADIX_BITS: usize = 2;
 
 impl Heads {
-    /// Takes each head's `value` to the group of `stride` lanes that it goes to, in one cycle.
+    /// The heads behind each input of [`Heads::cross`]. Beside heads that were read ahead, a row has
+    /// at most one that was not. So where inputs are dear, those share the first.
+    fn inputs(&self, rows: &Pipe) -> Vec<Range<usize>> {
+        let (heads, banks) = (self.hit.values.len(), rows.lanes / PAIR);
+        let is_shared = heads > banks.max(1 << RADIX_BITS);
+        let shared = if is_shared { banks } else { 1 };
+        let others = (shared..heads).map(|head| head..head + 1);
+        once(0..shared).chain(others).collect()
+    }
+
+    /// Of the values of the heads that share an input, the one that is in the row.
+    pub fn pick_shared(&self, rows: &Pipe, name: &str, value: &Lanes) -> Option<Expr> {
+        let shared = self.inputs(rows).swap_remove(0);
+        (shared.len() > 1).then(|| {
+            let hit = &rows.at(&self.hit, value.stage - 1).values[shared.clone()];
+            Choice::new(rows.m, &format!("{name}_from"), hit.to_vec())
+                .pick(value.values[shared].to_vec())
+        })
+    }
+
+    /// As [`Heads::cross`] for a note, which every head has.
+    pub fn cross_note(&self, rows: &Pipe, name: &str, note: &Lanes, stride: usize) -> Lanes {
+        let mut inputs = note.clone();
+        if let Some(direct) = self.pick_shared(rows, name, note) {
+            let direct = rows.m.wire(&format!("{name}_direct"), direct);
+            inputs.values.splice(..rows.lanes / PAIR, [direct]);
+        }
+        self.cross(rows, name, &inputs, stride, |_| ones(1))
+    }
+
+    /// Takes each input's `value` to the group of `stride` lanes that it goes to, in one cycle.
     /// Only the heads that are `wanted` count, and those must go to different groups. `wanted` is
     /// given a head's number, and answers for the stage before that of `value`.
     pub fn cross(
@@ -22,20 +55,6 @@ impl Heads {
         wanted: impl Fn(usize) -> Expr,
     ) -> Lanes {
         let [hit, lane] = [&self.hit, &self.lane].map(|tag| rows.at(tag, value.stage - 1).values);
-        let choice =
-            |conditions: Vec<Expr>| Choice::new(rows.m, &format!("{name}_from"), conditions);
-        let mut sources =
-            Vec::from_iter((0..hit.len()).map(|head| (head..head + 1, value.values[head].clone())));
-        // Beside heads that were read ahead, a row has at most one that was not. So those need
-        // only one input of each group's multiplexer.
-        let banks = rows.lanes / PAIR;
-        if hit.len() > banks.max(1 << RADIX_BITS) {
-            let direct = choice(hit[..banks].to_vec()).pick(value.values[..banks].to_vec());
-            sources.splice(
-                ..banks,
-                [(0..banks, rows.m.wire(&format!("{name}_direct"), direct))],
-            );
-        }
         rows.reg_per(name, value.stage, stride, |group| {
             let comes = |head: usize| {
                 let to = lane[head].above(stride.ilog2() as usize);
@@ -45,10 +64,9 @@ impl Heads {
                 };
                 &hit[head] & wanted(head) & is_here
             };
-            let conditions = sources
-                .iter()
-                .map(|(heads, _)| any(heads.clone().map(comes)));
-            choice(conditions.collect()).pick(sources.iter().map(|(_, value)| value.clone()))
+            let inputs = self.inputs(rows).into_iter();
+            let conditions = inputs.map(|heads| any(heads.map(comes)));
+            Choice::new(rows.m, &format!("{name}_from"), conditions).pick(value.values.clone())
         })
     }
 

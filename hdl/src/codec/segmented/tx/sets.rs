@@ -117,14 +117,14 @@ impl Sets {
         let mut long = heads.cross(rows, "row_long", &long, 2 * PAIR, is_long);
         if has_tags {
             let framing = rows.at(&framing, starts.stage);
-            let framing = heads.cross(rows, "long_framing", &framing, 2 * PAIR, every);
+            let framing = heads.cross_note(rows, "long_framing", &framing, 2 * PAIR);
             let scope = m.nest("tags", "Takes out the VLAN tags that a packet lacks.");
             scope.latency(1);
             long = closed_up(rows, &kinds.layouts, &long, &framing);
         }
         let image = [heads.cross(rows, "row_short", &short, PAIR, every), long];
         let [size, framing] = [("row_size", &size), ("row_framing", &framing)]
-            .map(|(name, note)| heads.cross(rows, name, &rows.at(note, starts.stage), PAIR, every));
+            .map(|(name, note)| heads.cross_note(rows, name, &rows.at(note, starts.stage), PAIR));
         let scope = m.nest("covers", "Marks the words that each header takes.");
         scope.latency(1);
         let covers = rows.reg("header_covers", size.stage, |lane| {
