@@ -287,6 +287,11 @@ impl<'a> CoreBench<'a> {
             idled.first = false;
             idled.last &= timing.first != timing.last;
         }
+        if self.is_last_segmented_beat(stream) {
+            // It may have waited for another packet to fill it.
+            idled.last = false;
+            idled.first &= timing.first != timing.last;
+        }
         let unpaced = (self.setup.source, self.setup.sink) == (Pace::FULL, Pace::FULL);
         let must_fill = self.dut.side == Side::Tx && unpaced && self.always_fed;
         if self.needs_line_rate && must_fill && idled.any() {
@@ -303,6 +308,13 @@ impl<'a> CoreBench<'a> {
             self.check_fairness(other.item - self.popped, timing)?;
         }
         Ok(())
+    }
+
+    /// Whether the packet being noted shares its last beat with every other that is still due.
+    fn is_last_segmented_beat(&self, stream: usize) -> bool {
+        let in_beat = 1 + self.bench[self.sinks[stream].0].received.len();
+        let mut due = self.pending.iter().filter(|it| it.received.is_none());
+        self.dut.target.config.segmented && due.nth(in_beat).is_none()
     }
 
     /// Counts a packet from one input that left while `waiting`, from the other, could have.

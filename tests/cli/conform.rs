@@ -82,6 +82,15 @@ passes! {
     omni_path_without_grh: "--link opa --width 64 --transports ud --no-grh",
 }
 
+#[test]
+fn the_last_beat_of_a_segmented_run_may_wait_to_be_filled() {
+    for seed in 1..=12 {
+        let flags = format!("--segmented --width 512 --test tx.random --packets 2 --seed {seed}");
+        let text = conform(&flags, &["--no-save"]).success().text();
+        assert!(text.contains("tx.random"), "{text}");
+    }
+}
+
 fn small_config() -> Config {
     Config::from_toml("width = 64\ntransports = ['ud']\ngrh = false\nsideband = 9").unwrap()
 }

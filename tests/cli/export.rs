@@ -94,7 +94,6 @@ passes_in_icarus! {
     infiniband_64: "--width 64",
     roce_64: "--width 64 --link roce --sideband 5",
     omni_path_128: "--width 128 --link opa",
-    #[ignore = "slow: make test-all"]
     segmented_512: "--segmented --sideband 3",
 }
 

@@ -25,7 +25,8 @@
                 if (^{s_ready, m_valid} === 1'bx) broken("tready or tvalid is X after reset");
                 if (IS_PARSER && !any_rate && any_taken && stall_percent == 0 && !waits_for_valid && taken != s_valid)
                     broken("s_axis_tready fell although the sink is always ready");
-                if (must_fill && any_received && !m_valid[0] && awaited[0] <= final_packet)
+                // A last beat that is not full may wait for another packet.
+                if (must_fill && any_received && !m_valid[0] && words_due >= LANES)
                     broken("the output paused although the builder is always fed and its sink ready");
                 any_taken = any_taken || taken != 0;
                 any_received = any_received || m_valid[0];
@@ -45,8 +46,10 @@
         reg ends_in_reset;
         begin
             must_fill = !IS_PARSER && !any_rate && idle_percent == 0 && stall_percent == 0 && !waits_for_valid;
+            words_due = 0;
             for (index = first; index <= final_packet; index = index + 1) begin
                 look_up(index);
+                words_due = words_due + out_count;
                 if (bypass || out_count == 0) must_fill = 0;
             end
             {s_valid, waiting, any_taken, any_received, stuck} = 0;

@@ -8,6 +8,8 @@
     reg [1:0] waiting;
     reg [LANES*(M_LANE_BITS+1)-1:0] held [0:1];
     reg any_received;
+    // The words that have yet to come out.
+    integer words_due;
 
     // The bits of a beat that have a meaning.
     function [LANES*(M_LANE_BITS+1)-1:0] meaning(input integer stream);
@@ -89,7 +91,10 @@
             if (got_count[stream] < LONGEST)
                 got_words[stream * LONGEST + got_count[stream]]
                     = {keep, m_data[stream][lane*BYTES*8 +: BYTES*8] & kept_bits(keep)};
-            if (first || keep != 0 || !EMPTY_LAST_BEAT) got_count[stream] = got_count[stream] + 1;
+            if (first || keep != 0 || !EMPTY_LAST_BEAT) begin
+                got_count[stream] = got_count[stream] + 1;
+                words_due = words_due - 1;
+            end
             if (first || last) fields = m_fields[stream][lane*M_BITS +: M_BITS];
             if (first) got_fields[stream] = fields;
             if (last) begin
