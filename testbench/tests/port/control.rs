@@ -79,6 +79,24 @@ fn every_register_resets_and_reads_back_as_the_map_says() {
 }
 
 #[test]
+fn the_holes_of_an_entry_stay_empty_when_it_is_stored() {
+    for port in fixtures() {
+        let mut rig = Rig::start(port.dut, FULL, None).unwrap();
+        let blocks = port.dut.registers.blocks.iter();
+        for table in blocks.filter(|block| block.entries.is_some()) {
+            let [start, end] = [0, 1].map(|entry| table.address(entry, &table.registers[0]));
+            let words = (start..end).step_by(4);
+            let writes = Vec::from_iter(words.clone().rev().map(|address| (address, u32::MAX)));
+            rig.write(&writes).unwrap();
+            let is_hole = |&at: &u32| table.registers.iter().all(|it| table.address(0, it) != at);
+            for hole in words.filter(is_hole) {
+                assert_eq!(rig.read(hole).unwrap(), 0, "{hole:#x}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_qp_starts_with_a_hop_limit_of_64() {
     for port in fixtures().filter(|port| port.dut.address("qp", 1, "peer_route").is_some()) {
         let mut rig = Rig::start(port.dut, FULL, None).unwrap();
@@ -202,6 +220,34 @@ fn changes_at_line_rate_leave_other_psns_alone() {
             port.send(&mut board, position, 0);
         }
         assert_eq!(count(&board.finish().unwrap(), "psn_gaps"), 0);
+    }
+}
+
+#[test]
+fn an_idle_qps_psns_read_back_while_another_is_busy() {
+    for mut port in fixtures() {
+        let mut rig = port.start(FULL).rig;
+        let (limits, mut idle) = (limits(&port.dut.target), port.settings.qps[UC].clone());
+        let busy = limits.qp_index(port.number(UC_SMALL));
+        // Those that differ from the busy entry in one bit, and in all.
+        let flips = (0..limits.qps.ilog2()).map(|bit| 1 << bit);
+        for entry in flips.chain([limits.qps - 1]).map(|flip| busy ^ flip) {
+            idle.number = QpNumber((limits.qps + entry) as u32);
+            (idle.send_psn, idle.recv_psn) = (Psn(0x123456), Some(Psn(0x654321)));
+            port.set_up(&mut rig, &idle);
+            rig.bench.settle().unwrap();
+            for _ in 0..50 {
+                let len = port.traffic.random.between(0..=64);
+                let packet = port.packet(UC_SMALL, len);
+                rig.rx().push(port.traffic.wire(&packet));
+                rig.send().push(request(&port.message(UC_SMALL, len)));
+            }
+            while rig.rx().queued() + rig.send().queued() > 0 {
+                let read = |name| rig.read(port.at("qp", entry, name)).unwrap();
+                assert_eq!(["send_psn", "recv_psn"].map(read), [0x123456, 0x1654321]);
+            }
+        }
+        assert!(verdicts(&mut rig).contains(&Verdict::Ok));
     }
 }
 
