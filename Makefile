@@ -8,7 +8,10 @@ IBFORGE := $(or $(CARGO_TARGET_DIR),target)/debug/ibforge
 PERFORMANCE := .tools/bin/python tools/performance.py --ibforge $(IBFORGE)
 # Long runs repay the optimised build.
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/ibforge
-PROVED := '--width 64 --rx-buffer 8192' '--width 64 --link roce' '--segmented' '--segmented --link roce'
+ENGINE_PARTS := $(addprefix --core ,inbox_check transport retire store fetch complete link_sender)
+# The port's smallest buffer is too small for the engine.
+PROVED := '--width 64 --rx-buffer 8192 --core rx --core tx --core port' '--width 64 $(ENGINE_PARTS)' \
+	'--width 64 --link roce' '--segmented' '--segmented --link roce'
 PYTHON_SOURCES = $(shell find . -name '*.py' -not -path '*/tests/*' -not -path './.tools/*' \
 	-not -path '*/target/*' -not -path './build/*')
 
@@ -106,8 +109,7 @@ prove: synth-tools ibforge ## Prove the formal properties [FAULTS=1: see each pr
 	done
 
 prove-short: synth-tools ibforge ## The engine's alone, as CI runs them
-	.tools/bin/python tools/prove.py --ibforge $(IBFORGE) --width 64 --jobs 1 \
-		$(addprefix --core ,inbox_check transport retire store fetch complete link_sender)
+	.tools/bin/python tools/prove.py --ibforge $(IBFORGE) --width 64 --jobs 1 $(ENGINE_PARTS)
 
 mutate: synth-tools release ## Count the mutants of the cores that the suite catches [BY=place|statement]
 	.tools/bin/python tools/mutate.py --ibforge $(RELEASE) --by $(or $(BY),place) $(OPTIONS)

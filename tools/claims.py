@@ -49,10 +49,10 @@ SEGMENTED_RX = [
     Claim("handshake", HANDSHAKE, ["queue"], EARLY_POP, 8),
     Claim("line rate", RATE, ["queue"], SHY, 28),
     Claim("drain", ["drain_*"], ["queue"], (r"(queue_pop = queue_valid & m_axis_tready)", r"\1 & push_d1"), 28),
-    Claim("count", COUNT, ["queue", "drain"], (r"(queue_tail_step = push_d\d+)", r"\1 & push_d1")),
+    Claim("count", COUNT, ["queue", "drain"], (r"(assign m_axis_tuser_eop = )", r"\g<1>4'h7 & ")),
 ]
 SEGMENTED_TX = [
-    Claim("queue", ["queue_*"], [], (r"(issue <= [^;]*?)out_used\[4\]", r"\g<1>1'b0"), 28),
+    Claim("queue", ["queue_*"], [], (r"(issue <= [^;]*rows_done\)\))[^;]*;", r"\1;"), 28),
     Claim("handshake", HANDSHAKE, ["queue"], EARLY_POP, 8),
 ]
 OVERWRITE = (r"(assign writes = \w+) & ~beats_full", r"\1")
