@@ -229,18 +229,20 @@ fn an_idle_qps_psns_read_back_while_another_is_busy() {
         let mut rig = port.start(FULL).rig;
         let (limits, mut idle) = (limits(&port.dut.target), port.settings.qps[UC].clone());
         let busy = limits.qp_index(port.number(UC_SMALL));
-        // Those that differ from the busy entry in one bit, and in all.
-        let flips = (0..limits.qps.ilog2()).map(|bit| 1 << bit);
-        for entry in flips.chain([limits.qps - 1]).map(|flip| busy ^ flip) {
+        // Those that differ from the busy entry in one bit, and the last, which QP1's follow.
+        let near = (0..limits.qps.ilog2()).map(|bit| busy ^ 1 << bit);
+        for entry in near.chain(limits.qps - 2..limits.qps) {
             idle.number = QpNumber((limits.qps + entry) as u32);
             (idle.send_psn, idle.recv_psn) = (Psn(0x123456), Some(Psn(0x654321)));
             port.set_up(&mut rig, &idle);
             rig.bench.settle().unwrap();
-            for _ in 0..50 {
+            for _ in 0..200 {
                 let len = port.traffic.random.between(0..=64);
                 let packet = port.packet(UC_SMALL, len);
                 rig.rx().push(port.traffic.wire(&packet));
-                rig.send().push(request(&port.message(UC_SMALL, len)));
+                let mut message = port.message(UC_SMALL, len);
+                message.qp = port.traffic.random.pick(&[message.qp, QpNumber(1)]);
+                rig.send().push(request(&message));
             }
             while rig.rx().queued() + rig.send().queued() > 0 {
                 let read = |name| rig.read(port.at("qp", entry, name)).unwrap();
