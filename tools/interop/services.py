@@ -20,6 +20,12 @@ PROGRAM_SECONDS = 300
 CALLER, DATAGRAMS, R_KEY = 0x20, 0x21, 0x100
 
 
+def lost_exit_race(lines: list[str]) -> bool:
+    """Whether rping passed, and then closed its event channel under its own thread: rdma-core's pull request 1622."""
+    said = [line for line in lines if line and not line.startswith("ping data: ")]
+    return said == ["client DISCONNECT EVENT...", "rdma_get_cm_event: Bad file descriptor"]
+
+
 @dataclass
 class Rig:
     vm: Child
@@ -50,7 +56,7 @@ class Rig:
             lines.append(line)
             if self.is_shown and line:
                 print(line, flush=True)
-        if line.endswith(f"{guest.EXIT}0") != succeeds:
+        if (line.endswith(f"{guest.EXIT}0") or lost_exit_race(lines)) != succeeds:
             raise Failure("\n".join([f"a program ended with {line.rpartition(' ')[2]}:", *lines]))
         return "\n".join(lines)
 
