@@ -7,7 +7,7 @@ use ibforge_testbench::port::{Rig, request};
 use crate::{FULL, Fixture, HALTING, UC, UD, count, fixtures};
 
 #[test]
-fn standard_counters_saturate() {
+fn standard_counters_saturate_and_a_write_clears_one() {
     for mut port in fixtures().take(1) {
         let mut board = port.start(FULL);
         let mut packet = port.packet(UD, 0);
@@ -22,6 +22,12 @@ fn standard_counters_saturate() {
         assert_eq!(
             names.map(|name| count(&counts, name)),
             [65_540, 0xffff, 0xff]
+        );
+        let addresses = [port.at("count", 0, names[1]), port.at("count", 0, names[2])];
+        board.rig.write(&[(addresses[0], 0x1234)]).unwrap();
+        assert_eq!(
+            addresses.map(|address| board.rig.read(address).unwrap()),
+            [0, 0xff]
         );
     }
 }
