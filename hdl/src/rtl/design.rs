@@ -5,9 +5,10 @@ use super::clock;
 use super::expr::Expr;
 use super::hierarchy::Hierarchy;
 use super::interface::{Core, Direction, Port};
+use super::lower::comment;
 use super::module::Module;
 use super::netlist::{Driver, Kind, Link, Source, TOP};
-use super::print::{self, comment};
+use super::print;
 
 /// One port of a design.
 #[derive(Clone)]

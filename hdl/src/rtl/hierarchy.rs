@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::interface::Direction;
-use super::netlist::{Driver, Kind, Netlist, TOP};
+use super::netlist::{Driver, Kind, Netlist, Signal, TOP};
 
 /// The signals of one scope, by index.
 #[derive(Clone, Default)]
@@ -83,6 +83,10 @@ impl Hierarchy {
         let reach = hierarchy.route(netlist);
         hierarchy.name(netlist, &reach);
         hierarchy
+    }
+
+    pub fn name_of(&self, signal: &Signal) -> &str {
+        &self.names[signal.net().index]
     }
 
     /// Takes each signal up and down to its readers. Returns the scopes that each passes.

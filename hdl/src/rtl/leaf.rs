@@ -9,9 +9,9 @@ use rust_hdl::core::probe::Probe;
 use super::design::{Design, Pin};
 use super::expr::{Expr, Net};
 use super::interface::{Direction, Port};
+use super::lower::comment;
 use super::module::next_serial;
 use super::netlist::Source;
-use super::print::comment;
 
 /// Collects the ports of the outermost block, each with rust-hdl's number for it.
 struct Ports {

@@ -16,6 +16,8 @@ const BRACKET: &str = "\u{1}";
 /// Stands for `<=` until the block is printed: rust-hdl writes every assignment as `=`.
 const CLOCKED: &str = "\u{2}";
 const LINE: usize = 88;
+/// The columns of a comment.
+const COMMENT: usize = 100;
 
 fn leaf(text: &str) -> VerilogExpression {
     VerilogExpression::Signal(text.replace('[', BRACKET))
@@ -45,6 +47,23 @@ pub fn indent(text: &str) -> String {
         }
     };
     text.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub fn comment(text: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for paragraph in text.lines() {
+        lines.push("//".into());
+        for word in paragraph.split_whitespace() {
+            if lines
+                .last()
+                .is_some_and(|line| line.len() + word.len() >= COMMENT)
+            {
+                lines.push("//".into());
+            }
+            *lines.last_mut().expect("just pushed") += &format!(" {word}");
+        }
+    }
+    lines.join("\n")
 }
 
 pub fn literal(bits: &[bool]) -> String {

@@ -17,9 +17,11 @@ mod machine;
 mod memory;
 mod module;
 mod netlist;
+mod operators;
 mod outline;
 mod print;
 mod scope;
+mod statements;
 mod stream;
 #[cfg(test)]
 mod tests;
