@@ -106,6 +106,41 @@ fn the_benchmark_counts_the_engines_cycles_and_draws_them() {
 }
 
 #[test]
+fn four_senders_are_marked_and_paused_and_lose_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let chart = folder.path().join("incast.svg");
+    let incast = |more: &str| {
+        let flags = format!("bench --rdma --width 64 --clock 100 {more} --incast");
+        let file = example("rdma/incast.toml");
+        let files = [&file, "--svg", chart.to_str().unwrap()];
+        ibforge(&Vec::from_iter(flags.split(' ').chain(files)), b"")
+    };
+    for lack in ["--qps 2", "--no-ipv4", "--services cm", "--link ib"] {
+        incast(lack).refused(&["an incast needs RoCE over IPv4"]);
+    }
+    assert!(!chart.exists());
+
+    // Too short for the rates to settle, so it is the pauses that save the switch.
+    let run = incast("--qps 16 --cycles 60000 --json");
+    let found = &run.json_lines()[0];
+    assert_eq!(run.code == Some(0), found["meets_target"]);
+    for counter in ["marked", "rate_cuts", "pauses"] {
+        assert!(found[counter].as_u64().unwrap() > 0, "{counter} in {found}");
+    }
+    assert_eq!([&found["dropped"], &found["resends"]], [0, 0]);
+    // The switch pauses at 256 KiB, and each sender may finish what it has begun.
+    let queue = found["longest_queue"].as_u64().unwrap();
+    assert!((256 << 10..300 << 10).contains(&queue), "{found}");
+    let is_served = |share: &Value| (0.15..0.35).contains(&share.as_f64().unwrap());
+    assert!(
+        found["shares"].as_array().unwrap().iter().all(is_served),
+        "{found}"
+    );
+    let chart = fs::read_to_string(chart).unwrap();
+    assert_eq!(chart.matches("<polyline").count(), 5);
+}
+
+#[test]
 fn options_that_leave_no_link_layer_are_refused() {
     let folder = tempfile::tempdir().unwrap();
     for (flags, words) in [

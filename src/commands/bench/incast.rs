@@ -13,6 +13,7 @@ use crate::io::output;
 use crate::port_options;
 
 pub fn measure(args: &Args, config: &Config, file: &Path) -> anyhow::Result<ExitCode> {
+    incast::check(config)?;
     let mut congestion = port_options::read(file, config)?.congestion;
     // The switch's link is as fast as the bus, so only the steps' shares of the line count.
     congestion.bus_mbps = congestion.line_mbps;

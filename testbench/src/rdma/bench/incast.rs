@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use ibforge_hdl::{Config, Service};
 use ibforge_model::address::QpNumber;
 use ibforge_model::port::{Congestion, Settings};
 use ibforge_model::rdma::{Status, WorkRequest, WrOpcode};
@@ -139,6 +140,16 @@ fn hosts(dut: &EngineDut, congestion: Congestion) -> Vec<Settings> {
     [receiver].into_iter().chain(senders).collect()
 }
 
+/// Refuses an engine that cannot take part, before it is compiled.
+pub fn check(config: &Config) -> Result<(), Error> {
+    if config.serves(Service::Congestion) && config.ipv4 && config.qps >= SENDERS {
+        return Ok(());
+    }
+    Err(Error::Input(
+        "an incast needs RoCE over IPv4, the service congestion and 4 QPs".into(),
+    ))
+}
+
 /// Runs for about `cycles` at `mhz`, on a link that is as fast as the bus. `progress` is called 100 times.
 pub fn run(
     dut: &EngineDut,
@@ -147,12 +158,8 @@ pub fn run(
     mhz: f64,
     progress: impl Fn(),
 ) -> Result<Incast, Error> {
-    let (config, bus_bytes) = (&dut.target.config, dut.target.bus_bytes());
-    if !dut.limits().services.congestion || !config.ipv4 || config.qps < SENDERS {
-        return Err(Error::Input(
-            "an incast needs RoCE over IPv4, the service congestion and 4 QPs".into(),
-        ));
-    }
+    check(&dut.target.config)?;
+    let bus_bytes = dut.target.bus_bytes();
     let start = |(seed, settings): (u64, &Settings)| {
         let memory = axi::Setup::new(MEMORY_LATENCY, Pace::FULL);
         Device::start(
