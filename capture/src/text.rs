@@ -12,11 +12,15 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 /// The limit of a file of settings, in bytes. A port file that sets every key of 4,096 QPs has 2 MiB.
 pub const MAX_SETTINGS_LEN: usize = 8 << 20;
 
-fn decoded<R: Read>(stream: R) -> DecodeReaderBytes<R, Vec<u8>> {
-    DecodeReaderBytesBuilder::new()
+type Decoded<R> = BufReader<DecodeReaderBytes<R, Vec<u8>>>;
+
+/// Buffered, since the decoder cuts its last character short for a reader with little room.
+fn decoded<R: Read>(stream: R) -> Decoded<R> {
+    let decoder = DecodeReaderBytesBuilder::new()
         .encoding(Some(encoding_rs::UTF_8))
         .bom_override(true)
-        .build(stream)
+        .build(stream);
+    BufReader::with_capacity(1 << 16, decoder)
 }
 
 fn refuse<T>(reason: impl Into<String>) -> io::Result<T> {
@@ -51,7 +55,7 @@ pub fn read_file(path: impl AsRef<Path>, limit: usize) -> io::Result<String> {
 ///
 /// After an error of the kind `InvalidData`, the next line may still be read. Stop at any other.
 pub struct Lines<R> {
-    reader: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    reader: Decoded<R>,
     limit: usize,
     number: u64,
     after_cr: bool,
@@ -63,7 +67,7 @@ impl<R: Read> Lines<R> {
     /// `limit` is the length of the longest line, in bytes of UTF-8.
     pub fn new(stream: R, limit: usize) -> Self {
         Self {
-            reader: BufReader::with_capacity(1 << 16, decoded(stream)),
+            reader: decoded(stream),
             limit,
             number: 0,
             after_cr: false,

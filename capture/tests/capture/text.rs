@@ -30,6 +30,15 @@ fn half_a_character_at_the_end_is_not_dropped() {
 }
 
 #[test]
+fn half_a_character_ends_a_text_of_any_length_alike() {
+    for len in 0..600 {
+        let file = [&b"\xff\xfe"[..], &b"4\0".repeat(len), b"5"].concat();
+        let expected = "4".repeat(len) + "\u{fffd}";
+        assert_eq!(text::read(&*file, 1000).unwrap(), expected);
+    }
+}
+
+#[test]
 fn the_limit_is_exact() {
     assert_eq!(text::read(&b"abc"[..], 3).unwrap(), "abc");
     assert!(text::read(&b"abcd"[..], 3).is_err());
