@@ -11,7 +11,7 @@ RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/ibforge
 ENGINE_PARTS := $(addprefix --core ,inbox_check transport retire store fetch complete link_sender)
 # The port's smallest buffer is too small for the engine.
 PROVED := '--width 64 --rx-buffer 8192 --core rx --core tx --core port' '--width 64 $(ENGINE_PARTS)' \
-	'--width 64 --link roce' '--segmented' '--segmented --link roce'
+	'--width 64 --link roce' '--core rx --core tx' '--link roce' '--link opa' '--segmented' '--segmented --link roce'
 PYTHON_SOURCES = $(shell find . -name '*.py' -not -path '*/tests/*' -not -path './.tools/*' \
 	-not -path '*/target/*' -not -path './build/*')
 

@@ -18,8 +18,6 @@ class Claim:
     depth: int = 20
 
 
-# As a depth: the prover is to search for invariants.
-SEARCH = 0
 HANDSHAKE = ["valid_resets", "valid_holds", "payload_holds"]
 RATE = ["rate_*", "takes_every_beat"]
 EARLY_POP = (r"((?:out|queue)_pop = \w+_valid) & m_axis_tready", r"\1")
@@ -41,9 +39,10 @@ TX = [
     Claim("tkeep", ["keep_*"], ["queue"], (r"~ends_s\d+ \| ", "")),
     Claim("drain", ["drain_*"], ["queue"], (r"(out_pop = out_valid & m_axis_tready)", r"\1 & valid_s4")),
     Claim("count", COUNT, ["queue", "drain"], (r"(ends_s4 <= last_s3) & is_final", r"\1")),
+    Claim("places", ["placed_*"], [], (r"(no_spill_s3 <= spill == 2'h)0", r"\g<1>1"), 4),
+    Claim("rows", ["rows_*"], ["places"], (r"last_s2 & \(spill == 2'h1\)", "1'b0"), 4),
+    Claim("no hang", ["hangs_*"], ["places", "rows"], (r"( space <= has_room);", r"\1 & ~valid_s3;"), 16),
 ]
-# On RoCE or a wider bus the search does not end within minutes.
-NO_HANG = Claim("no hang", ["hangs_*"], [], (r"last_s2 & \(spill == 2'h1\)", "1'b0"), SEARCH)
 SEGMENTED_RX = [
     Claim("queue", ["queue_*"], [], ALWAYS_READY, 28),
     Claim("handshake", HANDSHAKE, ["queue"], EARLY_POP, 8),
@@ -69,7 +68,7 @@ PORT = [
         2,
     ),
 ]
-CORES = {"rx": RX, "tx": [*TX, NO_HANG], "port": PORT}
+CORES = {"rx": RX, "tx": TX, "port": PORT}
 
 # The engine is proved part by part, each with any inputs that keep the promises of the part before.
 EAGER_BURST = (r"(burst_valid <= ~burst_valid \? cutting : )\S+;", r"\g<1>1'b0;")
@@ -122,8 +121,9 @@ CLAIMS = CORES | ENGINE
 
 def claims_of(core: str, verilog: str) -> list[Claim]:
     if generated.is_plain_infiniband(verilog):
-        return [claim for claim in CLAIMS[core] if claim is not NO_HANG or generated.width(verilog) == 64]
+        return CLAIMS[core]
     if generated.is_segmented(verilog):
         # The counts of the properties have room for four lanes.
         return {"rx": SEGMENTED_RX, "tx": SEGMENTED_TX}.get(core, []) if generated.width(verilog) == 512 else []
-    return {"rx": RX, "tx": TX}.get(core, []) if generated.link(verilog) == "roce" else []
+    # Omni-Path's parser gives back the entry that holds only a tail's pad, which the properties do not allow for.
+    return {"rx": RX if generated.link(verilog) == "roce" else [], "tx": TX}.get(core, [])

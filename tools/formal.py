@@ -39,11 +39,3 @@ def induct(graph: Path, most_cycles: int) -> str | None:
     if not re.search(rf"No output asserted in {cycles} frames|Explored all reachable", abc(graph, f"bmc3 -F {cycles}")):
         return f"it is false within {cycles} cycles of the first reset"
     return None
-
-
-def reach(graph: Path, most_seconds: int = 1800) -> str | None:
-    """As `induct`, by property-directed reachability, which finds the invariants that it needs."""
-    log = abc(graph, f"scleanup; pdr -T {most_seconds}")
-    if "Property proved" in log:
-        return None
-    return "it is false" if "was asserted" in log else f"no proof was found in {most_seconds} s"

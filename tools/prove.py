@@ -11,7 +11,7 @@ from pathlib import Path
 
 import formal
 import generated
-from claims import CLAIMS, CORES, ENGINE, ENGINE_OPTIONS, SEARCH, Claim, claims_of
+from claims import CLAIMS, CORES, ENGINE, ENGINE_OPTIONS, Claim, claims_of
 
 PROPERTIES = Path(__file__).resolve().parent.parent / "testbench/formal"
 # For each file of properties, where the Verilog shows the stages that they count by.
@@ -28,6 +28,8 @@ STAGES = {
         "CRC_DELAY": r"crcs_tail_step = row_valid_d(\d+)",
     },
 }
+# The registers that only some plain builders have.
+OPTIONAL = {"HAS_FITS": "fits_s2", "HAS_RANKS": "fields_free", "HAS_FINAL_FOLLOWS": "final_follows"}
 
 
 def find(pattern: str, verilog: str) -> str:
@@ -64,6 +66,7 @@ def macros(core: str, name: str, verilog: str) -> dict[str, str]:
             defined["ENTRY_EOP(i)"] = of_entry("m_axis_tuser_eop", "queue_inst.entries_inst")
     else:
         defined |= {"ENTRY_TKEEP(i)": of_entry("m_axis_tkeep"), "ENTRY_TLAST(i)": of_entry("m_axis_tlast")}
+        defined |= {macro: "" for macro, register in OPTIONAL.items() if register in own}
         if "m_bypass_axis_" in own:
             defined["BYPASS_TLAST(i)"] = of_entry("m_bypass_axis_tlast", "bypass_inst")
             defined["UNDECIDED_BEATS"] = str(find(r"is_undecided_s1 <= ([^;]*);", own).count("position_s0"))
@@ -130,8 +133,7 @@ def prove(core: str, verilog: str, claim: Claim) -> str | None:
             aigmap; opt_clean; write_aiger -zinit -I -B design.aig
         """
         formal.yosys(work, script)
-        graph = work / "design.aig"
-        return formal.reach(graph) if claim.depth == SEARCH else formal.induct(graph, claim.depth)
+        return formal.induct(work / "design.aig", claim.depth)
 
 
 def check(core: str, verilog: str, claim: Claim, with_fault: bool) -> bool:

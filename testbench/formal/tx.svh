@@ -11,7 +11,6 @@ wire [2:0] ends_in_front = {derive_inst.valid_s1 && derive_inst.last_s1, derive_
 reg [2:0] packets_in_front;
 always @(posedge clk) packets_in_front <= rst ? 0 : packets_in_front + packet_enters - packet_is_issued;
 
-wire has_work = s_axis_tvalid || derive_inst.valid_s1 || derive_inst.valid_s2 || sequencer_inst.valid_s3;
 `ifdef HAS_BYPASS
 wire passes = s_bypass_axis_tvalid && s_bypass_axis_tready, frame_passes = passes && s_bypass_axis_tlast;
 `else
@@ -34,13 +33,7 @@ always @* if (s_bypass_axis_tvalid) assume (is_packed(s_bypass_axis_tkeep, s_byp
 `endif
 `endif
 
-// The cycles for which it has owed a beat to a queue with room, and the beats that one input beat has given.
-reg [3:0] owing;
-reg [4:0] beats_of_one;
-always @(posedge clk) begin
-    owing <= rst || !has_work || !is_quiet || !queue_inst.has_room ? 0 : owing + 1'b1;
-    beats_of_one <= rst || sequencer_inst.retires ? 0 : beats_of_one + sequencer_inst.issues;
-end
+`include "tx_progress.svh"
 
 wire [BITS-1:0] entries_committed = committed_end - queue_inst.out_head;
 always @* if (was_reset) begin
@@ -48,6 +41,4 @@ always @* if (was_reset) begin
     queue_committed: assert (entries_stored <= entries_committed && entries_committed <= entries_claimed);
     count_front: assert (packets_in_front == $countones(ends_in_front));
     if (has_drained) none_is_lost: assert (!holds_a_packet && queue_inst.has_room);
-    hangs_never: assert (owing <= 8);
-    hangs_on_no_beat: assert (beats_of_one < $bits(sequencer_inst.row));
 end
