@@ -1,4 +1,5 @@
 //! The machine that runs the program. An instruction takes three cycles, and one for each byte.
+//! On a wide bus a jump takes one more.
 
 use super::isa::{
     Check, Code, Function, Index, Input, Instruction, Kind, OFFSET_BITS, Operation, Output, Pulse,
@@ -18,6 +19,8 @@ const COUNT_BITS: usize = 15;
 const TABLE_BITS: usize = 13;
 /// Calls nest up to 2 to this power deep.
 const STACK_BITS: usize = 4;
+/// Up to this width a design is compact, and needs no registers for the long wires of block RAM.
+const NARROW_BITS: usize = 64;
 
 states! {
     enum Phase {
@@ -128,14 +131,14 @@ pub fn run(
     use Phase::{Ask, Decode, Execute, Fetch, Post, Shift, Stream};
     let m = port.m;
     let scope = m.nest("sequencer", "Runs the program.");
-    scope.timing("3 cycles for an instruction, and 1 for each byte");
+    let is_wide = port.config.width > NARROW_BITS;
+    scope.timing(match is_wide {
+        true => "3 cycles for an instruction, 1 for each byte, and 1 for a jump",
+        false => "3 cycles for an instruction, and 1 for each byte",
+    });
     let phase = m.machine("phase");
     let pc = m.state("pc", zeros(program[0].0.width()));
-    let word = {
-        let scope = m.nest("program", "The instructions.");
-        scope.latency(1);
-        m.rom("instruction", &phase.is(Fetch), &pc, program)
-    };
+    let word = fetched(m, is_wide, &phase.is(Fetch), &pc, program);
     let it = Instruction::of(&word);
     let (decodes, executes) = (
         m.wire("decodes", phase.is(Decode)),
@@ -171,6 +174,7 @@ pub fn run(
         .count
         .any()
         .mux(it.count.resize(COUNT_BITS), accumulator.resize(COUNT_BITS));
+    let has_bytes = count.any();
     let count = decodes.mux(count, operand.resize(5).resize(COUNT_BITS));
     let loads = m.wire("loads_count", &decodes | &shifts);
     let steps = m.wire("steps", phase.is(Shift) & !&is_last);
@@ -270,6 +274,14 @@ pub fn run(
         return_address(m, &pc, &calls, &returns),
         it.target.resize(pc.width()),
     );
+    let is_stale = match is_wide {
+        true => {
+            let is_stale = m.state("is_stale", ones(1));
+            m.next(&is_stale, &jumps | &returns);
+            is_stale
+        }
+        false => zeros(1),
+    };
     m.next_if(
         &pc,
         &decodes | jumps | &returns,
@@ -279,7 +291,7 @@ pub fn run(
     phase.moves(
         m,
         [
-            (Fetch, ones(1), Decode),
+            (Fetch, !is_stale, Decode),
             (Decode, Kind::Register.is(&it.kind), Ask),
             (Decode, streams.clone(), Stream),
             (Decode, ones(1), Execute),
@@ -322,9 +334,17 @@ pub fn run(
     };
     registers.access.connect(m, &access);
 
+    let reads = match is_wide {
+        // A read can enable a whole beat of block RAM, so it comes straight from a register.
+        true => {
+            let starts = decoded::<Source>(&source, &(decodes & has_source & has_bytes));
+            m.control("source_reads", starts | orders.reads.gate(!left.is(1)))
+        }
+        false => decoded::<Source>(&source, &(reads & has_source)),
+    };
     let driven = Orders {
         outputs: m.control("outputs", tells),
-        reads: decoded::<Source>(&source, &(reads & has_source)),
+        reads,
         offset: from.resize(RECORD_BITS),
         writes: m.control(
             "writes",
@@ -338,6 +358,26 @@ pub fn run(
         qp,
     };
     orders.connect(m, &driven);
+}
+
+/// The instruction at `pc`. With `reads_ahead` it comes from a register, and is late after a jump.
+fn fetched(
+    m: &Module,
+    reads_ahead: bool,
+    fetches: &Expr,
+    pc: &Expr,
+    program: Vec<(Expr, Expr)>,
+) -> Expr {
+    let scope = m.nest("program", "The instructions.");
+    scope.latency(1 + usize::from(reads_ahead));
+    match reads_ahead {
+        true => m.reg_if(
+            "instruction",
+            fetches,
+            m.rom("ahead", &ones(1), pc, program),
+        ),
+        false => m.rom("instruction", fetches, pc, program),
+    }
 }
 
 /// A shift is by one bit here.
