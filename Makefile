@@ -125,7 +125,7 @@ soak-rdma: release ## Soak the engine on both links at 64 and 512 bits, and test
 			$(RELEASE) conform --rdma --qps 64 --link $$link --width $$width --messages $(or $(MESSAGES),1000000) || exit; \
 		done; \
 		for width in 128 256 1024; do \
-			$(RELEASE) conform --rdma --link $$link --width $$width --messages 0 || exit; \
+			$(RELEASE) conform --rdma --link $$link --width $$width --rx-buffer 65536 --messages 0 || exit; \
 		done; \
 	done
 

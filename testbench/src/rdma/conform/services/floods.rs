@@ -6,6 +6,7 @@ use ibforge_model::port::Settings;
 
 use super::super::case::Run;
 use super::super::named::peer::*;
+use super::super::probe::Probe;
 use super::calls::{PORT, TCP, listening};
 use super::scene::{JOINED, Paths, Scene, play};
 use super::{has_cm, has_neighbours, test};
@@ -36,12 +37,24 @@ fn beats(s: &Scene, frame: &[u8]) -> u64 {
     frame.len().div_ceil(s.probe.target.bus_bytes()) as u64
 }
 
-/// The cycles that a Write of so many packets takes to leave.
+/// The cycles that a Write of so many packets takes to leave, while `flood` comes in.
 #[track_caller]
-fn transfer(s: &mut Scene, psn: i32, packets: usize) -> Outcome<(WorkRequest, u64)> {
+fn transfer(
+    s: &mut Scene,
+    psn: i32,
+    packets: usize,
+    flood: Vec<Vec<u8>>,
+) -> Outcome<(WorkRequest, u64)> {
     let work = s.work(JOINED, Write, packets as u32 * MTU);
     s.probe.end.post(&work)?;
-    let cycles = s.run_for(20 * CYCLES, |it| it.sent.len() == packets)?;
+    let (has_left, mut cycles) = (|it: &Probe| it.sent.len() == packets, 0);
+    // At the pace of the wire, or the Write's credits would wait behind all of the flood.
+    for frame in flood {
+        let beats = beats(s, &frame);
+        s.probe.end.arrive(frame);
+        cycles += s.run_for(beats, has_left)?;
+    }
+    cycles += s.run_for(20 * CYCLES, has_left)?;
     s.sees(s.packets(&work, psn)).map(|()| (work, cycles))
 }
 
@@ -50,17 +63,17 @@ fn flood(s: &mut Scene, frame: fn(&mut Scene) -> Vec<u8>) -> Outcome {
         return Ok(());
     }
     let packets = (CYCLES / beats(s, &[0; 330])).min(1000) as usize;
-    let (work, alone) = transfer(s, 0, packets)?;
+    let (work, alone) = transfer(s, 0, packets, Vec::new())?;
     s.give(ack(packets as i32 - 1, 0).on(JOINED))?;
     s.succeeds(&[work])?;
 
-    let mut queued = 0;
+    let (mut frames, mut queued) = (Vec::new(), 0);
     while queued < alone {
         let frame = frame(s);
         queued += beats(s, &frame);
-        s.probe.end.arrive(frame);
+        frames.push(frame);
     }
-    let (_, flooded) = transfer(s, packets as i32, packets)?;
+    let (_, flooded) = transfer(s, packets as i32, packets, frames)?;
     let answers = s.probe.served.iter().map(|it| beats(s, &it.bytes) + TURN);
     // A link layer has the flood's credits to give back.
     let credits = alone / 64 * u64::from(s.probe.target.config.serves(Service::Link));

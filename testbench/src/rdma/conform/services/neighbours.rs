@@ -64,7 +64,8 @@ fn answers(run: &Run) -> Outcome {
             let [own, peer] = s.hosts();
             let (question, reply) = (s.question(peer, own), s.reply(own, peer));
             s.answers(&question, &reply)?;
-            let tags = if question.tags.is_empty() {
+            let knows_tags = s.probe.target.config.vlan_tags > 0;
+            let tags = if question.tags.is_empty() && knows_tags {
                 vec![0x8100_A123]
             } else {
                 Vec::new()
