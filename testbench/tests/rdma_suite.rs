@@ -53,6 +53,33 @@ fn infiniband_64() {
     passes(&EngineDut::generated(&config, false).unwrap(), 1500);
 }
 
+fn passes_with(options: &str) {
+    let config = config(Link::Ib, 128).with_toml(options).unwrap();
+    passes(&EngineDut::generated(&config, false).unwrap(), 300);
+}
+
+#[test]
+fn infiniband_512_with_few_packets() {
+    passes_with("width = 512\ntransports = ['rc', 'ud']\ngrh = false");
+}
+
+#[test]
+#[ignore = "slow: make test-all"]
+fn other_options() {
+    for options in [
+        "width = 512",
+        "transports = ['rc', 'uc', 'ud']\nvls = 1",
+        "width = 256\nvls = 4\nrx_buffer = 65536",
+        "services = 'cm'",
+        "link = 'roce'\nservices = 'neighbours'\nipv4 = false",
+        "link = 'roce'\nipv4 = false\nipv6 = false",
+        "link = 'roce'\ntransports = ['rc', 'ud', 'cnp']\ngrh = false\nipv6 = false\nvlan_tags = 0",
+    ] {
+        println!("{options}");
+        passes_with(options);
+    }
+}
+
 #[test]
 fn roce_512() {
     passes(

@@ -8,7 +8,10 @@ use crate::port::dispatch::{Fate, report};
 use crate::port::filter::Filtered;
 use crate::port::{BYTES_PER_PACKET, Peer, blocks_in};
 use crate::protocol::header::Field;
-use crate::protocol::headers::{AETH, ATOMIC_ACK_ETH, ATOMIC_ETH, BTH, FETH, IETH, IMMDT, RETH};
+use crate::protocol::headers::{
+    AETH, ATOMIC_ACK_ETH, ATOMIC_ETH, BTH, FETH, IETH, IMMDT, LRH, RETH,
+};
+use crate::protocol::infiniband::Lnh;
 use crate::protocol::keywords::Transport::Ud;
 use crate::protocol::mtu::Mtu;
 use crate::protocol::opcodes::{Opcode, Operation, service};
@@ -145,8 +148,15 @@ fn is_wanted(engine: &Engine, packet: &Filtered) -> Expr {
         bad_length: zeros(1),
         ..checks.refusals.clone()
     };
-    let is_intact = &packet.sound | packet.judgement.verdict.equals(Verdict::BadOpcode.code());
-    let service = service(&packet.parsed.fields.get(&BTH.opcode));
+    let fields = &packet.parsed.fields;
+    // A parser that knows no raw packets gives them that verdict too, and reads a BTH from their bytes.
+    let lnh = fields.find(&LRH.lnh);
+    let is_raw = lnh.map_or(zeros(1), |lnh| {
+        Lnh::read(&engine.port.layouts, &lnh).lacks_raw
+    });
+    let is_unknown = packet.judgement.verdict.equals(Verdict::BadOpcode.code()) & !is_raw;
+    let is_intact = &packet.sound | is_unknown;
+    let service = service(&fields.get(&BTH.opcode));
     let is_served = engine.serves_any(&service);
     let is_managed = checks.target.qp_index.msb();
     m.wire(
