@@ -24,6 +24,8 @@ use crate::port::{Partner, Phy, Write, halt_qp, program, program_qp, program_reg
 
 /// Longer than any pipeline in the engine.
 const PIPELINE: u64 = 96;
+/// The cycles from one visit of a QP to its next.
+const VISIT: usize = 4;
 
 /// How the engine's surroundings pause. By default nothing does, and memory is one cycle away.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -360,8 +362,9 @@ impl<'a> Device<'a> {
 
     /// Whether nothing more will happen until an input changes, time moves or a stall ends.
     pub fn is_quiet(&self) -> bool {
-        // The timers are looked at one QP in each cycle.
-        let longest_silence = PIPELINE + 2 * self.dut.target.config.qps as u64;
+        // The timers are looked at one QP in each cycle, and the kept replies one in each visit.
+        let config = &self.dut.target.config;
+        let longest_silence = PIPELINE + (2 * config.qps).max(VISIT * config.reads) as u64;
         let has_news = self.is_due() || self.bench.sim.get(self.time) != self.time_us.into();
         self.still_for >= longest_silence && !has_news
     }
