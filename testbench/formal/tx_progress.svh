@@ -7,6 +7,7 @@ localparam ROWS = $bits(sequencer_inst.row), LEAD = ROWS - 3, WORDS = $bits(s_ax
 wire [7:0] start_1 = derive_inst.with_extended / WORDS, end_1 = derive_inst.with_extended_2 / WORDS;
 wire [7:0] start_2 = derive_inst.header_words_s2 / WORDS, end_2 = derive_inst.end_word_s2 / WORDS;
 
+// A builder without fits_s2 has a beat of headers alone in every packet.
 function is_placed(input [7:0] start, input [7:0] finish);
 `ifdef HAS_FITS
     is_placed = start <= LEAD && start <= finish && finish <= start + 2;
