@@ -268,7 +268,10 @@ def unreliable(t: Trial, on: Connection, post: str, sizes: list[int]) -> None:
 def uc(t: Trial) -> None:
     for post in ("send", "write"):
         on = t.connect("uc")
-        unreliable(t, on, post, [length % 3500 for length in lengths(t, on.mtu)])
+        # Once Soft-RoCE has lost the end of a UC Write, it takes no later message.
+        is_fragile = t.is_lossy and post == "write" and t.responder.end.name == "Linux"
+        bound = on.mtu + 1 if is_fragile else 3500
+        unreliable(t, on, post, [length % bound for length in lengths(t, on.mtu)])
 
 
 @case
