@@ -38,10 +38,10 @@ def run_case(name: str, requester: End, responder: End, cable: str, args: argpar
         responder.clear()
 
 
-def run_cable(cable: str, rig: services.Rig, names: list[str], args: argparse.Namespace) -> int:
-    """Returns the number of failures."""
+def run_cable(cable: str, rig: services.Rig, names: list[str], args: argparse.Namespace) -> list[str]:
+    """Returns the failures."""
     options = ["--port", str(guest.HERE / "port.toml"), "--loss", str(CABLES[cable]), "--seed", str(args.seed)]
-    failures = 0
+    failures = []
     with Child("serve", [*rig.serve, *options, "--capture", f"{args.output}/{cable}.pcap"]) as child:
         engine = Engine(child)
         # Linux gives a QP too little time to find its neighbour on a lossy cable.
@@ -49,13 +49,13 @@ def run_cable(cable: str, rig: services.Rig, names: list[str], args: argparse.Na
         linux = Linux(rig.vm)
         for name in names:
             for requester, responder in ((linux, engine), (engine, linux)):
-                start, outcome = time.monotonic(), "ok"
+                start, outcome, direction = time.monotonic(), "ok", f"{requester.name} to {responder.name}"
                 try:
                     run_case(name, requester, responder, cable, args)
                 except Failure as failure:
-                    outcome, failures = f"FAILED: {failure}", failures + 1
-                direction, seconds = f"{requester.name} to {responder.name}", time.monotonic() - start
-                print(f"{cable:6} {name:19} {direction:16} {seconds:5.1f} s  {outcome}", flush=True)
+                    outcome = f"FAILED: {failure}"
+                    failures.append(f"{name}, {direction}, on the {cable} cable: {failure}")
+                print(f"{cable:6} {name:19} {direction:16} {time.monotonic() - start:5.1f} s  {outcome}", flush=True)
         linux.close()
         counters = engine.close()
     print(f"{cable:6}", ", ".join(f"{counters[name]} {name}" for name in COUNTERS), flush=True)
@@ -85,6 +85,7 @@ def main() -> int:
     chosen = args.case or [name for name in [*CASES, *services.CASES] if name != "board" or not args.short]
     names = [name for name in CASES if name in chosen]
     args.output.mkdir(parents=True, exist_ok=True)
+    failures: list[str] = []
     try:
         with tempfile.TemporaryDirectory(prefix="ibforge-interop-") as folder:
             socket = Path(folder) / "wire"
@@ -93,16 +94,19 @@ def main() -> int:
                 vm.say("uname -r")
                 print(f"Linux {vm.line(60)}", flush=True)
                 rig = services.Rig(vm, serve, Path(folder), args.output, args.short, args.seed)
-                failures = sum(run_cable(cable, rig, names, args) for cable in args.cable or CABLES if names)
+                for cable in (args.cable or CABLES) if names else []:
+                    failures += run_cable(cable, rig, names, args)
                 run_services(rig, [name for name in services.CASES if name in chosen])
-        if failures:
-            raise Failure(f"{failures} cases failed")
     except (Failure, subprocess.SubprocessError) as failure:
-        print(f"interop: {failure}; {args.output} has the captures and the kernel's messages", file=sys.stderr)
-        return 1
+        failures.append(str(failure))
     except KeyboardInterrupt:
         return 130
-    return 0
+    if not failures:
+        return 0
+    # The end of a long log may be all that is kept.
+    for line in [*failures, f"{args.output} has the captures and the kernel's messages"]:
+        print(f"interop: {line}", file=sys.stderr)
+    return 1
 
 
 if __name__ == "__main__":
