@@ -24,6 +24,14 @@ def lengths(t: Trial, mtu: int) -> list[int]:
     return edges + [t.random.randrange(1, 8 * mtu) for _ in range(2 * t.rounds)]
 
 
+def read_behind_write(t: Trial, on: Connection, length: int) -> int:
+    """As much of `length` as a Read may have behind an open Send or Write.
+
+    If the ACK for a duplicate of those comes amid the responses, Soft-RoCE may report success with bytes missing.
+    """
+    return min(length, on.mtu) if t.linux_resends else length
+
+
 def send(t: Trial, on: Connection, length: int, **more: Any) -> None:
     work = Work("send", t.buffer(t.requester, length), length, **more)
     room = length + t.random.choice([0, 1, 300])
@@ -46,6 +54,9 @@ def access(t: Trial, on: Connection, post: str, region: Region, offset: int, len
 def spread(t: Trial, post: str, mtu: int = 1024, has_imm: bool = False) -> None:
     """Messages of many lengths, end to end from the first byte of a region to its last."""
     on, sizes = t.connect(mtu=mtu), lengths(t, mtu)
+    if post == "read" and t.linux_answers_losses:
+        # Soft-RoCE answers a Read of no bytes only once.
+        sizes.remove(0)
     region, offset = t.region(sum(sizes)), 0
     for length in sizes:
         access(t, on, post, region, offset, length, imm=t.random.getrandbits(32) if has_imm else None)
@@ -92,6 +103,9 @@ def other_mtus(t: Trial) -> None:
 def long_messages(t: Trial) -> None:
     on, length = t.connect(), min(75_001 * t.rounds, 300_001)
     access(t, on, "write", t.region(length), 0, length)
+    if t.linux_resends:
+        # See `read_behind_write`.
+        t.collect()
     access(t, on, "read", t.region(length), 0, length)
     send(t, on, length)
 
@@ -114,7 +128,7 @@ def atomics(t: Trial) -> None:
 @case
 def atomic_write(t: Trial) -> None:
     count, failures = 8 * t.rounds, 0
-    on, region = t.connect(), t.region(8 * count)
+    on, region = t.connect(may_fail=True), t.region(8 * count)
     for index in range(count):
         if not t.linux_resends:
             access(t, on, "atomic_write", region, 8 * index, 8)
@@ -125,7 +139,7 @@ def atomic_write(t: Trial) -> None:
         if found == Completion(id, on.requester, opcode=work.post):
             t.carry(work, region.address + 8 * index)
         elif found.status in ("rem_access_err", "retry_exc_err") and (failures := failures + 1) <= count // 4:
-            on = t.connect()
+            on = t.connect(may_fail=True)
         else:
             raise Failure(f"Linux gave {found}")
 
@@ -146,16 +160,20 @@ def mixed(t: Trial) -> None:
                 send(t, on, length, **flags)
             case "fetch_add":
                 access(t, on, "fetch_add", region, index * most, 8, swap_add=index, **flags)
-            case post:
-                access(t, on, post, region, index * most, length, **flags)
+            case "read":
+                access(t, on, "read", region, index * most, read_behind_write(t, on, length), **flags)
+            case "write":
+                access(t, on, "write", region, index * most, length, **flags)
+    # Not a Write: after one of no bytes, Soft-RoCE refuses a duplicate Read.
     for on in connections:
-        access(t, on, "write", region, 0, 0)
+        send(t, on, 0)
 
 
 @case
 def ordering(t: Trial) -> None:
     """A Read sees the Write before it, and a fenced Write sends what that Read brought."""
-    on, length = t.connect(), 5000
+    on = t.connect()
+    length = read_behind_write(t, on, 5000)
     for _ in range(t.rounds):
         region = t.region(2 * length)
         access(t, on, "write", region, 0, length)
@@ -182,7 +200,7 @@ def refused(t: Trial, on: Connection, work: Work, status: str) -> None:
 
 @case
 def invalidation(t: Trial) -> None:
-    on = t.connect()
+    on = t.connect(may_fail=True)
     region = t.region(100, revocable_by=on.responder)
     work = access(t, on, "write", region, 0, 100)
     send(t, on, 1500, invalidate=region.r_key)
@@ -202,12 +220,12 @@ def access_errors(t: Trial) -> None:
         (Work("fetch_add", 0, 8, writable.va, writable.r_key, swap_add=1), "rem_access_err"),
         (Work("fetch_add", 0, 8, whole.va + 4, whole.r_key, swap_add=1), "rem_inv_req_err"),
     ]:
-        refused(t, t.connect(), work, status)
+        refused(t, t.connect(may_fail=True), work, status)
 
 
 @case
 def receive_too_short(t: Trial) -> None:
-    on = t.connect()
+    on = t.connect(may_fail=True)
     id = t.receive(on, t.buffer(t.responder, 0), 0)
     # For a Send that does not fit, Soft-RoCE's NAK is 0x63 where the specification has 0x61.
     is_linux = t.responder.end.name == "Linux"
@@ -269,8 +287,7 @@ def uc(t: Trial) -> None:
     for post in ("send", "write"):
         on = t.connect("uc")
         # Once Soft-RoCE has lost the end of a UC Write, it takes no later message.
-        is_fragile = t.is_lossy and post == "write" and t.responder.end.name == "Linux"
-        bound = on.mtu + 1 if is_fragile else 3500
+        bound = on.mtu + 1 if post == "write" and t.linux_answers_losses else 3500
         unreliable(t, on, post, [length % bound for length in lengths(t, on.mtu)])
 
 

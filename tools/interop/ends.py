@@ -48,6 +48,7 @@ class Path:
     recv_psn: int
     mtu: int
     timeout: int
+    retry_cnt: int
     rnr_retry: int
     min_rnr_timer: int
 

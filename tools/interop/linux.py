@@ -48,7 +48,8 @@ class Linux(End):
 
     def join(self, qp: int, path: Path) -> None:
         psns, mtu = (path.send_psn, path.recv_psn), path.mtu.bit_length() - 8
-        self.ask("join", qp, int(ENGINE), path.peer_qp, *psns, mtu, path.timeout, path.rnr_retry, path.min_rnr_timer)
+        retries = path.timeout, path.retry_cnt, path.rnr_retry, path.min_rnr_timer
+        self.ask("join", qp, int(ENGINE), path.peer_qp, *psns, mtu, *retries)
 
     def clear(self) -> None:
         for qp in self.transports:

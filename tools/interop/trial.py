@@ -99,16 +99,22 @@ class Trial:
     def linux_resends(self) -> bool:
         return self.is_lossy and self.requester.end.name == "Linux"
 
-    def connect(self, transport: str = "rc", mtu: int = 1024, rnr_retry: int = 7) -> Connection:
+    @property
+    def linux_answers_losses(self) -> bool:
+        return self.is_lossy and self.responder.end.name == "Linux"
+
+    def connect(self, transport: str = "rc", mtu: int = 1024, rnr_retry: int = 7, may_fail: bool = False) -> Connection:
         """Its PSNs soon wrap."""
         ends = self.requester.end, self.responder.end
         qps = [end.create(transport) for end in ends]
         psns = [(1 << 24) - self.random.randrange(1, 20) for _ in ends]
         # 268 ms, or 2 s where nothing is lost: a busy host can hold either end up for long.
         timeout = 16 if self.is_lossy else 19
+        # Soft-RoCE takes 7 as "for ever". A long message needs that, since progress by NAKs reloads no retry there.
+        retry_cnt = 6 if may_fail else 7
         for own, other in ((0, 1), (1, 0)):
             # An RNR NAK asks for 20 ms.
-            ends[own].join(qps[own], Path(qps[other], psns[own], psns[other], mtu, timeout, rnr_retry, 22))
+            ends[own].join(qps[own], Path(qps[other], psns[own], psns[other], mtu, timeout, retry_cnt, rnr_retry, 22))
         return Connection(transport, qps[0], qps[1], mtu)
 
     def buffer(self, side: Side, length: int, alignment: int = 1) -> int:

@@ -68,14 +68,13 @@ static void destroy(const uint64_t *n) {
     puts("ok");
 }
 
-// QP PEER_IPV4 PEER_QP SEND_PSN RECV_PSN MTU_CODE TIMEOUT RNR_RETRY RNR_TIMER
+// QP PEER_IPV4 PEER_QP SEND_PSN RECV_PSN MTU_CODE TIMEOUT RETRY_CNT RNR_RETRY RNR_TIMER
 static void join(const uint64_t *n) {
     struct pair *own = pair(n[0]);
     struct ibv_qp_attr a = {
         .qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = Q_KEY, .qp_access_flags = REMOTE,
         .dest_qp_num = own->peer = n[2], .sq_psn = n[3], .rq_psn = n[4], .path_mtu = n[5],
-        .timeout = n[6], .rnr_retry = n[7], .min_rnr_timer = n[8],
-        .retry_cnt = 6,  // Soft-RoCE takes 7 as "for ever"
+        .timeout = n[6], .retry_cnt = n[7], .rnr_retry = n[8], .min_rnr_timer = n[9],
         .max_dest_rd_atomic = 16, .max_rd_atomic = 16,
         .ah_attr = {.is_global = 1, .port_num = 1, .grh = {.sgid_index = IPV4_GID, .hop_limit = 64}},
     };
