@@ -71,6 +71,11 @@ impl Commands {
         }
     }
 
+    /// Those that come later wait for the next call.
+    pub fn admit(&self) {
+        self.input.iter().for_each(Input::admit);
+    }
+
     /// Whether a `wait` holds the commands up.
     pub fn is_waiting(&self) -> bool {
         self.awaited.is_some_and(|id| self.open.contains_key(&id))

@@ -43,6 +43,8 @@ impl Line {
 #[derive(Default)]
 struct Queue {
     lines: VecDeque<Line>,
+    /// How many of them may be taken.
+    admitted: usize,
     size: usize,
     has_ended: bool,
 }
@@ -90,8 +92,15 @@ impl Input {
         queue.lines.push_back(line);
     }
 
+    /// Lets `pop` give the lines that have come so far.
+    pub fn admit(&self) {
+        let mut queue = self.queue();
+        queue.admitted = queue.lines.len();
+    }
+
     pub fn pop(&self) -> Option<Line> {
         let mut queue = self.queue();
+        queue.admitted = queue.admitted.checked_sub(1)?;
         let line = queue.lines.pop_front()?;
         queue.size -= line.size();
         self.0.1.notify_one();

@@ -67,6 +67,8 @@ impl Server<'_> {
                 self.device.time_us = clock.time_us();
             }
             let left = self.commands.left_at_end(&self.device);
+            // Before the look at the cable, so that no command overtakes a peer that came before it.
+            self.commands.admit();
             let counted = self.wire.counters();
             let has_frames = self.wire.receive(&mut self.device)?;
             self.printer.print_news(&mut *self.wire.cable);

@@ -106,6 +106,25 @@ fn a_caller_calls_again_when_its_listener_is_back() {
 }
 
 #[test]
+fn no_command_overtakes_a_peer_that_came_before_it() {
+    let place = Place::new("ib");
+    let mut serve = place.serve(1, "--listen wire");
+    serve.tell(json!({"set_qp": 19, "transport": "uc", "peer_qp": 5, "peer_lid": 2}));
+    // These keep it from its cable meanwhile.
+    let busy = "{\"counters\": true}\n".repeat(30);
+    serve.tell_bytes(busy.as_bytes());
+    serve.expect(json!({"event": "qp_set"}));
+    let mut plug = Plug::connect(&place.path("wire"));
+    serve.tell(json!({"post": "send", "qp": 19, "length": 1}));
+    serve.tell_bytes(busy.as_bytes());
+    let (lines, _) = serve.finish();
+    let counters: Value = serde_json::from_str(lines.last().unwrap()).unwrap();
+    assert_eq!(counters["link_discards"], 0);
+    assert_eq!(counters["frames_out"], 1);
+    assert_eq!(plug.frame().unwrap()[BTH + 11], 0);
+}
+
+#[test]
 fn slow_readers_of_the_cable_and_of_the_events_lose_nothing() {
     let place = Place::new("ib");
     let mut serve = place.serve(1, "--listen wire");
