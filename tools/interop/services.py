@@ -196,7 +196,8 @@ def stream_file(rig: Rig, size: int, loss: float, options: str) -> dict[str, int
 
 @case
 def stream(rig: Rig) -> None:
-    counters = stream_file(rig, 400_001 if rig.is_short else 5_000_001, 1 / 30, "-p 500 ")
+    # Some 300 packets at least: with fewer, too many seeds lose none of them.
+    counters = stream_file(rig, 1_200_001 if rig.is_short else 5_000_001, 1 / 30, "-p 500 ")
     require(counters["resends"] > 0, counters)
     with rig.engine("counter", "--app", "stream") as engine:
         for _ in range(2):
