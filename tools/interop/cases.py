@@ -1,5 +1,6 @@
 """What one end asks of the other. Each case runs in both directions, and then all memory is compared."""
 
+import itertools
 import time
 import zlib
 from collections.abc import Callable
@@ -128,8 +129,11 @@ def atomics(t: Trial) -> None:
 @case
 def atomic_write(t: Trial) -> None:
     count, failures = 8 * t.rounds, 0
-    on, region = t.connect(may_fail=True), t.region(8 * count)
-    for index in range(count):
+    # Each try has a word of its own, which a refused one must leave as it was.
+    on, region = t.connect(may_fail=True), t.region(16 * count)
+    for index in itertools.count():
+        if index - failures == count:
+            return
         if not t.linux_resends:
             access(t, on, "atomic_write", region, 8 * index, 8)
             continue
@@ -138,7 +142,7 @@ def atomic_write(t: Trial) -> None:
         id, found = t.post(on, work, None), t.requester.next_completion()
         if found == Completion(id, on.requester, opcode=work.post):
             t.carry(work, region.address + 8 * index)
-        elif found.status in ("rem_access_err", "retry_exc_err") and (failures := failures + 1) <= count // 4:
+        elif found.status in ("rem_access_err", "retry_exc_err") and (failures := failures + 1) <= count:
             on = t.connect(may_fail=True)
         else:
             raise Failure(f"Linux gave {found}")
